@@ -9,7 +9,7 @@ struct chunk_header {
     uint64_t offset; // of the header in the file
     uint32_t sequence;
     uint32_t stored_bytes, raw_bytes, record_count;
-    uint8_t chunk_class;
+    uint8_t chunk_class;            // may be one that this version does not know
     uint64_t first_ns, last_ns;     // earliest start and latest end; both 0 if no record is timed
     uint64_t first_link, last_link; // range of the correlation ids; both 0 if there is none
     uint64_t checksum;
@@ -23,19 +23,21 @@ struct segment_header {
 
 enum read_status {
     READ_OK,
-    READ_END,         // no more chunks
-    READ_CUT,         // the file stops inside a header or a chunk
-    READ_DAMAGED,     // a checksum or a structure is wrong
+    READ_END,     // no more chunks
+    READ_CUT,     // the file stops inside a header or a chunk
+    READ_DAMAGED, // a checksum or a structure is wrong
     READ_NOT_A_TRACE,
-    READ_TOO_NEW,     // a later format version
-    READ_SYSTEM,      // see errno
+    READ_TOO_NEW, // a later format version
+    READ_SYSTEM,  // see errno
 };
 
 // These read with pread, up to `size_bytes`, so that a growing file gives one steady view.
+// A damaged header gives READ_DAMAGED and intact = false; the chunks after it can still be read.
 enum read_status segment_read_header(int fd, uint64_t size_bytes, struct segment_header *header);
 
 // Reads the header at *offset (first SEGMENT_HEADER_BYTES), and moves *offset to the next one.
 // After READ_DAMAGED, *offset is at the next sound header, or at the end: call again.
+// After READ_END and READ_CUT it stays, and there is no more to read.
 enum read_status segment_next_chunk(int fd, uint64_t size_bytes, uint64_t *offset,
                                     struct chunk_header *header);
 
@@ -46,6 +48,7 @@ struct chunk *chunk_new(void);
 void chunk_free(struct chunk *chunk);
 
 // Checks and decodes a chunk. Kinds and fields that this version does not know are passed over.
+// After a failure the chunk has no rows.
 enum read_status chunk_load(struct chunk *chunk, int fd, const struct chunk_header *header);
 
 size_t chunk_rows(const struct chunk *chunk, enum record_kind kind);

@@ -29,24 +29,24 @@ enum chunk_class {
 };
 
 // K(number, CONSTANT, name, class)
-#define RECORD_KINDS(K)                          \
-    K(1, META, meta, CHUNK_CATALOG)              \
-    K(2, NAME, name, CHUNK_CATALOG)              \
-    K(3, DEVICE, device, CHUNK_CATALOG)          \
-    K(4, CLOCK, clock, CHUNK_CATALOG)            \
-    K(5, WINDOW, window, CHUNK_CATALOG)          \
-    K(6, NOTICE, notice, CHUNK_CATALOG)          \
-    K(7, LOSS, loss, CHUNK_CATALOG)              \
-    K(8, PEAK, peak, CHUNK_CATALOG)              \
-    K(9, THREAD, thread, CHUNK_CATALOG)          \
-    K(10, STEP, step, CHUNK_STEPS)               \
-    K(11, CALL, call, CHUNK_HOST)                \
-    K(12, RANGE, range, CHUNK_HOST)              \
-    K(13, ALLOCATION, allocation, CHUNK_HOST)    \
-    K(14, KERNEL, kernel, CHUNK_GPU)             \
-    K(15, TRANSFER, transfer, CHUNK_GPU)         \
-    K(16, MEMORY, memory, CHUNK_SAMPLES)         \
-    K(17, LIVE, live, CHUNK_LEDGER)              \
+#define RECORD_KINDS(K)                       \
+    K(1, META, meta, CHUNK_CATALOG)           \
+    K(2, NAME, name, CHUNK_CATALOG)           \
+    K(3, DEVICE, device, CHUNK_CATALOG)       \
+    K(4, CLOCK, clock, CHUNK_CATALOG)         \
+    K(5, WINDOW, window, CHUNK_CATALOG)       \
+    K(6, NOTICE, notice, CHUNK_CATALOG)       \
+    K(7, LOSS, loss, CHUNK_CATALOG)           \
+    K(8, PEAK, peak, CHUNK_CATALOG)           \
+    K(9, THREAD, thread, CHUNK_CATALOG)       \
+    K(10, STEP, step, CHUNK_STEPS)            \
+    K(11, CALL, call, CHUNK_HOST)             \
+    K(12, RANGE, range, CHUNK_HOST)           \
+    K(13, ALLOCATION, allocation, CHUNK_HOST) \
+    K(14, KERNEL, kernel, CHUNK_GPU)          \
+    K(15, TRANSFER, transfer, CHUNK_GPU)      \
+    K(16, MEMORY, memory, CHUNK_SAMPLES)      \
+    K(17, LIVE, live, CHUNK_LEDGER)           \
     K(18, END, end, CHUNK_END)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
@@ -54,7 +54,7 @@ enum chunk_class {
 // Roles tell the codec what to expect, and the chunk header what to summarise:
 //   TIME, SPAN   the record's start on the trace clock (CLOCK_MONOTONIC), and its length
 //   LINK         a correlation id, unique in the process, or 0 for none
-//   KEY          records that agree in these tend to agree in SPAN
+//   KEY          records that agree in these tend to agree in SPAN and ANY
 //   SLOW         close to the previous record's value
 //   ANY          nothing known
 
@@ -64,16 +64,16 @@ enum chunk_class {
 #define NAME_FIELDS(F, k) F(k, U32, id, SLOW) F(k, TEXT, text, ANY)
 
 // A device that the process used. `ordinal` is CUDA's number for it in this process.
-#define DEVICE_FIELDS(F, k)                   \
-    F(k, U32, ordinal, ANY)                   \
-    F(k, TEXT, name, ANY)                     \
-    F(k, TEXT, uuid, ANY)                     \
-    F(k, U64, total_bytes, ANY)               \
-    F(k, U32, major, ANY)                     \
-    F(k, U32, minor, ANY)                     \
-    F(k, U32, multiprocessors, ANY)           \
-    F(k, U32, threads_per_multiprocessor, ANY) \
-    F(k, U32, blocks_per_multiprocessor, ANY) \
+#define DEVICE_FIELDS(F, k)                      \
+    F(k, U32, ordinal, ANY)                      \
+    F(k, TEXT, name, ANY)                        \
+    F(k, TEXT, uuid, ANY)                        \
+    F(k, U64, total_bytes, ANY)                  \
+    F(k, U32, major, ANY)                        \
+    F(k, U32, minor, ANY)                        \
+    F(k, U32, multiprocessors, ANY)              \
+    F(k, U32, threads_per_multiprocessor, ANY)   \
+    F(k, U32, blocks_per_multiprocessor, ANY)    \
     F(k, U32, registers_per_multiprocessor, ANY) \
     F(k, U32, shared_bytes_per_multiprocessor, ANY)
 
@@ -82,11 +82,11 @@ enum chunk_class {
 
 // Written when a window opens (end_ns 0) and again when it closes. Windows never overlap. A call
 // belongs to the window in [start_ns, end_ns) of which it starts, and GPU work to its call's.
-#define WINDOW_FIELDS(F, k)      \
-    F(k, U64, start_ns, TIME)    \
-    F(k, U64, end_ns, SLOW)      \
-    F(k, U32, number, SLOW)      \
-    F(k, U8, cause, ANY)         \
+#define WINDOW_FIELDS(F, k)   \
+    F(k, U64, start_ns, TIME) \
+    F(k, U64, end_ns, SLOW)   \
+    F(k, U32, number, SLOW)   \
+    F(k, U8, cause, ANY)      \
     F(k, U8, flags, ANY)
 
 // A message that the shim gave, or would have given, on standard error.
@@ -97,121 +97,121 @@ enum chunk_class {
 
 // The most that was live in CUDA allocations so far on a device, on DEVICE_ALL or on DEVICE_HOST
 // (pinned), and what made it up. The largest `bytes` of a device is the true one.
-#define PEAK_FIELDS(F, k)          \
-    F(k, U64, time_ns, TIME)       \
-    F(k, U64, bytes, ANY)          \
-    F(k, U64, plain_bytes, ANY)    \
-    F(k, U64, pool_bytes, ANY)     \
-    F(k, U64, virtual_bytes, ANY)  \
-    F(k, U64, managed_bytes, ANY)  \
-    F(k, U64, array_bytes, ANY)    \
+#define PEAK_FIELDS(F, k)         \
+    F(k, U64, time_ns, TIME)      \
+    F(k, U64, bytes, ANY)         \
+    F(k, U64, plain_bytes, ANY)   \
+    F(k, U64, pool_bytes, ANY)    \
+    F(k, U64, virtual_bytes, ANY) \
+    F(k, U64, managed_bytes, ANY) \
+    F(k, U64, array_bytes, ANY)   \
     F(k, U16, device, ANY)
 
 #define THREAD_FIELDS(F, k) F(k, U32, thread, ANY) F(k, TEXT, name, ANY)
 
 // One finished step, traced or not. `launches` counts kernel and graph launches.
-#define STEP_FIELDS(F, k)         \
-    F(k, U64, start_ns, TIME)     \
-    F(k, U64, duration_ns, SPAN)  \
-    F(k, U64, number, SLOW)       \
-    F(k, U64, launches, SLOW)     \
-    F(k, U64, sync_ns, SLOW)      \
-    F(k, U64, peak_bytes, SLOW)   \
+#define STEP_FIELDS(F, k)        \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U64, number, SLOW)      \
+    F(k, U64, launches, SLOW)    \
+    F(k, U64, sync_ns, SLOW)     \
+    F(k, U64, peak_bytes, SLOW)  \
     F(k, U8, flags, ANY)
 
 // One CUDA call. `api` is the function, `name` the kernel that it launched, `amount` the bytes
 // that it moved or asked for, or the blocks that it launched; `status` is CUDA's result.
-#define CALL_FIELDS(F, k)         \
-    F(k, U64, start_ns, TIME)     \
-    F(k, U64, duration_ns, SPAN)  \
-    F(k, U64, correlation, LINK)  \
-    F(k, U64, amount, ANY)        \
-    F(k, U32, thread, SLOW)       \
-    F(k, NAME, api, KEY)          \
-    F(k, NAME, name, KEY)         \
-    F(k, U16, status, ANY)        \
-    F(k, U8, category, ANY)       \
+#define CALL_FIELDS(F, k)        \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U64, correlation, LINK) \
+    F(k, U64, amount, ANY)       \
+    F(k, U32, thread, SLOW)      \
+    F(k, NAME, api, KEY)         \
+    F(k, NAME, name, KEY)        \
+    F(k, U16, status, ANY)       \
+    F(k, U8, category, ANY)      \
     F(k, U8, flags, ANY)
 
 // An NVTX range or mark, written when it ends. Its label is `name` if that is not 0, else `text`.
-#define RANGE_FIELDS(F, k)        \
-    F(k, U64, start_ns, TIME)     \
-    F(k, U64, duration_ns, SPAN)  \
-    F(k, U32, thread, SLOW)       \
-    F(k, NAME, domain, ANY)       \
-    F(k, NAME, name, ANY)         \
-    F(k, U16, depth, ANY)         \
-    F(k, U8, shape, ANY)          \
-    F(k, U8, flags, ANY)          \
+#define RANGE_FIELDS(F, k)       \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U32, thread, SLOW)      \
+    F(k, NAME, domain, ANY)      \
+    F(k, NAME, name, ANY)        \
+    F(k, U16, depth, ANY)        \
+    F(k, U8, shape, ANY)         \
+    F(k, U8, flags, ANY)         \
     F(k, TEXT, text, ANY)
 
 // One change to the ledger. `live_bytes` is its device's total afterwards.
-#define ALLOCATION_FIELDS(F, k)   \
-    F(k, U64, time_ns, TIME)      \
-    F(k, U64, address, SLOW)      \
-    F(k, U64, bytes, ANY)         \
-    F(k, U64, live_bytes, SLOW)   \
-    F(k, U32, thread, SLOW)       \
-    F(k, U16, device, ANY)        \
-    F(k, U8, memory, ANY)         \
+#define ALLOCATION_FIELDS(F, k) \
+    F(k, U64, time_ns, TIME)    \
+    F(k, U64, address, SLOW)    \
+    F(k, U64, bytes, ANY)       \
+    F(k, U64, live_bytes, SLOW) \
+    F(k, U32, thread, SLOW)     \
+    F(k, U16, device, ANY)      \
+    F(k, U8, memory, ANY)       \
     F(k, U8, freed, ANY)
 
 // `graph` is CUPTI's id of the graph that the work is a node of, or 0.
-#define KERNEL_FIELDS(F, k)                \
-    F(k, U64, start_ns, TIME)              \
-    F(k, U64, duration_ns, SPAN)           \
-    F(k, U64, correlation, LINK)           \
-    F(k, NAME, name, KEY)                  \
-    F(k, U32, stream, ANY)                 \
-    F(k, U32, graph, ANY)                  \
-    F(k, U32, grid_x, KEY)                 \
-    F(k, U32, grid_y, ANY)                 \
-    F(k, U32, grid_z, ANY)                 \
-    F(k, U32, shared_bytes, ANY)           \
-    F(k, U16, block_x, ANY)                \
-    F(k, U16, block_y, ANY)                \
-    F(k, U16, block_z, ANY)                \
-    F(k, U16, registers, ANY)              \
-    F(k, U16, device, ANY)                 \
+#define KERNEL_FIELDS(F, k)      \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U64, correlation, LINK) \
+    F(k, NAME, name, KEY)        \
+    F(k, U32, stream, ANY)       \
+    F(k, U32, graph, ANY)        \
+    F(k, U32, grid_x, KEY)       \
+    F(k, U32, grid_y, ANY)       \
+    F(k, U32, grid_z, ANY)       \
+    F(k, U32, shared_bytes, ANY) \
+    F(k, U16, block_x, ANY)      \
+    F(k, U16, block_y, ANY)      \
+    F(k, U16, block_z, ANY)      \
+    F(k, U16, registers, ANY)    \
+    F(k, U16, device, ANY)       \
     F(k, U8, flags, ANY)
 
 // A copy or a memset on the GPU.
-#define TRANSFER_FIELDS(F, k)     \
-    F(k, U64, start_ns, TIME)     \
-    F(k, U64, duration_ns, SPAN)  \
-    F(k, U64, correlation, LINK)  \
-    F(k, U64, bytes, KEY)         \
-    F(k, U32, stream, ANY)        \
-    F(k, U32, graph, ANY)         \
-    F(k, U16, device, ANY)        \
-    F(k, U8, direction, KEY)      \
+#define TRANSFER_FIELDS(F, k)    \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U64, correlation, LINK) \
+    F(k, U64, bytes, KEY)        \
+    F(k, U32, stream, ANY)       \
+    F(k, U32, graph, ANY)        \
+    F(k, U16, device, ANY)       \
+    F(k, U8, direction, KEY)     \
     F(k, U8, flags, ANY)
 
 // A sample; one is left out while nothing changes. `live_bytes` is from the ledger, `peak_bytes`
 // its highest value since the device's previous sample. `used_bytes` is the whole device's use,
 // by all processes, or for DEVICE_HOST this process's resident memory; 0 where unknown.
-#define MEMORY_FIELDS(F, k)       \
-    F(k, U64, time_ns, TIME)      \
-    F(k, U64, live_bytes, SLOW)   \
-    F(k, U64, peak_bytes, SLOW)   \
-    F(k, U64, used_bytes, SLOW)   \
+#define MEMORY_FIELDS(F, k)     \
+    F(k, U64, time_ns, TIME)    \
+    F(k, U64, live_bytes, SLOW) \
+    F(k, U64, peak_bytes, SLOW) \
+    F(k, U64, used_bytes, SLOW) \
     F(k, U16, device, ANY)
 
 // One allocation that was live at `time_ns`; the rows of one listing share that time.
-#define LIVE_FIELDS(F, k)         \
-    F(k, U64, time_ns, TIME)      \
-    F(k, U64, address, SLOW)      \
-    F(k, U64, bytes, ANY)         \
-    F(k, U16, device, ANY)        \
+#define LIVE_FIELDS(F, k)    \
+    F(k, U64, time_ns, TIME) \
+    F(k, U64, address, SLOW) \
+    F(k, U64, bytes, ANY)    \
+    F(k, U16, device, ANY)   \
     F(k, U8, memory, ANY)
 
 // `produced` counts the step, host and GPU records that were made, `written` those of them that
 // went into chunks. `launches` counts the process's kernel and graph launches, traced or not.
-#define END_FIELDS(F, k)          \
-    F(k, U64, time_ns, TIME)      \
-    F(k, U64, produced, ANY)      \
-    F(k, U64, written, ANY)       \
-    F(k, U64, launches, ANY)      \
+#define END_FIELDS(F, k)     \
+    F(k, U64, time_ns, TIME) \
+    F(k, U64, produced, ANY) \
+    F(k, U64, written, ANY)  \
+    F(k, U64, launches, ANY) \
     F(k, U8, reason, ANY)
 
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
@@ -234,14 +234,14 @@ enum {
 enum notice_level { NOTICE_WARNING = 1, NOTICE_INFO = 2 };
 
 enum loss_cause {
-    LOSS_HOST_RING,  // the host rings were full
-    LOSS_GPU_RING,   // the GPU rings were full
-    LOSS_NO_RING,    // more threads than rings, or a record made inside another (signal handler)
-    LOSS_CUPTI,      // CUPTI dropped it
-    LOSS_DISK,       // it could not be written
-    LOSS_RANGES,     // too many NVTX ranges were open
-    LOSS_NAMES,      // not a record: a name did not fit in the name table
-    LOSS_LEDGER,     // not a record: an allocation did not fit in the ledger, so totals are low
+    LOSS_HOST_RING, // the host rings were full
+    LOSS_GPU_RING,  // the GPU rings were full
+    LOSS_NO_RING,   // more threads than rings, or a record made inside another (signal handler)
+    LOSS_CUPTI,     // CUPTI dropped it
+    LOSS_DISK,      // it could not be written
+    LOSS_RANGES,    // too many NVTX ranges were open
+    LOSS_NAMES,     // not a record: a name did not fit in the name table
+    LOSS_LEDGER,    // not a record: an allocation did not fit in the ledger, so totals are low
     LOSS_CAUSE_LIMIT
 };
 

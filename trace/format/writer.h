@@ -4,7 +4,7 @@
 
 #include "trace/format/schema.h"
 
-enum { SEGMENT_HEADER_BYTES = 40, PROCESS_ID_BYTES = 16 };
+enum { SEGMENT_HEADER_BYTES = 40, PROCESS_ID_BYTES = 16, CHUNK_BUILDER_LIMIT_BYTES = 16 << 20 };
 
 // The first bytes of each segment. `process_id` is random, and ties a trace's segments together.
 void segment_header_encode(uint8_t out[SEGMENT_HEADER_BYTES],
@@ -17,7 +17,8 @@ struct chunk_builder;
 struct chunk_builder *chunk_builder_new(enum chunk_class chunk_class, size_t full_bytes);
 void chunk_builder_free(struct chunk_builder *builder);
 
-// Copies a struct record_*, with its texts, even into a full builder. False without memory.
+// Copies a struct record_*, with its texts, even into a full builder. False without memory, for a
+// kind of another class, or past CHUNK_BUILDER_LIMIT_BYTES (a builder is full at half of that).
 bool chunk_builder_add(struct chunk_builder *builder, enum record_kind kind, const void *record);
 bool chunk_builder_full(const struct chunk_builder *builder);
 size_t chunk_builder_count(const struct chunk_builder *builder);

@@ -1,0 +1,27 @@
+// The inside of a chunk builder, for the encoder. Private to trace/format; one thread an object.
+#ifndef GPUSHIM_FORMAT_BUILDER_H
+#define GPUSHIM_FORMAT_BUILDER_H
+
+#include "trace/format/buffer.h"
+#include "trace/format/writer.h"
+
+// The waiting records of one kind.
+struct table {
+    const struct schema_kind *schema; // NULL if the kind is of another class
+    size_t rows;
+    uint64_t text_fields;         // one bit a field
+    struct format_buffer records; // the structs as given: their text pointers are stale
+    struct format_buffer texts;   // the bytes of the texts, row by row and field by field
+};
+
+struct chunk_builder {
+    enum chunk_class chunk_class;
+    size_t full_bytes, used_bytes, count;
+    struct table tables[RECORD_KIND_LIMIT];
+};
+
+static inline const struct text *record_text(const void *record, const struct schema_field *field) {
+    return (const struct text *)((const char *)record + field->offset);
+}
+
+#endif

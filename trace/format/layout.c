@@ -1,0 +1,9 @@
+#include "trace/format/layout.h"
+
+#define XXH_INLINE_ALL
+#define XXH_NO_XXH3
+#include <xxhash.h>
+
+uint64_t layout_checksum(const void *data, size_t size_bytes) {
+    return XXH64(data, size_bytes, 0);
+}
