@@ -1,7 +1,6 @@
 #include "trace/format/layout.h"
 
 #define XXH_INLINE_ALL
-#define XXH_NO_XXH3
 #include <xxhash.h>
 
 uint64_t layout_checksum(const void *data, size_t size_bytes) {
