@@ -57,7 +57,7 @@ typedef void settings_complaint(void *context, bool fatal, const char *message);
 bool settings_load(struct settings *settings, char *const *environment,
                    settings_complaint *complain, void *context);
 
-// The value of `name` in such a list, or NULL if it is unset or empty.
+// The value of `name` in such a list, or NULL if it is unset, empty or all spaces.
 const char *settings_lookup(char *const *environment, const char *name);
 
 #endif

@@ -10,7 +10,8 @@
 #define SPAN_FOREVER UINT64_MAX
 enum { SPANS_LIMIT = 64 };
 
-// [first, first + length), again every `period` unless that is 0.
+// [first, first + length), again every `period` unless that is 0. For `100-`, the sum is
+// SPAN_FOREVER.
 struct span {
     uint64_t first, length, period;
     bool relative; // `+5`: counted from the moment of asking, which for a setting is 0
@@ -24,7 +25,7 @@ struct spans {
 // Counts are inclusive (`10-14` has 5); times are nanoseconds, and `1s-2s` lasts one second.
 enum span_unit { SPAN_COUNTS, SPAN_TIMES };
 
-// NULL on success, else what is wrong, as a constant string.
+// NULL on success, else what is wrong, as a constant string; `spans` is then as it was.
 const char *spans_parse(const char *text, enum span_unit unit, struct spans *spans);
 
 bool spans_contain(const struct spans *spans, uint64_t point);
