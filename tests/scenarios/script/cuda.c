@@ -1,0 +1,306 @@
+// Verbs that start CUDA, run work and wait for it. A kernel is loaded when it is first named.
+#include "tests/scenarios/script/script.h"
+
+#include <cudaProfiler.h>
+#include <dlfcn.h>
+
+enum { BUFFER_BYTES = 1 << 20 };
+
+struct kernel {
+    const char *word;
+    CUmodule module;
+    CUfunction function;
+    struct kernel *next;
+};
+
+static CUdevice device;
+static CUcontext context;
+static unsigned generation;
+static CUdeviceptr buffer;
+static pthread_mutex_t kernels_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct kernel *kernels;
+static _Atomic uint64_t launches, kernels_run;
+static _Thread_local struct {
+    unsigned generation;
+    CUstream stream;
+    CUgraphExec graph;
+    bool capturing;
+    uint64_t captured;
+} own;
+
+CUdevice own_device(void) {
+    return device;
+}
+
+CUstream own_stream(void) {
+    if (own.generation != generation) {
+        own.generation = generation;
+        own.graph = NULL;
+        CHECK(cuCtxSetCurrent(context));
+        CHECK(cuStreamCreate(&own.stream, CU_STREAM_NON_BLOCKING));
+    }
+    return own.stream;
+}
+
+static void forget_kernels(bool unload) {
+    for (struct kernel *kernel; (kernel = kernels); free(kernel)) {
+        kernels = kernel->next;
+        if (unload)
+            CHECK(cuModuleUnload(kernel->module));
+    }
+}
+
+static void adopt(CUcontext fresh) {
+    context = fresh;
+    generation++;
+    buffer = 0;
+    forget_kernels(false);
+    own_stream();
+}
+
+static void start_driver(const struct statement *s) {
+    (void)s;
+    CHECK(cuInit(0));
+}
+
+static void use_primary(int ordinal) {
+    CUcontext primary;
+    CHECK(cuInit(0));
+    CHECK(cuDeviceGet(&device, ordinal));
+    CHECK(cuDevicePrimaryCtxRetain(&primary, device));
+    adopt(primary);
+}
+
+static void init(const struct statement *s) {
+    (void)s;
+    use_primary(0);
+}
+
+static void use_device(const struct statement *s) {
+    use_primary((int)number(s, 0));
+}
+
+static void init_fails(const struct statement *s) {
+    (void)s;
+    EXPECT(cuInit(0) != CUDA_SUCCESS);
+    EXPECT(cuCtxSynchronize() != CUDA_SUCCESS);
+    EXPECT(cuMemAlloc(&(CUdeviceptr){0}, 1) != CUDA_SUCCESS);
+}
+
+static void create_context(const struct statement *s) {
+    (void)s;
+    CUcontext created;
+    CHECK(cuCtxCreate(&created, NULL, 0, device));
+    adopt(created);
+}
+
+static void destroy_context(const struct statement *s) {
+    (void)s;
+    CHECK(cuCtxDestroy(context));
+}
+
+static void reset(const struct statement *s) {
+    (void)s;
+    CHECK(cuDevicePrimaryCtxReset(device));
+}
+
+static void release(const struct statement *s) {
+    (void)s;
+    CHECK(cuDevicePrimaryCtxRelease(device));
+}
+
+static void expect_no_context(const struct statement *s) {
+    (void)s;
+    int count, active;
+    unsigned flags;
+    CHECK(cuDeviceGetCount(&count));
+    for (CUdevice each = 0; each < count; each++) {
+        CHECK(cuDevicePrimaryCtxGetState(each, &flags, &active));
+        EXPECT(!active);
+    }
+}
+
+// Undoes the `\3c` escapes that the simulated driver reads in PTX.
+static char *plain_name(const char *word) {
+    char *name = strdup(word), *end = name;
+    EXPECT(name);
+    for (; *word; word += *word == '\\' ? 3 : 1)
+        *end++ = (char)(*word == '\\' ? strtol((char[]){word[1], word[2], 0}, NULL, 16) : *word);
+    *end = '\0';
+    return name;
+}
+
+static struct kernel *load_kernel(const char *word) {
+    struct kernel *kernel = calloc(1, sizeof *kernel);
+    char *ptx, *name = plain_name(word);
+    EXPECT(kernel && asprintf(&ptx, PTX_EMPTY("%s"), word) > 0);
+    CHECK(cuModuleLoadData(&kernel->module, strcmp(word, "spin") == 0 ? PTX_SPIN : ptx));
+    CHECK(cuModuleGetFunction(&kernel->function, kernel->module, name));
+    free(ptx);
+    free(name);
+    kernel->word = word;
+    kernel->next = kernels;
+    return kernels = kernel;
+}
+
+static CUfunction find_kernel(const char *word) {
+    own_stream();
+    pthread_mutex_lock(&kernels_lock);
+    struct kernel *kernel = kernels;
+    while (kernel && strcmp(kernel->word, word) != 0)
+        kernel = kernel->next;
+    CUfunction function = (kernel ? kernel : load_kernel(word))->function;
+    pthread_mutex_unlock(&kernels_lock);
+    return function;
+}
+
+static void load(const struct statement *s) {
+    find_kernel(s->words[0]);
+}
+
+static void unload(const struct statement *s) {
+    (void)s;
+    forget_kernels(true);
+}
+
+static void launch_some(CUfunction function, uint64_t count, void **parameters) {
+    for (uint64_t left = count; left > 0; left--)
+        CHECK(cuLaunchKernel(function, 2, 1, 1, 32, 1, 1, 0, own.stream, parameters, NULL));
+    if (own.capturing) {
+        own.captured += count;
+    } else {
+        launches += count;
+        kernels_run += count;
+    }
+}
+
+static void launch(const struct statement *s) {
+    launch_some(find_kernel(s->words[0]), number(s, 1), NULL);
+}
+
+static void spin(const struct statement *s) {
+    uint64_t duration_ns = number(s, 0) * 1000;
+    launch_some(find_kernel("spin"), 1, (void *[]){&duration_ns});
+}
+
+static void launch_badly(const struct statement *s) {
+    static _Thread_local CUfunction function; // so that later calls hold no lock
+    if (!function)
+        function = find_kernel(s->words[0]);
+    EXPECT(cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, own.stream, NULL, NULL) != CUDA_SUCCESS);
+}
+
+static void capture(const struct statement *s) {
+    CUgraph graph;
+    CHECK(cuStreamBeginCapture(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    own.capturing = true;
+    own.captured = 0;
+    script_run(s->block);
+    own.capturing = false;
+    CHECK(cuStreamEndCapture(own.stream, &graph));
+    if (own.graph)
+        CHECK(cuGraphExecDestroy(own.graph));
+    CHECK(cuGraphInstantiate(&own.graph, graph, 0));
+    CHECK(cuGraphDestroy(graph));
+}
+
+static void replay(const struct statement *s) {
+    uint64_t count = number(s, 0);
+    for (uint64_t left = count; left > 0; left--)
+        CHECK(cuGraphLaunch(own.graph, own.stream));
+    launches += count;
+    kernels_run += count * own.captured;
+}
+
+static CUdeviceptr shared_buffer(uint64_t bytes) {
+    EXPECT(bytes <= BUFFER_BYTES);
+    own_stream();
+    pthread_mutex_lock(&kernels_lock);
+    if (!buffer)
+        CHECK(cuMemAlloc(&buffer, BUFFER_BYTES));
+    pthread_mutex_unlock(&kernels_lock);
+    return buffer;
+}
+
+static void copy(const struct statement *s) {
+    static const char source[BUFFER_BYTES];
+    CUdeviceptr target = shared_buffer(number(s, 0));
+    CHECK(cuMemcpyHtoDAsync(target, source, number(s, 0), own.stream));
+}
+
+static void fill(const struct statement *s) {
+    CUdeviceptr target = shared_buffer(number(s, 0));
+    CHECK(cuMemsetD8Async(target, 1, number(s, 0), own.stream));
+}
+
+static void sync_stream(const struct statement *s) {
+    (void)s;
+    CHECK(cuStreamSynchronize(own_stream()));
+}
+
+static void sync_context(const struct statement *s) {
+    (void)s;
+    own_stream();
+    CHECK(cuCtxSynchronize());
+}
+
+static void sync_event(const struct statement *s) {
+    (void)s;
+    CUevent event;
+    CUstream stream = own_stream();
+    CHECK(cuEventCreate(&event, 0));
+    CHECK(cuEventRecord(event, stream));
+    CHECK(cuEventSynchronize(event));
+    CHECK(cuEventDestroy(event));
+}
+
+static void start(const struct statement *s) {
+    (void)s;
+    own_stream();
+    CHECK(cuProfilerStart());
+}
+
+static void stop(const struct statement *s) {
+    (void)s;
+    own_stream();
+    CHECK(cuProfilerStop());
+}
+
+static void say_counts(const struct statement *s) {
+    (void)s;
+    printf("launches %llu\nkernels %llu\n", (unsigned long long)launches,
+           (unsigned long long)kernels_run);
+}
+
+static void load_library(const struct statement *s) {
+    EXPECT(dlopen(s->words[0], RTLD_NOW));
+}
+
+const struct verb cuda_verbs[] = {
+    {"init", "", init},
+    {"init-driver", "", start_driver},
+    {"init-fails", "", init_fails},
+    {"device", "ORDINAL", use_device},
+    {"create-context", "", create_context},
+    {"destroy-context", "", destroy_context},
+    {"reset", "", reset},
+    {"release-primary", "", release},
+    {"expect-no-context", "", expect_no_context},
+    {"load", "KERNEL", load},
+    {"unload", "", unload},
+    {"launch", "KERNEL COUNT", launch},
+    {"launch-badly", "KERNEL", launch_badly},
+    {"spin", "US", spin},
+    {"capture", "[...]", capture},
+    {"replay", "COUNT", replay},
+    {"copy", "BYTES", copy},
+    {"memset", "BYTES", fill},
+    {"sync", "", sync_stream},
+    {"sync-context", "", sync_context},
+    {"sync-event", "", sync_event},
+    {"start", "", start},
+    {"stop", "", stop},
+    {"say-counts", "", say_counts},
+    {"dlopen", "PATH", load_library},
+    {0},
+};

@@ -1,0 +1,193 @@
+// Verbs for children, signals, descriptors, and the ways in which a process can end.
+#include "tests/scenarios/script/script.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum { DESCRIPTOR_COUNT = 64 };
+
+static void reap(pid_t child, int expected) {
+    int status;
+    EXPECT(child > 0 && waitpid(child, &status, 0) == child);
+    EXPECT_RESULT(status, W_EXITCODE(expected, 0));
+}
+
+static void fork_block(const struct statement *s) {
+    pid_t child = fork();
+    if (child == 0) {
+        script_run(s->block);
+        exit(0);
+    }
+    reap(child, 0);
+}
+
+static void run_by_vfork(const struct statement *s) {
+    // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): the point of it
+    pid_t child = vfork();
+    if (child == 0) {
+        execl(s->words[0], s->words[0], (char *)NULL);
+        _exit(0);
+    }
+    reap(child, 0);
+}
+
+static void run_by_spawn(const struct statement *s) {
+    pid_t child;
+    if (posix_spawn(&child, s->words[0], NULL, NULL, (char *[]){s->words[0], NULL}, environ) == 0)
+        reap(child, 0);
+}
+
+static void run_by_shell(const struct statement *s) {
+    CHECK(system(s->words[0])); // NOLINT(cert-env33-c): the point of it
+}
+
+static int call_exec(const char *function, const char *path, char *command) {
+    char *arguments[] = {"sh", "-c", command, NULL};
+    if (strcmp(function, "execl") == 0)
+        return execl(path, "sh", "-c", command, (char *)NULL);
+    if (strcmp(function, "execlp") == 0)
+        return execlp(path, "sh", "-c", command, (char *)NULL);
+    if (strcmp(function, "execle") == 0)
+        return execle(path, "sh", "-c", command, (char *)NULL, environ);
+    if (strcmp(function, "execv") == 0)
+        return execv(path, arguments);
+    if (strcmp(function, "execvp") == 0)
+        return execvp(path, arguments);
+    if (strcmp(function, "execvpe") == 0)
+        return execvpe(path, arguments, environ);
+    if (strcmp(function, "fexecve") == 0)
+        return fexecve(open(path, O_RDONLY | O_CLOEXEC), arguments, environ);
+    EXPECT(strcmp(function, "execve") == 0);
+    return execve(path, arguments, environ);
+}
+
+static void exec_shell(const struct statement *s) {
+    CHECK(call_exec(s->words[0], "/bin/sh", s->words[1]));
+}
+
+static void exec_in_vain(const struct statement *s) {
+    EXPECT_RESULT(call_exec(s->words[0], "/dev/null", ""), -1);
+    EXPECT_RESULT(errno, EACCES);
+}
+
+static void end_by_exit(const struct statement *s) {
+    exit((int)number(s, 0));
+}
+
+static void end_at_once(const struct statement *s) {
+    _exit((int)number(s, 0));
+}
+
+static void end_quickly(const struct statement *s) {
+    quick_exit((int)number(s, 0));
+}
+
+static void end_thread(const struct statement *s) {
+    (void)s;
+    pthread_exit(NULL);
+}
+
+static const struct statement *exit_block;
+
+static void run_exit_block(void) {
+    script_run(exit_block);
+}
+
+static void at_exit(const struct statement *s) {
+    exit_block = s->block;
+    CHECK(atexit(run_exit_block));
+}
+
+// Any thread that leaves the signal unblocked would die of it, and take the process along.
+static void await_term(const struct statement *s) {
+    sigset_t term;
+    int received;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    CHECK(pthread_sigmask(SIG_BLOCK, &term, NULL));
+    script_run(s->block);
+    CHECK(sigwait(&term, &received));
+}
+
+static void block_term(const struct statement *s) {
+    (void)s;
+    sigset_t term;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    CHECK(pthread_sigmask(SIG_BLOCK, &term, NULL));
+}
+
+static void limit_file_size(const struct statement *s) {
+    CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){number(s, 0), number(s, 0)}));
+}
+
+static void close_descriptors(const struct statement *s) {
+    for (int fd = (int)number(s, 0); fd < 1024; fd++)
+        close(fd);
+}
+
+// While the block runs, every low descriptor is a file of the job's in FOLDER. Each ends up holding
+// just `<>`, unless someone else wrote to it or closed it.
+static void reuse_descriptors(const struct statement *s) {
+    for (int fd = 0; fd < 1024; fd++)
+        close(fd);
+    for (int fd = 0; fd < DESCRIPTOR_COUNT; fd++) {
+        char path[4096];
+        snprintf(path, sizeof path, "%s/%d", s->words[0], fd);
+        EXPECT(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644) == fd && write(fd, "<", 1) == 1);
+    }
+    script_run(s->block);
+    for (int fd = 0; fd < DESCRIPTOR_COUNT; fd++)
+        EXPECT(write(fd, ">", 1) == 1);
+}
+
+static void change_folder(const struct statement *s) {
+    CHECK(chdir(s->words[0]));
+}
+
+// A field of /proc/self/status, such as Threads or VmHWM.
+static void say_status(const struct statement *s) {
+    FILE *status = fopen("/proc/self/status", "r");
+    size_t length = strlen(s->words[0]);
+    EXPECT(status);
+    for (char line[256]; fgets(line, sizeof line, status);)
+        if (strncmp(line, s->words[0], length) == 0 && line[length] == ':')
+            printf("%s %ld\n", s->words[0], strtol(line + length + 1, NULL, 10));
+    fclose(status);
+}
+
+static void keep_errno(const struct statement *s) {
+    for (const struct statement *each = s->block; each; each = each->next) {
+        errno = EDOM;
+        each->verb->run(each);
+        EXPECT_RESULT(errno, EDOM);
+    }
+}
+
+const struct verb process_verbs[] = {
+    {"fork", "[...]", fork_block},
+    {"vfork", "PROGRAM", run_by_vfork},
+    {"spawn", "PROGRAM", run_by_spawn},
+    {"system", "COMMAND", run_by_shell},
+    {"exec", "FUNCTION COMMAND", exec_shell},
+    {"exec-fails", "FUNCTION", exec_in_vain},
+    {"exit", "STATUS", end_by_exit},
+    {"_exit", "STATUS", end_at_once},
+    {"quick_exit", "STATUS", end_quickly},
+    {"pthread_exit", "", end_thread},
+    {"atexit", "[...]", at_exit},
+    {"block-term", "", block_term},
+    {"await-term", "[...]", await_term},
+    {"limit-file-size", "BYTES", limit_file_size},
+    {"close-from", "DESCRIPTOR", close_descriptors},
+    {"reuse-descriptors", "FOLDER [...]", reuse_descriptors},
+    {"chdir", "FOLDER", change_folder},
+    {"say-status", "FIELD", say_status},
+    {"keep-errno", "[...]", keep_errno},
+    {0},
+};

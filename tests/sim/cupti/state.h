@@ -1,0 +1,44 @@
+// What the parts of the simulated CUPTI share. Any thread.
+// Lock order: control, then delivery, then a lane, then the queue.
+#ifndef GPUSHIM_SIM_CUPTI_STATE_H
+#define GPUSHIM_SIM_CUPTI_STATE_H
+
+#include <cupti.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "tests/sim/tool.h"
+
+struct faults {
+    uint64_t zero_every, reverse_every, drop_every;
+    uint32_t version, first_id;
+    int64_t skew_ns;
+    bool silent;
+    const char *failing;
+    uint64_t failing_after;
+};
+
+extern struct faults faults;
+extern _Atomic uint32_t current_attachment; // 0 while detached
+extern _Atomic uint64_t enabled_kinds;      // a bit for each CUpti_ActivityKind
+extern _Atomic int64_t clock_offset_ns;     // from CLOCK_MONOTONIC to the client's clock
+extern _Atomic size_t dropped_records;
+
+// records.c
+size_t record_size(CUpti_ActivityKind kind);
+CUpti_ActivityKind record_kind(const struct work *work);
+void record_write(void *record, const struct work *work, const struct batch *batch,
+                  uint32_t correlation, uint64_t start_ns);
+void records_finish(uint8_t *records, size_t size_bytes, uint64_t now_ns);
+
+// buffers.c
+void buffers_start(CUpti_BuffersCallbackRequestFunc request,
+                   CUpti_BuffersCallbackCompleteFunc complete);
+bool buffers_started(void);
+void buffers_share(bool shared);
+void buffers_submit(const struct call *call, const struct batch *batch);
+void buffers_flush(bool forced);
+void buffers_stop(void);
+
+#endif

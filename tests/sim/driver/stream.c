@@ -1,0 +1,191 @@
+// Streams and events. Nothing runs: a stream is the time at which its queued work will have ended.
+#include "tests/sim/driver/driver.h"
+
+enum { LAUNCH_LATENCY_NS = 7000, QUEUE_HALF = 512 };
+
+struct CUevent_st {
+    _Atomic uint64_t time_ns;
+    _Atomic(struct CUgraph_st *) capture;
+};
+
+struct CUstream_st *streams;
+
+static uint64_t later(uint64_t a_ns, uint64_t b_ns) {
+    return a_ns > b_ns ? a_ns : b_ns;
+}
+
+CUstream stream_new_locked(CUcontext context, bool blocking) {
+    static uint32_t last_id = 6; // the real default stream is number 7
+    CUstream stream = aligned_alloc(_Alignof(struct CUstream_st), sizeof *stream);
+    if (!stream)
+        abort();
+    *stream = (struct CUstream_st){
+        .context = context, .id = ++last_id, .blocking = blocking, .next = streams};
+    streams = stream;
+    return stream;
+}
+
+static CUresult create(CUstream *stream, unsigned flags) {
+    bool blocking = !(flags & CU_STREAM_NON_BLOCKING);
+    return LOCKED(STORE(stream, stream_new_locked(context_current(), blocking)));
+}
+
+static CUresult destroy_locked(CUstream stream) {
+    if ((uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD || stream->destroyed)
+        return CUDA_ERROR_INVALID_HANDLE;
+    stream->destroyed = true;
+    return CUDA_SUCCESS;
+}
+
+CUstream stream_resolve(CUstream stream, bool per_thread) {
+    static _Thread_local CUstream own[SIM_DEVICE_LIMIT];
+    if ((uintptr_t)stream > (uintptr_t)CU_STREAM_PER_THREAD)
+        return stream;
+    CUcontext context = context_current();
+    if (stream == CU_STREAM_LEGACY || (!stream && !per_thread))
+        return context->legacy_stream;
+    CUstream *slot = &own[context->device];
+    if (!*slot || (*slot)->context != context)
+        create(slot, 0);
+    return *slot;
+}
+
+static uint64_t reserve(CUstream stream, uint64_t earliest_ns, uint64_t total_ns) {
+    uint64_t tail_ns = stream->tail_ns, start_ns;
+    do
+        start_ns = later(tail_ns, earliest_ns);
+    while (!atomic_compare_exchange_weak(&stream->tail_ns, &tail_ns, start_ns + total_ns));
+    return start_ns;
+}
+
+// A real launch blocks once about a thousand are waiting, which keeps the GPU's lag bounded.
+static void throttle(CUstream stream, uint64_t count) {
+    uint64_t queued = atomic_load_explicit(&stream->queued, memory_order_relaxed) + count;
+    atomic_store_explicit(&stream->queued, queued < QUEUE_HALF ? queued : 0, memory_order_relaxed);
+    if (queued >= QUEUE_HALF)
+        sim_wait_until(atomic_exchange(&stream->checkpoint_ns, stream->tail_ns));
+}
+
+void stream_run(const struct call *call, CUstream stream, struct batch *batch, uint64_t total_ns) {
+    throttle(stream, batch->count);
+    batch->start_ns = reserve(stream, sim_now_ns() + LAUNCH_LATENCY_NS, total_ns);
+    batch->device = (uint32_t)stream->context->device;
+    batch->context = stream->context->id;
+    batch->stream = stream->id;
+    if (call->tool)
+        call->tool->submit(call, batch);
+}
+
+CUresult stream_submit(const struct call *call, CUstream stream, const struct work *work) {
+    if (stream->capture)
+        return capture_add(stream, work);
+    stream_run(call, stream, &(struct batch){.items = work, .count = 1}, work->slot_ns);
+    return CUDA_SUCCESS;
+}
+
+static CUresult reached(uint64_t time_ns) {
+    return sim_now_ns() >= time_ns ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+static CUresult stream_query(CUstream stream) {
+    TRY(capture_invalidate(stream));
+    TRY(capture_check_unsafe_call());
+    return reached(stream->tail_ns);
+}
+
+CUresult stream_synchronize(CUstream stream) {
+    TRY(capture_invalidate(stream));
+    TRY(capture_check_unsafe_call());
+    sim_wait_until(stream->tail_ns);
+    return CUDA_SUCCESS;
+}
+
+// The list grows only at its head, so the rest of it can be read without the lock.
+static CUstream first_stream(void) {
+    pthread_mutex_lock(&driver_lock);
+    CUstream first = streams;
+    pthread_mutex_unlock(&driver_lock);
+    return first;
+}
+
+void streams_drain(void) {
+    uint64_t tail_ns = 0;
+    for (CUstream stream = first_stream(); stream; stream = stream->next)
+        tail_ns = later(tail_ns, stream->tail_ns);
+    sim_wait_until(tail_ns);
+}
+
+CUresult context_synchronize(CUcontext context) {
+    uint64_t tail_ns = 0;
+    for (CUstream stream = first_stream(); stream; stream = stream->next) {
+        if (stream->context != context)
+            continue;
+        TRY(capture_invalidate(stream));
+        tail_ns = later(tail_ns, stream->tail_ns);
+    }
+    sim_wait_until(tail_ns);
+    return CUDA_SUCCESS;
+}
+
+static CUresult event_record(CUevent event, CUstream stream) {
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    event->capture = stream->capture;
+    event->time_ns = later(stream->tail_ns, sim_now_ns());
+    return CUDA_SUCCESS;
+}
+
+// Waiting for a captured event draws the stream into that capture.
+static CUresult event_wait(CUstream stream, CUevent event) {
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (event->capture)
+        stream->capture = event->capture;
+    else
+        reserve(stream, event->time_ns, 0);
+    return CUDA_SUCCESS;
+}
+
+static CUresult event_check(CUevent event) {
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    return event->capture ? CUDA_ERROR_CAPTURED_EVENT : capture_check_unsafe_call();
+}
+
+static CUresult event_synchronize(CUevent event) {
+    TRY(event_check(event));
+    sim_wait_until(event->time_ns);
+    return CUDA_SUCCESS;
+}
+
+static CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end) {
+    if (!start || !end)
+        return CUDA_ERROR_INVALID_HANDLE;
+    TRY(reached(later(start->time_ns, end->time_ns)));
+    return STORE(milliseconds, (float)(int64_t)(end->time_ns - start->time_ns) / 1e6f);
+}
+
+// clang-format off
+ENTRY(CONTEXT, cuStreamCreate, , 2000, (CUstream *stream, unsigned flags), create(stream, flags))
+ENTRY(CONTEXT, cuStreamCreateWithPriority, , 5050, (CUstream *stream, unsigned flags, int priority),
+      create(stream, flags))
+ENTRY(INIT, cuStreamDestroy, _v2, 4000, (CUstream stream), LOCKED(destroy_locked(stream)))
+STREAM_ENTRY(cuStreamQuery, , _ptsz, 2000, (CUstream stream), stream_query(ON(stream)))
+STREAM_ENTRY(cuStreamSynchronize, , _ptsz, 2000, (CUstream stream), stream_synchronize(ON(stream)))
+STREAM_ENTRY(cuStreamGetCtx, , _ptsz, 9020, (CUstream stream, CUcontext *context),
+             STORE(context, ON(stream)->context))
+STREAM_ENTRY(cuStreamGetDevice, , _ptsz, 12080, (CUstream stream, CUdevice *device),
+             STORE(device, ON(stream)->context->device))
+STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, (CUstream stream, CUevent event, unsigned flags),
+             event_wait(ON(stream), event))
+
+ENTRY(CONTEXT, cuEventCreate, , 2000, (CUevent *event, unsigned flags),
+      STORE(event, sim_new(sizeof **event)))
+ENTRY(INIT, cuEventDestroy, _v2, 4000, (CUevent event), (free(event), CUDA_SUCCESS))
+STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, (CUevent event, CUstream stream),
+             event_record(event, ON(stream)))
+ENTRY(INIT, cuEventQuery, , 2000, (CUevent event), event_check(event) ?: reached(event->time_ns))
+ENTRY(INIT, cuEventSynchronize, , 2000, (CUevent event), event_synchronize(event))
+ENTRY(INIT, cuEventElapsedTime, _v2, 12080, (float *milliseconds, CUevent start, CUevent end),
+      event_elapsed(milliseconds, start, end))
+// clang-format on

@@ -1,0 +1,73 @@
+// The few NVML functions that sampling needs. NVIDIA's header is not among the toolkit's packages
+// that the build uses, so their types are declared here. Any thread.
+#include "tests/sim/tool.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum nvml_result {
+    OK = 0,
+    UNINITIALIZED = 1,
+    INVALID = 2,
+    NOT_FOUND = 6,
+    NO_DRIVER = 9,
+    VERSION = 25
+};
+
+struct memory {
+    unsigned long long total, free, used;
+};
+
+struct memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+
+static _Atomic(const struct tool_table *) driver;
+static const char devices[SIM_DEVICE_LIMIT]; // a handle points to one of these
+
+SIM_EXPORT enum nvml_result nvmlInit_v2(void) {
+    driver = sim_number("SIM_NVML_FAIL", 0) ? NULL : tool_table_find();
+    return driver ? OK : NO_DRIVER;
+}
+
+SIM_EXPORT enum nvml_result nvmlShutdown(void) {
+    return driver ? OK : UNINITIALIZED;
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetHandleByUUID(const char *uuid, const char **device) {
+    size_t stem = strlen(SIM_UUID_TEXT);
+    if (!driver)
+        return UNINITIALIZED;
+    if (!uuid || !device)
+        return INVALID;
+    if (strlen(uuid) != stem + 2 || strncmp(uuid, SIM_UUID_TEXT, stem) != 0)
+        return NOT_FOUND;
+    unsigned long number = strtoul(uuid + stem, NULL, 16);
+    if (number >= SIM_DEVICE_LIMIT)
+        return NOT_FOUND;
+    *device = &devices[number];
+    return OK;
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetMemoryInfo(const char *device, struct memory *memory) {
+    if (!driver)
+        return UNINITIALIZED;
+    if (!device || !memory)
+        return INVALID;
+    memory->total = driver->total_bytes();
+    memory->used = driver->used_bytes((int)(device - devices));
+    memory->free = memory->used < memory->total ? memory->total - memory->used : 0;
+    return OK;
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetMemoryInfo_v2(const char *device,
+                                                       struct memory_v2 *memory) {
+    if (memory && memory->version != (sizeof *memory | 2u << 24))
+        return VERSION;
+    struct memory plain;
+    enum nvml_result result = memory ? nvmlDeviceGetMemoryInfo(device, &plain) : INVALID;
+    if (result == OK)
+        *memory = (struct memory_v2){memory->version, plain.total, 0, plain.free, plain.used};
+    return result;
+}
