@@ -1,0 +1,129 @@
+"""Measures gpushim against its targets. Exits 1 if one is missed or a measurement fails."""
+
+import argparse
+import dataclasses
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from scripts.bench import launch_cost, machine, replay, step_time
+from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
+from scripts.bench.stack import Stack
+
+PARTS = ["launch", "loss", "memory", "size", "steps"]
+GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
+
+# A title, the method in a line, and what measures it.
+Section = tuple[str, str, Callable[[], Iterator[Row]]]
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts.bench", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="+", choices=PARTS)
+    add("--build", type=Path, default=Path("build"))
+    add("--stack", choices=["gpu", "simulated", "all"], default="all", help="all that there are")
+    add("--json", type=Path, help="for all rows and raw step times (default: BUILD/bench.json)")
+    add("--seconds", type=positive, default=60, help="of turns, for the step times")
+    add("--processes", type=positive, help="for each variant (default: 8, if the GPU has room)")
+    add("--events", type=positive, help="for memory (default: 10 million; simulated, 100 million)")
+    add("--keep", type=Path, help="a folder in which to leave the traces and logs")
+    return parser.parse_args()
+
+
+def processes_that_fit() -> int:
+    free = machine.ask_gpu("memory.free")
+    if not free or not free[0].isdecimal():
+        return 1
+    spare = int(free[0]) // GPU_MIB_A_PROCESS - len(step_time.PEERS) * step_time.PEER_PROCESSES - 1
+    return max(1, min(MOST_PROCESSES, spare // len(step_time.OURS)))
+
+
+def training_rows(stack: Stack, options: argparse.Namespace) -> Iterator[Row]:
+    if stack.simulated:
+        yield Row("step time and file size", "-", verdict=NOT_MEASURED, note="they need a GPU")
+        return
+    processes = options.processes or processes_that_fit()
+    yield from step_time.measure(stack, options.parts, processes, options.seconds)
+
+
+def sections(stack: Stack, options: argparse.Namespace) -> Iterator[Section]:
+    events = options.events or (replay.EVENTS_TARGET if stack.simulated else 10_000_000)
+    if "launch" in options.parts:
+        method = "median of paired bursts in one watched process, hooked minus unhooked"
+        yield "launch", method, lambda: launch_cost.measure(stack)
+    if "loss" in options.parts:
+        method = "graph replays at full speed, the default buffer, the disk stalled for 1 s"
+        yield "loss", method, lambda: replay.measure_loss(stack)
+    if "memory" in options.parts:
+        method = "resident memory over graph replays, tracing against CUPTI's kernel records alone"
+        yield "memory", method, lambda: replay.measure_memory(stack, events)
+    if "size" in options.parts or "steps" in options.parts:
+        method = "step time over bare; each process's median paired ratio, averaged; 95% intervals"
+        yield "training", method, lambda: training_rows(stack, options)
+
+
+def run_section(title: str, measure: Callable[[], Iterator[Row]]) -> list[Row]:
+    rows = []
+    try:
+        for row in measure():
+            print(row.text())
+            rows.append(row)
+    except (BenchError, OSError, KeyError, ValueError) as error:
+        note = str(error) if isinstance(error, BenchError) else repr(error)
+        rows.append(Row(title, "-", verdict=FAILED, note=note))
+        print(rows[-1].text())
+    return rows
+
+
+def choose_stacks(choice: str) -> dict[str, bool]:
+    """Each stack's description, and whether it is simulated."""
+    gpu = None if choice == "simulated" else machine.ask_gpu("name,driver_version")
+    if choice == "gpu" and not gpu:
+        sys.exit("--stack gpu: nvidia-smi finds no GPU")
+    stacks = {f"{gpu[0]}, driver {gpu[1]}": False} if gpu else {}
+    if choice != "gpu":
+        stacks["the SIMULATED CUDA stack (no GPU is measured)"] = True
+    return stacks
+
+
+def run(options: argparse.Namespace, scratch: Path) -> list[Row]:
+    rows: list[Row] = []
+    document: list[dict[str, object]] = []
+    path = options.json or options.build / "bench.json"
+    for card, simulated in choose_stacks(options.stack).items():
+        print(f"\nOn {card}; {machine.processor()}")
+        stack = Stack(options.build.resolve(), scratch.resolve(), simulated)
+        for title, method, measure in sections(stack, options):
+            print(f"{title}: {method}")
+            start = time.monotonic()
+            found = run_section(title, measure)
+            print(f"  ({time.monotonic() - start:.0f} s)")
+            where = {"card": card, "processor": machine.processor(), "simulated": simulated}
+            document += [where | {"method": method} | dataclasses.asdict(row) for row in found]
+            path.write_text(json.dumps({"rows": document}) + "\n")
+            rows += found
+    print(f"\nThe rows are also in {path}.")
+    return rows
+
+
+def main() -> int:
+    options = parse_arguments()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="gpushim-bench-") as scratch:
+        rows = run(options, options.keep or Path(scratch))
+    return int(any(row.verdict.startswith((MISSED, FAILED)) for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

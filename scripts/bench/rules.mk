@@ -1,0 +1,29 @@
+# The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
+BENCH_PYTHON ?= python3
+BENCH_PARTS ?= launch loss memory size steps
+BENCH_ARGS ?=
+
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches replays libfloor.so)
+TEST_PROGRAMS += $(BENCH_PROGRAMS)
+
+$(BUILD)/bench/launches $(BUILD)/bench/replays: $(BUILD)/bench/%: scripts/bench/native/%.c \
+		scripts/bench/native/driver.c scripts/bench/native/driver.h
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(filter %.c,$^) -o $@ -ldl
+
+$(BUILD)/bench/libfloor.so: scripts/bench/native/floor.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -shared $< -o $@ -ldl
+
+BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(SIM_LIBRARIES)
+
+.PHONY: build-bench bench
+build-bench:
+	@$(MAKE) --no-print-directory $(BENCH_NEEDS)
+
+# As for test-gpu, only what is missing is built, so that a build made elsewhere can be measured.
+BENCH_MISSING = $(filter-out $(wildcard $(BENCH_NEEDS)),$(BENCH_NEEDS))
+bench:
+	$(if $(BENCH_MISSING),@$(MAKE) --no-print-directory $(BENCH_MISSING))
+	@echo "Measuring $(BUILD)/ as it is; after a change, run 'make build-bench' first."
+	$(BENCH_PYTHON) -u -m scripts.bench --build $(BUILD) $(BENCH_ARGS) $(BENCH_PARTS)
