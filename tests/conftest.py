@@ -1,0 +1,37 @@
+"""What all tests share: a clean environment, sanitiser options, and the closing count."""
+
+import os
+from pathlib import Path
+
+# A status that neither the command nor any job uses, so that no test mistakes a finding for it.
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "exitcode=99",
+    "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+    "TSAN_OPTIONS": "exitcode=99",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--count-file", help="also write the closing count to this file")
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith("GPUSHIM_")]:
+        del os.environ[name]
+    os.environ.update(SANITIZER_OPTIONS)
+
+
+def pytest_unconfigure(config):
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal is None or hasattr(config, "workerinput"):
+        return
+
+    def count(*outcomes):
+        return sum(len(terminal.stats.get(outcome, [])) for outcome in outcomes)
+
+    line = f"{count('passed')} passed, {count('failed', 'error')} failed"
+    if skipped := count("skipped", "xfailed"):
+        line += f", {skipped} skipped"
+    terminal.write_line(line)
+    if path := config.getoption("--count-file"):
+        Path(path).write_text(line + "\n")

@@ -1,0 +1,33 @@
+# $(call unit_test,NAME,SOURCES,SANITISERS) builds tests/unit/NAME_test.c with those sources, and
+# has test_unit.py run each of its cases under each sanitiser.
+define UNIT_RULES
+$(BUILD)/unit/$(1)_test: $(call objects,tests/unit/$(1)_test.c tests/unit/unit.c $(2))
+	@mkdir -p $$(@D)
+	$$(CC) $$(ALL_CFLAGS) $$(LDFLAGS) $$^ -o $$@ -lcmocka -l:libzstd.a
+UNIT_PROGRAMS += $(addsuffix /unit/$(1)_test,$(3))
+endef
+unit_test = $(eval $(UNIT_RULES))
+
+UNIT_COMMON := trace/common/*.c
+UNIT_FORMAT := trace/format/*.c tests/unit/sample.c
+
+$(call unit_test,glob,$(UNIT_COMMON),asan)
+$(call unit_test,units,$(UNIT_COMMON),asan)
+$(call unit_test,spans,$(UNIT_COMMON),asan)
+$(call unit_test,settings,$(UNIT_COMMON),asan)
+$(call unit_test,round_trip,$(UNIT_FORMAT),asan)
+$(call unit_test,damage,$(UNIT_FORMAT),asan)
+$(call unit_test,payload,$(UNIT_FORMAT),asan)
+
+ASAN_PROGRAMS += $(patsubst asan/%,%,$(filter asan/%,$(UNIT_PROGRAMS)))
+TSAN_PROGRAMS += $(patsubst tsan/%,%,$(filter tsan/%,$(UNIT_PROGRAMS)))
+
+$(BUILD)/unit/programs.txt: tests/unit/rules.mk
+	@mkdir -p $(@D)
+	printf '%s\n' $(UNIT_PROGRAMS) >$@
+
+$(BUILD)/unit/describe: $(call objects,tests/unit/describe.c $(UNIT_COMMON) trace/format/schema.c)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@
+
+TEST_PROGRAMS += $(BUILD)/unit/programs.txt $(BUILD)/unit/describe
