@@ -1,15 +1,40 @@
-CUDA_INCLUDE ?= /usr/local/cuda/include
+# make         builds the shim and the command; installs nothing
+# make demo    profiles a small CUDA job, on a simulated GPU if there is no real one
+# make test    the linters, then every test that needs no GPU (PYTEST_ARGS='-k glob' picks some)
+# make lint    the linters alone; `make format` mends what the formatters find
+# make clean   removes the build folder, with the tools and headers that were fetched into it
+# demo, test, lint and format first install what they lack, and say so. Each folder under tests/
+# and scripts/ adds its own rules, `make test-gpu` and `make bench` among them, in its rules.mk.
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes
-ALL_CFLAGS = -std=c11 -D_GNU_SOURCE -I. -isystem $(CUDA_INCLUDE) -fPIC -fvisibility=hidden \
-	-fexceptions -pthread $(WARNINGS) $(CFLAGS)
+JOBS ?= $(shell nproc)
+VENV ?= $(BUILD)/venv
+MAKEFLAGS += --no-print-directory
+
+ifndef CUDA_INCLUDE
+CUDA_INCLUDE := $(shell scripts/setup/find-cuda.sh '$(BUILD)')
+endif
+CUDA_FLAGS := $(addprefix -isystem ,$(CUDA_INCLUDE) \
+	$(wildcard $(CUDA_INCLUDE)/../extras/CUPTI/include))
+
+# A sanitised build is these same rules, run again into $(BUILD)/asan or $(BUILD)/tsan.
+SANITIZER :=
+SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -fsanitize=thread -Wno-tsan
+
+WERROR :=
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR)
+LANGUAGE_FLAGS = -std=c11 -D_GNU_SOURCE -I. $(CUDA_FLAGS) $(CPPFLAGS)
+ALL_CFLAGS = $(LANGUAGE_FLAGS) -fPIC -fvisibility=hidden -fexceptions -pthread $(WARNINGS) \
+	$(CFLAGS) $(SANITIZE_$(SANITIZER))
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHIM_OBJECTS := $(call objects,preload/*.c preload/*.S collector/*.c trace/common/*.c \
 	$(filter-out trace/format/reader%,$(wildcard trace/format/*.c)))
 COMMAND_OBJECTS := $(call objects,trace/*/*.c)
 
+.DELETE_ON_ERROR:
 .PHONY: all
 all: $(BUILD)/libgpushim.so $(BUILD)/gpushim
 
@@ -22,12 +47,61 @@ $(BUILD)/obj/%.o: %.S
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) preload/exports.map
-	$(CC) $(ALL_CFLAGS) -shared $(SHIM_OBJECTS) -o $@ -static-libgcc \
-		-Wl,--version-script=preload/exports.map,--exclude-libs,ALL,-z,now,-z,nodelete,-Bsymbolic-functions \
-		-l:libzstd.a -ldl
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared $(SHIM_OBJECTS) -o $@ -static-libgcc \
+		-Wl,--version-script=preload/exports.map,--exclude-libs,ALL \
+		-Wl,-z,now,-z,nodelete,-Bsymbolic-functions -l:libzstd.a -ldl
 
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)
-	$(CC) $(ALL_CFLAGS) $^ -o $@ -l:libzstd.a -l:libz.a -liberty -ldl -lm
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a -l:libz.a -liberty -ldl -lm
 
+# Only plain `make` checks: other goals must run from a finished build where no headers are.
+ifneq ($(filter all,$(or $(MAKECMDGOALS),all)),)
+$(SHIM_OBJECTS) $(COMMAND_OBJECTS): | check-build
+endif
+
+SETUP = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
+	CUDA_INCLUDE='$(CUDA_INCLUDE)' scripts/setup/setup.sh
+# A make of its own, so that it sees what set-up has just installed.
+SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: check-build setup-build setup
+check-build:
+	@$(SETUP) check build
+setup-build:
+	@$(SETUP) install build
+setup:
+	@$(SETUP) install test
+
+# A rules.mk adds paths under $(BUILD) to TEST_PROGRAMS, and paths relative to it to the other two.
+TEST_PROGRAMS :=
+ASAN_PROGRAMS := libgpushim.so gpushim
+TSAN_PROGRAMS := libgpushim.so
 -include $(wildcard tests/*/rules.mk scripts/*/rules.mk)
--include $(SHIM_OBJECTS:.o=.d) $(COMMAND_OBJECTS:.o=.d)
+
+sanitised = $(MAKE) BUILD='$(BUILD)/$(1)' SANITIZER=$(1) CUDA_INCLUDE='$(CUDA_INCLUDE)' \
+	CFLAGS='$(CFLAGS) -O1' $(addprefix $(BUILD)/$(1)/,$(2))
+
+.PHONY: build-test build-asan build-tsan
+build-test: $(BUILD)/libgpushim.so $(BUILD)/gpushim $(TEST_PROGRAMS) build-asan build-tsan
+build-asan:
+	+@$(call sanitised,asan,$(ASAN_PROGRAMS))
+build-tsan:
+	+@$(call sanitised,tsan,$(TSAN_PROGRAMS))
+
+# Sanitiser runtimes before GCC 13 crash at random where the kernel randomises 32 address bits.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+.PHONY: test clean
+test: setup
+	@echo "Building the product, the test programs and their sanitised variants"
+	+@$(SUBMAKE) WERROR=-Werror build-test
+	@echo "Linting"
+	+@$(SUBMAKE) --keep-going linters
+	BUILD_DIR=$(abspath $(BUILD)) $(FIXED_ADDRESSES) $(VENV)/bin/python -m pytest -q \
+		-n $(JOBS) --ignore=tests/gpu --count-file=$(BUILD)/test-count $(PYTEST_ARGS)
+
+clean:
+	$(if $(wildcard $(BUILD)/Makefile),$(error BUILD=$(BUILD) is not a build folder))
+	rm -rf '$(BUILD)'
+
+-include $(shell find '$(BUILD)/obj' -name '*.d' 2>/dev/null)

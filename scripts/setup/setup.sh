@@ -1,0 +1,141 @@
+#!/bin/sh
+# usage: setup.sh check|install build|test
+# Finds what building, or testing too, lacks on this machine. `check` only names it; `install` says
+# what it will install, and does. The Makefile runs it, and sets BUILD, VENV, CC and CUDA_INCLUDE.
+# It is in sh because a fresh machine may have no Python.
+set -eu
+
+action=$1 purpose=$2
+here=$(dirname "$0")
+: "${BUILD:=build}" "${VENV:=$BUILD/venv}" "${CC:=cc}" "${CUDA_INCLUDE:=}"
+: "${CPPFLAGS:=}" "${LDFLAGS:=}"
+
+fail() {
+    printf 'setup: %s\n' "$@" >&2
+    exit 1
+}
+
+has_program() {
+    command -v "$1" >/dev/null
+}
+
+# usage: has_library HEADER [LINKER FLAGS]
+has_library() {
+    header=$1
+    shift
+    printf '#include <stdio.h>\n#include <%s>\nint main(void) { return 0; }\n' "$header" |
+        $CC $CPPFLAGS $LDFLAGS -x c - "$@" -o "$scratch/probe" 2>/dev/null
+}
+
+# Versions of clang-format disagree, so the one that the code was formatted with comes first.
+llvm_package() {
+    if has_program "$1-14"; then
+        return
+    elif apt-cache show "$1-14" >/dev/null 2>&1; then
+        echo "$1-14"
+    elif ! has_program "$1"; then
+        echo "$1"
+    fi
+}
+
+needs_python() {
+    [ "$purpose" = test ] || { [ "$action" = install ] && [ -z "$CUDA_INCLUDE" ]; }
+}
+
+missing_packages() {
+    has_library stdlib.h || echo build-essential
+    has_library zstd.h -l:libzstd.a || echo libzstd-dev
+    has_library zlib.h -l:libz.a || echo zlib1g-dev
+    has_library xxhash.h || echo libxxhash-dev
+    has_library libiberty/demangle.h -liberty || echo libiberty-dev
+    if needs_python; then
+        python3 -c 'import ensurepip, venv' 2>/dev/null || echo python3-venv
+    fi
+    if [ "$purpose" = test ]; then
+        has_program g++ || echo g++
+        has_library setjmp.h -lcmocka || echo libcmocka-dev
+        llvm_package clang-format
+        llvm_package clang-tidy
+    fi
+}
+
+missing_list() {
+    missing_packages | paste -sd ' ' -
+}
+
+apt_get() {
+    if [ "$(id -u)" = 0 ]; then
+        DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+    else
+        sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"
+    fi
+}
+
+install_packages() {
+    packages=$(missing_list)
+    [ -n "$packages" ] || return 0
+    has_program apt-get || fail "install your system's equivalents of these Debian packages: $packages"
+    [ "$(id -u)" = 0 ] || has_program sudo || fail "there is no sudo; as root, run: apt-get install $packages"
+    echo "setup: installing with apt-get, as root: $packages"
+    apt_get update || echo "setup: apt-get update failed; trying with the old package lists" >&2
+    packages=$(missing_list) # fresh lists may offer the right version of the linters
+    apt_get install -y --no-install-recommends $packages || fail "could not install: $packages"
+    packages=$(missing_list)
+    [ -z "$packages" ] || fail "installed, but still not usable with CC=$CC: $packages"
+}
+
+pins_in() {
+    grep -v '^#' "$1" | paste -sd ' ' -
+}
+
+pip_install() {
+    python=$1/bin/python
+    shift
+    "$python" -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+install_python_tools() {
+    pins=$here/python-tools.txt
+    if cmp -s "$pins" "$VENV/installed.txt" && [ -x "$VENV/bin/python" ]; then
+        return
+    fi
+    echo "setup: installing from PyPI into $VENV: $(pins_in "$pins")"
+    { python3 -m venv "$VENV" && pip_install "$VENV" -r "$pins"; } ||
+        fail "could not install the Python tools; they need Python 3.10 or later, and PyPI"
+    cp "$pins" "$VENV/installed.txt"
+}
+
+install_cuda_headers() {
+    pins=$here/cuda-headers.txt
+    echo "setup: no CUDA 13 toolkit with CUPTI and NVTX was found"
+    echo "setup: fetching NVIDIA's headers from PyPI into $BUILD/cuda: $(pins_in "$pins")"
+    { python3 -m venv "$scratch/venv" &&
+        pip_install "$scratch/venv" --no-deps --only-binary :all: --target "$scratch/wheels" -r "$pins"; } ||
+        fail "could not fetch the CUDA headers; to use a toolkit's, set CUDA_HOME"
+    rm -rf "$BUILD/cuda"
+    mkdir -p "$BUILD/cuda"
+    mv "$scratch/wheels/nvidia/cu13/include" "$BUILD/cuda/"
+    [ -n "$("$here/find-cuda.sh" "$BUILD")" ] || fail "NVIDIA's packages lack some of the headers"
+}
+
+check() {
+    packages=$(missing_list)
+    [ -n "$packages" ] || [ -z "$CUDA_INCLUDE" ] || return 0
+    [ -z "$packages" ] || echo "setup: these Debian packages are missing: $packages" >&2
+    [ -n "$CUDA_INCLUDE" ] ||
+        echo "setup: no CUDA 13 headers, with CUPTI and NVTX, were found; CUDA_HOME names a toolkit" >&2
+    fail "'make setup-build' installs what is missing, as 'make demo' and 'make test' do"
+}
+
+if [ -n "$CUDA_INCLUDE" ] && [ ! -f "$CUDA_INCLUDE/cuda.h" ]; then
+    fail "CUDA_INCLUDE=$CUDA_INCLUDE holds no cuda.h"
+fi
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+if [ "$action" = check ]; then
+    check
+else
+    install_packages
+    [ -n "$CUDA_INCLUDE" ] || install_cuda_headers
+    [ "$purpose" != test ] || install_python_tools
+fi
