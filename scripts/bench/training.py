@@ -47,7 +47,7 @@ def after_window(step: Step, folder: Path) -> Finish:
     torch.cuda.profiler.start()
     step()
     torch.cuda.profiler.stop()
-    # CUPTI is detached in a CUDA call that comes some time after the window's work has drained.
+    # CUPTI is detached some time after the window's work has drained.
     end, steps = time.monotonic() + 1, 0
     while time.monotonic() < end or steps < 5:
         step()

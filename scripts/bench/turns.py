@@ -48,6 +48,8 @@ class Pool:
                 self._note_failure(variant, error)
         for peer, limit_s in ((False, START_LIMIT_S), (True, PEER_GRACE_S)):
             self._await_start([w for w in self.workers if w.variant.peer == peer], limit_s)
+        # A profiler may wait for a quiet GPU to detach, and this is the first quiet moment.
+        time.sleep(1)
 
     def _await_start(self, workers: Sequence[Worker], limit_s: float) -> None:
         deadline = time.monotonic() + limit_s

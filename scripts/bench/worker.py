@@ -101,7 +101,6 @@ class Worker:
 
     def await_start(self, deadline: float) -> None:
         self.job_pid = self._reply(deadline)["pid"]
-        self._signal(signal.SIGSTOP)
 
     def take_turn(self, steps: int) -> None:
         self._signal(signal.SIGCONT)

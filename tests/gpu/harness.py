@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build")).resolve()
+from tests.paths import BUILD, REPO
+
 PROGRAM_LIMIT_S, PYTHON_LIMIT_S = 60, 130
 
 
@@ -34,7 +34,7 @@ def _environment(folder):
     """Each job has its own caches, so that it compiles for itself, under the shim too."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GPUSHIM_")}
     return inherited | {
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(REPO), os.environ.get("PYTHONPATH")])),
         "PYTHONFAULTHANDLER": "1",
         "PYTHONWARNINGS": "ignore",
         "OMP_NUM_THREADS": "1",
