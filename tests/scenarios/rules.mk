@@ -2,13 +2,16 @@
 # run on the simulated stack and on a real one.
 JOBS := $(BUILD)/scenarios
 JOB_DRIVER := $(BUILD)/sim/libcuda.so.1
-JOB_PROGRAMS := $(addprefix $(JOBS)/,script)
+JOB_PROGRAMS := $(addprefix $(JOBS)/,script routes routes-per-thread lookups exceptions \
+	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
+	interposer.so interposer-dlsym.so machine.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
 SANITIZED_JOBS := scenarios/script sim/libcupti.so.13 sim/libnvidia-ml.so.1
 ASAN_PROGRAMS += $(SANITIZED_JOBS)
 TSAN_PROGRAMS += $(SANITIZED_JOBS)
 
+PER_THREAD := -DCUDA_API_PER_THREAD_DEFAULT_STREAM
 job_link = $(CC) $(ALL_CFLAGS) $(filter-out %.h,$^) -o $@ -ldl
 
 .PHONY: jobs
@@ -21,3 +24,36 @@ $(JOBS):
 
 $(JOBS)/script: $(wildcard tests/scenarios/script/*.c) $(JOB_DRIVER)
 	$(job_link)
+
+$(JOBS)/routes: tests/scenarios/jobs/routes.c $(JOB_DRIVER)
+	$(job_link)
+
+$(JOBS)/routes-per-thread: tests/scenarios/jobs/routes.c $(JOB_DRIVER)
+	$(job_link) $(PER_THREAD)
+
+$(JOBS)/lookups: tests/scenarios/jobs/lookups.c
+	$(job_link)
+
+$(JOBS)/exceptions: tests/scenarios/jobs/exceptions.cc $(JOB_DRIVER)
+	$(CXX) -I. -isystem $(CUDA_INCLUDE) -Wall -Wextra $(CFLAGS) $(filter-out %.h,$^) -o $@
+
+$(JOBS)/runtime-shared: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.13
+	$(job_link)
+
+$(JOBS)/runtime-per-thread: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.13
+	$(job_link) $(PER_THREAD)
+
+$(JOBS)/runtime-static: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart_static.a
+	$(job_link)
+
+$(JOBS)/plugin-%.so: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.%
+	$(job_link) -shared -DPLUGIN
+
+$(JOBS)/interposer.so: tests/scenarios/jobs/interposer.c
+	$(job_link) -shared
+
+$(JOBS)/interposer-dlsym.so: tests/scenarios/jobs/interposer.c
+	$(job_link) -shared -O2 -DWRAP_DLSYM
+
+$(JOBS)/machine.so: tests/scenarios/jobs/machine.c
+	$(job_link) -shared

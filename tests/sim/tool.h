@@ -58,7 +58,7 @@ struct tool {
 
 struct tool_table {
     void (*attach)(const struct tool *tool); // NULL detaches
-    void (*drain)(void);                     // waits for all work on all streams
+    void (*halt)(uint64_t extra_ns); // holds up all launches until all work has ended, and longer
     uint64_t (*total_bytes)(void);
     uint64_t (*used_bytes)(int device);
     void (*log)(const char *event);

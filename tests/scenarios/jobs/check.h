@@ -6,16 +6,23 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { JOB_FAILED = 70 };
+enum { JOB_FAILED = 70, DRIVER_SHUTTING_DOWN = 4 };
 
-#define EXPECT_RESULT(expression, expected)                                          \
-    do {                                                                             \
-        long check_result = (long)(expression);                                      \
-        if (check_result != (long)(expected)) {                                      \
-            fprintf(stderr, "%s:%d: %s gave %ld\n", __FILE__, __LINE__, #expression, \
-                    check_result);                                                   \
-            _exit(JOB_FAILED);                                                       \
-        }                                                                            \
+// A real driver refuses the calls of other threads once one has begun to exit; they wait for the
+// end.
+__attribute__((noreturn)) static inline void check_failed(const char *file, int line,
+                                                          const char *text, long result) {
+    while (result == DRIVER_SHUTTING_DOWN && gettid() != getpid())
+        pause();
+    fprintf(stderr, "%s:%d: %s gave %ld\n", file, line, text, result);
+    _exit(JOB_FAILED);
+}
+
+#define EXPECT_RESULT(expression, expected)                              \
+    do {                                                                 \
+        long check_result = (long)(expression);                          \
+        if (check_result != (long)(expected))                            \
+            check_failed(__FILE__, __LINE__, #expression, check_result); \
     } while (0)
 
 // For functions that return 0 on success, as CUDA's and pthread's do.

@@ -3,10 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum { DESCRIPTOR_COUNT = 64 };
@@ -146,6 +147,14 @@ static void reuse_descriptors(const struct statement *s) {
         EXPECT(write(fd, ">", 1) == 1);
 }
 
+// So that a folder can be read-only for root too.
+static void drop_privileges(const struct statement *s) {
+    (void)s;
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[2] = {{0}};
+    CHECK(syscall(SYS_capset, &header, none));
+}
+
 static void change_folder(const struct statement *s) {
     CHECK(chdir(s->words[0]));
 }
@@ -186,6 +195,7 @@ const struct verb process_verbs[] = {
     {"limit-file-size", "BYTES", limit_file_size},
     {"close-from", "DESCRIPTOR", close_descriptors},
     {"reuse-descriptors", "FOLDER [...]", reuse_descriptors},
+    {"drop-privileges", "", drop_privileges},
     {"chdir", "FOLDER", change_folder},
     {"say-status", "FIELD", say_status},
     {"keep-errno", "[...]", keep_errno},

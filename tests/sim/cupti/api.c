@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-enum { ATTACH_MS = 15, DETACH_MS = 3 };
+// As measured on an H100. Both also wait for all running kernels, and hold up launches meanwhile.
+enum { ATTACH_NS = 15000000, DETACH_NS = 3000000 };
 
 struct faults faults;
 _Atomic uint32_t current_attachment;
@@ -91,12 +92,6 @@ static void context_ending(void) {
     buffers_flush(false);
 }
 
-// As measured on an H100, attaching and detaching are slow and wait for all running kernels.
-static void stall(uint64_t milliseconds) {
-    driver->drain();
-    sim_wait_until(sim_now_ns() + milliseconds * 1000000);
-}
-
 // Takes the control lock, unless it fails.
 static bool lock_attached(void) {
     static const struct tool tool = {enter, buffers_submit, leave, context_ending};
@@ -105,7 +100,7 @@ static bool lock_attached(void) {
         return false;
     pthread_mutex_lock(&control_lock);
     if (!current_attachment) {
-        stall(ATTACH_MS);
+        driver->halt(ATTACH_NS);
         next_correlation = faults.first_id;
         clock_offset_ns = (int64_t)(sim_clock_ns(CLOCK_REALTIME) - sim_now_ns());
         current_attachment = ++attachments;
@@ -189,7 +184,7 @@ SIM_EXPORT CUptiResult cuptiFinalize(void) {
         enabled_kinds = 0;
         subscriber.callback = NULL;
         want_all(false);
-        stall(DETACH_MS);
+        driver->halt(DETACH_NS);
         buffers_stop();
         buffers_share(false);
         driver->log("detach");

@@ -175,6 +175,9 @@ ENTRY(INIT, cuDevicePrimaryCtxGetState, , 7000, (CUdevice device, unsigned *flag
 
 ENTRY(INIT, cuCtxCreate, _v2, 3020, (CUcontext *context, unsigned flags, CUdevice device),
       create(context, device))
+ENTRY(INIT, cuCtxCreate, _v3, 11040,
+      (CUcontext *context, CUexecAffinityParam *limits, int count, unsigned flags, CUdevice device),
+      create(context, device))
 ENTRY(INIT, cuCtxCreate, _v4, 12050,
       (CUcontext *context, CUctxCreateParams *parameters, unsigned flags, CUdevice device),
       create(context, device))

@@ -89,7 +89,7 @@ CUresult stream_submit(const struct call *call, CUstream stream, const struct wo
 void stream_run(const struct call *call, CUstream stream, struct batch *batch, uint64_t total_ns);
 CUresult stream_synchronize(CUstream stream);
 CUresult context_synchronize(CUcontext context);
-void streams_drain(void);
+void streams_halt(uint64_t extra_ns);
 
 // graph.c
 CUresult capture_add(CUstream stream, const struct work *work);

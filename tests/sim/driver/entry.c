@@ -129,7 +129,7 @@ static uint64_t total_bytes(void) {
 }
 
 static CUresult export_table(const void **table, const CUuuid *id) {
-    static const struct tool_table tools = {attach, streams_drain, total_bytes, memory_used_bytes,
+    static const struct tool_table tools = {attach, streams_halt, total_bytes, memory_used_bytes,
                                             driver_log};
     if (!id || memcmp(id->bytes, SIM_UUID, sizeof id->bytes) != 0)
         return CUDA_ERROR_INVALID_VALUE;

@@ -1,7 +1,7 @@
 // Streams and events. Nothing runs: a stream is the time at which its queued work will have ended.
 #include "tests/sim/driver/driver.h"
 
-enum { LAUNCH_LATENCY_NS = 7000, QUEUE_HALF = 512 };
+enum { LAUNCH_LATENCY_NS = 7000, QUEUE_HALF = 512, HALT_POLL_NS = 200000 };
 
 struct CUevent_st {
     _Atomic uint64_t time_ns;
@@ -9,6 +9,8 @@ struct CUevent_st {
 };
 
 struct CUstream_st *streams;
+
+static atomic_uint halts;
 
 static uint64_t later(uint64_t a_ns, uint64_t b_ns) {
     return a_ns > b_ns ? a_ns : b_ns;
@@ -68,6 +70,8 @@ static void throttle(CUstream stream, uint64_t count) {
 
 void stream_run(const struct call *call, CUstream stream, struct batch *batch, uint64_t total_ns) {
     throttle(stream, batch->count);
+    while (halts)
+        sim_wait_until(sim_now_ns() + HALT_POLL_NS);
     batch->start_ns = reserve(stream, sim_now_ns() + LAUNCH_LATENCY_NS, total_ns);
     batch->device = (uint32_t)stream->context->device;
     batch->context = stream->context->id;
@@ -108,22 +112,42 @@ static CUstream first_stream(void) {
     return first;
 }
 
-void streams_drain(void) {
-    uint64_t tail_ns = 0;
+void streams_halt(uint64_t extra_ns) {
+    halts++;
+    uint64_t tail_ns = sim_now_ns();
     for (CUstream stream = first_stream(); stream; stream = stream->next)
         tail_ns = later(tail_ns, stream->tail_ns);
-    sim_wait_until(tail_ns);
+    sim_wait_until(tail_ns + extra_ns);
+    halts--;
 }
 
-CUresult context_synchronize(CUcontext context) {
-    uint64_t tail_ns = 0;
+static CUresult context_tail(CUcontext context, uint64_t *tail_ns) {
+    *tail_ns = 0;
     for (CUstream stream = first_stream(); stream; stream = stream->next) {
         if (stream->context != context)
             continue;
         TRY(capture_invalidate(stream));
-        tail_ns = later(tail_ns, stream->tail_ns);
+        *tail_ns = later(*tail_ns, stream->tail_ns);
     }
+    return CUDA_SUCCESS;
+}
+
+CUresult context_synchronize(CUcontext context) {
+    uint64_t tail_ns;
+    TRY(context_tail(context, &tail_ns));
     sim_wait_until(tail_ns);
+    return CUDA_SUCCESS;
+}
+
+static CUresult event_record_context(CUevent event, CUcontext context) {
+    uint64_t tail_ns;
+    if (!event)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!context || !context->active)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    TRY(context_tail(context, &tail_ns));
+    event->capture = NULL;
+    event->time_ns = later(tail_ns, sim_now_ns());
     return CUDA_SUCCESS;
 }
 
@@ -184,6 +208,8 @@ ENTRY(CONTEXT, cuEventCreate, , 2000, (CUevent *event, unsigned flags),
 ENTRY(INIT, cuEventDestroy, _v2, 4000, (CUevent event), (free(event), CUDA_SUCCESS))
 STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, (CUevent event, CUstream stream),
              event_record(event, ON(stream)))
+ENTRY(INIT, cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event),
+      event_record_context(event, context ?: context_current()))
 ENTRY(INIT, cuEventQuery, , 2000, (CUevent event), event_check(event) ?: reached(event->time_ns))
 ENTRY(INIT, cuEventSynchronize, , 2000, (CUevent event), event_synchronize(event))
 ENTRY(INIT, cuEventElapsedTime, _v2, 12080, (float *milliseconds, CUevent start, CUevent end),
