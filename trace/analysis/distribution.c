@@ -1,0 +1,97 @@
+#include "trace/analysis/distribution.h"
+
+// A bucket is a value's top 8 bits and their position.
+enum { EXACT_LIMIT = 1 << 20, KEPT_BITS = 8, BUCKETS = 64 << KEPT_BITS };
+
+static size_t bucket_of(uint64_t value) {
+    unsigned bits = value ? 64 - (unsigned)__builtin_clzll(value) : 0;
+    size_t shift = floored_difference(bits, KEPT_BITS);
+    return shift << KEPT_BITS | value >> shift;
+}
+
+static uint64_t middle_of(size_t bucket) {
+    size_t shift = bucket >> KEPT_BITS;
+    return ((bucket & ((1U << KEPT_BITS) - 1)) << shift) + (UINT64_C(1) << shift) / 2;
+}
+
+static void use_buckets(struct distribution *distribution) {
+    if (distribution->buckets)
+        return;
+    distribution->buckets = heap_zeroed(BUCKETS, sizeof *distribution->buckets);
+    for (size_t i = 0; i < distribution->values.count; i++)
+        distribution->buckets[bucket_of(distribution->values.items[i])]++;
+    distribution->values.count = 0;
+}
+
+static void keep(struct distribution *distribution, uint64_t value) {
+    if (distribution->values.count == EXACT_LIMIT)
+        use_buckets(distribution);
+    if (distribution->buckets)
+        distribution->buckets[bucket_of(value)]++;
+    else
+        *LIST_ADD(distribution->values) = value;
+}
+
+static void add_totals(struct distribution *into, const struct distribution *from) {
+    into->least = into->count ? lesser(into->least, from->least) : from->least;
+    into->most = greater(into->most, from->most);
+    into->total = capped_sum(into->total, from->total);
+    into->count += from->count;
+}
+
+void distribution_add(struct distribution *distribution, uint64_t value) {
+    add_totals(distribution,
+               &(struct distribution){.count = 1, .total = value, .least = value, .most = value});
+    keep(distribution, value);
+}
+
+void distribution_merge(struct distribution *into, const struct distribution *from) {
+    if (!from->count)
+        return;
+    add_totals(into, from);
+    for (size_t i = 0; i < from->values.count; i++)
+        keep(into, from->values.items[i]);
+    if (!from->buckets)
+        return;
+    use_buckets(into);
+    for (size_t i = 0; i < BUCKETS; i++)
+        into->buckets[i] += from->buckets[i];
+}
+
+static int by_value(const void *left, const void *right) {
+    return order_of(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static struct maybe percentile(const struct distribution *distribution, unsigned percent) {
+    uint64_t position = (distribution->count * percent + 99) / 100;
+    if (!distribution->buckets)
+        return known(distribution->values.items[position - 1]);
+    size_t bucket = 0;
+    for (uint64_t seen = distribution->buckets[0]; seen < position;)
+        seen += distribution->buckets[++bucket];
+    return known(greater(distribution->least, lesser(distribution->most, middle_of(bucket))));
+}
+
+struct maybe mean_of(uint64_t total, uint64_t count) {
+    return count ? known(total / count + (total % count >= (count + 1) / 2)) : (struct maybe){0};
+}
+
+struct spread distribution_spread(struct distribution *distribution) {
+    if (!distribution->count)
+        return (struct spread){0};
+    LIST_SORT(distribution->values, by_value);
+    return (struct spread){.count = distribution->count,
+                           .total = known(distribution->total),
+                           .mean = mean_of(distribution->total, distribution->count),
+                           .least = known(distribution->least),
+                           .median = percentile(distribution, 50),
+                           .p90 = percentile(distribution, 90),
+                           .p99 = percentile(distribution, 99),
+                           .most = known(distribution->most),
+                           .estimated = distribution->buckets != NULL};
+}
+
+void distribution_free(struct distribution *distribution) {
+    free(distribution->values.items);
+    free(distribution->buckets);
+}

@@ -1,0 +1,30 @@
+// Percentiles in bounded memory: exact up to a million values, and within 0.4% beyond. Zeroed, it
+// is empty. Each distribution belongs to one thread.
+#ifndef GPUSHIM_ANALYSIS_DISTRIBUTION_H
+#define GPUSHIM_ANALYSIS_DISTRIBUTION_H
+
+#include "trace/model/heap.h"
+#include "trace/model/number.h"
+
+struct distribution {
+    uint64_t count, total, least, most;
+    LIST(uint64_t) values;
+    uint64_t *buckets; // in place of `values`, once those are too many
+};
+
+// A percentile is the least value that so many percent of the values do not exceed.
+struct spread {
+    uint64_t count;
+    struct maybe total, mean, least, median, p90, p99, most;
+    bool estimated; // the percentiles
+};
+
+void distribution_add(struct distribution *distribution, uint64_t value);
+void distribution_merge(struct distribution *into, const struct distribution *from);
+struct spread distribution_spread(struct distribution *distribution);
+void distribution_free(struct distribution *distribution);
+
+// To the nearest; unknown for no values.
+struct maybe mean_of(uint64_t total, uint64_t count);
+
+#endif

@@ -1,0 +1,144 @@
+#include "trace/analysis/notes.h"
+
+#include "trace/analysis/words.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static void add_note(struct notes *notes, struct note note) {
+    size_t index = dictionary_add(&notes->texts, note.text);
+    note.text = notes->texts.texts.items[index];
+    if (index == notes->list.count)
+        *LIST_ADD(notes->list) = note;
+    else
+        notes->list.items[index].processes += note.processes;
+}
+
+void notes_add(struct notes *notes, struct maybe rank, struct text text) {
+    add_note(notes, (struct note){text, 1, rank});
+}
+
+void notes_say(struct notes *notes, struct maybe rank, const char *format, ...) {
+    char sentence[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    notes_add(notes, rank, text_of(sentence));
+}
+
+void notes_merge(struct notes *into, const struct notes *from) {
+    for (size_t i = 0; i < from->list.count; i++)
+        add_note(into, from->list.items[i]);
+}
+
+void notes_free(struct notes *notes) {
+    dictionary_free(&notes->texts);
+    free(notes->list.items);
+    *notes = (struct notes){0};
+}
+
+static void note_cut(struct notes *notes, const struct trace *trace) {
+    const struct health *health = &trace->health;
+    struct maybe life_ns = coverage_life_ns(trace);
+    if (!health->ended && life_ns.known)
+        notes_say(notes, trace->rank,
+                  "The trace stops %s after CUDA started, with no end record: the job is still "
+                  "running or was killed, or the file was cut.",
+                  words_time(life_ns.value).text);
+    else if (!health->ended)
+        notes_say(notes, trace->rank,
+                  "The trace stops before it describes its process: the job has only just started "
+                  "or was killed at once, or the file was cut.");
+    else if (health->torn_segments)
+        notes_say(notes, trace->rank, "%s cut short, inside a chunk.",
+                  words_counted(health->torn_segments, "segment").text);
+}
+
+static void note_losses(struct notes *notes, const struct trace *trace) {
+    for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++) {
+        const char *noun = cause == LOSS_NAMES    ? "name"
+                           : cause == LOSS_LEDGER ? "allocation"
+                                                  : "record";
+        if (trace->catalog.losses[cause])
+            notes_say(notes, trace->rank, "%s lost: %s.",
+                      words_counted(trace->catalog.losses[cause], noun).text,
+                      words_loss(cause).what);
+    }
+}
+
+void notes_on_health(struct notes *notes, const struct trace *trace) {
+    const struct health *health = &trace->health;
+    note_cut(notes, trace);
+    if (health->dropped_segments)
+        notes_say(notes, trace->rank,
+                  "The start is missing: the oldest %s went to stay under GPUSHIM_MAX_SIZE, or did "
+                  "not get copied. Totals cover the rest.",
+                  words_counted(health->dropped_segments, "segment").text);
+    if (health->missing_segments)
+        notes_say(notes, trace->rank, "%s missing from the middle; totals cover the rest.",
+                  words_counted(health->missing_segments, "segment").text);
+    if (health->damaged_chunks)
+        notes_say(notes, trace->rank, "%s left out; totals cover the rest.",
+                  words_counted(health->damaged_chunks, "damaged chunk").text);
+    if (health->missing_chunks)
+        notes_say(notes, trace->rank, "%s missing from the file; totals cover the rest.",
+                  words_counted(health->missing_chunks, "chunk").text);
+    if (health->unknown_records)
+        notes_say(notes, trace->rank, "%s of unknown kinds skipped: a later gpushim reads them.",
+                  words_counted(health->unknown_records, "record").text);
+    note_losses(notes, trace);
+}
+
+static void note_untimed(struct notes *notes, struct maybe rank, const struct work *work,
+                         const char *noun) {
+    if (work_untimed(work))
+        notes_say(notes, rank,
+                  "%s counted but left out of all times: %s untimed, %s reversed, %s absurd.",
+                  words_counted(work_untimed(work), noun).text,
+                  words_count(work->timings[TIMING_NONE]).text,
+                  words_count(work->timings[TIMING_REVERSED]).text,
+                  words_count(work->timings[TIMING_ABSURD]).text);
+}
+
+void notes_on_totals(struct notes *notes, struct maybe rank, const struct totals *totals) {
+    note_untimed(notes, rank, &totals->kernels, "kernel");
+    note_untimed(notes, rank, &totals->copies, "copy record");
+    note_untimed(notes, rank, &totals->memsets, "memset");
+    if (totals->has_calls && totals->without_launch)
+        notes_say(notes, rank, "%s with no recorded launch, placed by GPU time instead.",
+                  words_counted(totals->without_launch, "kernel").text);
+    if (totals->before_launch)
+        notes_say(notes, rank, "%s timed before the launch: GPU and host clocks disagree.",
+                  words_counted(totals->before_launch, "kernel").text);
+    if (totals->has_gpu && totals->launches && !totals->kernels.count)
+        notes_say(notes, rank,
+                  "No kernel was recorded for the launches made (%s); `gpushim doctor` checks "
+                  "CUPTI.",
+                  words_count(totals->launches).text);
+}
+
+void notes_on_run(struct notes *notes, const struct run *run) {
+    uint64_t present = 0, first_missing = 0;
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct process *process = &run->processes.items[i];
+        bool repeated = i && process[-1].rank.value == process->rank.value;
+        if (!process->rank.known || repeated || process->rank.value >= run->world_size.value)
+            continue;
+        present++;
+        first_missing += process->rank.value == first_missing;
+    }
+    struct maybe no_rank = {0};
+    if (present < run->world_size.value)
+        notes_say(notes, no_rank,
+                  "No trace here for %s of %s ranks; the first missing is rank %" PRIu64 ".",
+                  words_count(run->world_size.value - present).text,
+                  words_count(run->world_size.value).text, first_missing);
+    if (run->unreadable_files)
+        notes_say(notes, no_rank, "%s in the folder left out.",
+                  words_counted(run->unreadable_files, "unreadable file").text);
+    if (run->other_runs)
+        notes_say(notes, no_rank, "The folder also holds %s; PATH@RUNID picks one.",
+                  words_counted(run->other_runs, "other run").text);
+}

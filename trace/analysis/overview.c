@@ -1,0 +1,74 @@
+#include "trace/analysis/overview.h"
+
+static void add_line(struct overview *overview, const struct trace *trace,
+                     struct summary *summary) {
+    const struct totals *totals = &summary->totals;
+    struct text host = catalog_meta(&trace->catalog, "host");
+    struct process_line *line = LIST_ADD(overview->lines);
+    *line = (struct process_line){
+        .rank = trace->rank,
+        .host = host.data ? dictionary_keep(&overview->hosts, host) : host,
+        .complete = trace_is_complete(trace),
+        .kernels = known_if(totals->has_gpu, totals->kernels.count),
+        .busy_ns = known_if(totals_timed(totals), totals->busy_ns),
+        .peak_bytes = summary->memory.peak_bytes,
+    };
+    for (size_t i = 0; i < STEP_GROUPS; i++)
+        line->step_ns[i] = distribution_spread(&summary->steps.groups[i].durations_ns).median;
+    overview->incomplete += !line->complete;
+}
+
+static void add_catalog(struct overview *overview, const struct trace *trace) {
+    const struct catalog *catalog = &trace->catalog;
+    struct text command = catalog_meta(catalog, "command");
+    if (!overview->command.data && command.data)
+        overview->command = dictionary_keep(&overview->strings, command);
+    for (size_t i = 0; i < catalog->devices.count; i++)
+        dictionary_add(&overview->device_names, catalog->devices.items[i].name);
+    for (size_t i = 0; i < catalog->notices.count; i++)
+        if (catalog->notices.items[i].level != NOTICE_INFO)
+            notes_add(&overview->warnings, trace->rank, catalog->notices.items[i].text);
+    overview->lost = capped_sum(overview->lost, catalog_lost(catalog));
+}
+
+static void add_memory(struct overview *overview, const struct trace *trace,
+                       const struct memory_use *memory) {
+    struct maybe highest = overview->memory.peak_bytes, start_ns = trace->catalog.start_ns;
+    if (highest.known && memory->peak_bytes.value <= highest.value)
+        return;
+    overview->memory = *memory;
+    overview->memory_rank = trace->rank;
+    overview->memory_since_ns = known_if(start_ns.known && memory->peak_ns.known,
+                                         floored_difference(memory->peak_ns.value, start_ns.value));
+}
+
+void overview_add(struct overview *overview, const struct selection *selection,
+                  struct summary *summary) {
+    const struct trace *trace = selection->trace;
+    bool launches_known =
+        trace->health.ended && (overview->all_launches.known || !overview->lines.count);
+    overview->all_launches = known_if(
+        launches_known, capped_sum(overview->all_launches.value, trace->health.end.launches));
+    overview->life_ns = maybe_greater(overview->life_ns, coverage_life_ns(trace));
+    overview->traced_processes += summary->coverage.windows > 0;
+    if (summary->coverage.windows && summary->coverage.windows_ns >= overview->coverage.windows_ns)
+        overview->coverage = summary->coverage;
+    overview->split |= summary->coverage.split;
+    overview->narrowed = selection_narrows(selection);
+    add_line(overview, trace, summary);
+    add_catalog(overview, trace);
+    add_memory(overview, trace, &summary->memory);
+    totals_merge(&overview->totals, &summary->totals);
+    steps_merge(&overview->steps, &summary->steps);
+}
+
+void overview_free(struct overview *overview) {
+    free(overview->lines.items);
+    dictionary_free(&overview->hosts);
+    dictionary_free(&overview->device_names);
+    dictionary_free(&overview->strings);
+    kernels_free(&overview->kernels);
+    steps_free(&overview->steps);
+    notes_free(&overview->warnings);
+    notes_free(&overview->notes);
+}

@@ -1,0 +1,169 @@
+#include "trace/analysis/steps.h"
+
+#include "trace/analysis/coverage.h"
+#include "trace/model/timeline.h"
+
+// GPU work is added to so many steps at a time, so that memory doesn't grow with their number.
+enum { PAGE_STEPS = 1 << 16 };
+
+struct page {
+    LIST(struct step_row) rows;
+    pair_list counted; // of the rows whose GPU work is known: start and index
+};
+
+static enum step_group group_of(const struct catalog *catalog, const struct record_step *step) {
+    if (step->flags & STEP_TRACED)
+        return STEPS_TRACED;
+    size_t at = window_after(catalog, step->start_ns);
+    bool touched = at < catalog->windows.count && catalog->windows.items[at].start_ns <
+                                                      capped_sum(step->start_ns, step->duration_ns);
+    return touched ? STEPS_PARTLY_TRACED : STEPS_UNTRACED;
+}
+
+static struct step_row row_of(const struct catalog *catalog, const struct event *event) {
+    const struct record_step *step = &event->record.step;
+    bool timed = event->timing == TIMING_GOOD;
+    bool gpu = timed && step->flags & STEP_TRACED && event->window != NO_WINDOW &&
+               coverage_has_gpu(catalog, &catalog->windows.items[event->window]);
+    return (struct step_row){
+        .number = step->number,
+        .start_ns = step->start_ns,
+        .launches = step->launches,
+        .group = group_of(catalog, step),
+        .duration_ns = known_if(timed, step->duration_ns),
+        .sync_ns = known_if(timed, step->sync_ns),
+        .peak_bytes = known_if(catalog->settings.record & RECORDS_MEMORY, step->peak_bytes),
+        .kernels = known_if(gpu, 0),
+        .kernel_ns = known_if(gpu, 0),
+    };
+}
+
+static void add_step(struct step_times *times, const struct step_row *row, struct maybe rank) {
+    times->count++;
+    times->peak_bytes = maybe_greater(times->peak_bytes, row->peak_bytes);
+    if (!row->duration_ns.known) {
+        times->absurd++;
+        return;
+    }
+    struct step_group_times *group = &times->groups[row->group];
+    if (!group->durations_ns.count || row->duration_ns.value > group->durations_ns.most) {
+        group->slowest_step = row->number;
+        group->slowest_rank = rank;
+    }
+    distribution_add(&group->durations_ns, row->duration_ns.value);
+    group->launches = capped_sum(group->launches, row->launches);
+    group->sync_ns = capped_sum(group->sync_ns, row->sync_ns.value);
+}
+
+static bool is_during(const struct step_row *row, uint64_t time_ns) {
+    return time_ns >= row->start_ns && time_ns - row->start_ns < row->duration_ns.value;
+}
+
+static void add_kernels(struct page *page, const struct cursor *cursor) {
+    const uint64_t *durations_ns = cursor->batch.columns[COLUMN_kernel_duration_ns];
+    struct step_row *row = NULL;
+    for (size_t i = 0; i < cursor->picks.count; i++) {
+        struct pick pick = cursor->picks.items[i];
+        uint64_t anchor_ns = batch_anchor_ns(&cursor->batch, pick.row);
+        if (!row || !is_during(row, anchor_ns)) {
+            size_t after = pairs_search(&page->counted, anchor_ns + 1);
+            row = after ? &page->rows.items[page->counted.items[after - 1].value] : NULL;
+        }
+        if (!row || !is_during(row, anchor_ns))
+            continue;
+        row->kernels.value++;
+        if (pick.timing == TIMING_GOOD)
+            row->kernel_ns.value = capped_sum(row->kernel_ns.value, durations_ns[pick.row]);
+    }
+}
+
+static void count_kernels(struct page *page, struct trace *trace) {
+    uint64_t end_ns = 0;
+    page->counted.count = 0;
+    for (size_t i = 0; i < page->rows.count; i++) {
+        const struct step_row *row = &page->rows.items[i];
+        if (row->kernels.known && row->duration_ns.value) {
+            *LIST_ADD(page->counted) = (struct pair){row->start_ns, i};
+            end_ns = greater(end_ns, row->start_ns + row->duration_ns.value);
+        }
+    }
+    if (!page->counted.count)
+        return;
+    struct selection selection = selection_between(trace, page->counted.items[0].key, end_ns);
+    struct cursor cursor;
+    cursor_open(&cursor, trace, KIND(KERNEL), &selection);
+    while (cursor_next(&cursor))
+        add_kernels(page, &cursor);
+    cursor_close(&cursor);
+}
+
+static void turn_page(struct page *page, struct trace *trace, step_visitor *visit, void *context) {
+    count_kernels(page, trace);
+    for (size_t i = 0; i < page->rows.count; i++) {
+        struct step_row *row = &page->rows.items[i];
+        if (row->kernels.value && !row->kernel_ns.value)
+            row->kernel_ns.known = false;
+        visit(context, row);
+    }
+    page->rows.count = 0;
+}
+
+void steps_read(struct step_times *times, struct trace *trace, const struct selection *selection,
+                step_visitor *visit, void *context) {
+    struct page page = {0};
+    struct maybe previous = {0};
+    struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
+    for (const struct event *event; (event = timeline_next(timeline));) {
+        struct step_row row = row_of(&trace->catalog, event);
+        // A later segment may repeat the history of a deleted one.
+        if (previous.known && previous.value == row.number)
+            continue;
+        previous = known(row.number);
+        add_step(times, &row, trace->rank);
+        if (!visit)
+            continue;
+        *LIST_ADD(page.rows) = row;
+        if (page.rows.count == PAGE_STEPS)
+            turn_page(&page, trace, visit, context);
+    }
+    if (visit)
+        turn_page(&page, trace, visit, context);
+    timeline_close(timeline);
+    free(page.rows.items);
+    free(page.counted.items);
+}
+
+void steps_merge(struct step_times *into, const struct step_times *from) {
+    into->count += from->count;
+    into->absurd += from->absurd;
+    into->peak_bytes = maybe_greater(into->peak_bytes, from->peak_bytes);
+    for (size_t i = 0; i < STEP_GROUPS; i++) {
+        struct step_group_times *group = &into->groups[i];
+        const struct step_group_times *other = &from->groups[i];
+        if (!group->durations_ns.count || other->durations_ns.most > group->durations_ns.most) {
+            group->slowest_step = other->slowest_step;
+            group->slowest_rank = other->slowest_rank;
+        }
+        distribution_merge(&group->durations_ns, &other->durations_ns);
+        group->launches = capped_sum(group->launches, other->launches);
+        group->sync_ns = capped_sum(group->sync_ns, other->sync_ns);
+    }
+}
+
+void steps_free(struct step_times *times) {
+    for (size_t i = 0; i < STEP_GROUPS; i++)
+        distribution_free(&times->groups[i].durations_ns);
+}
+
+uint64_t steps_finished(struct trace *trace) {
+    struct selection everything = selection_between(trace, 0, FOREVER);
+    struct cursor cursor;
+    uint64_t finished = 0;
+    cursor_open(&cursor, trace, KIND(STEP), &everything);
+    while (cursor_next(&cursor))
+        for (size_t row = 0; row < cursor.batch.rows; row++)
+            finished =
+                greater(finished, capped_sum(cursor.batch.columns[COLUMN_step_number][row], 1));
+    cursor_close(&cursor);
+    return finished;
+}

@@ -1,0 +1,43 @@
+// Step times. Tracing slows a job, so steps are kept apart by how much of them was traced, and no
+// statistic mixes them. Zeroed, `step_times` is empty. One thread a fold.
+#ifndef GPUSHIM_ANALYSIS_STEPS_H
+#define GPUSHIM_ANALYSIS_STEPS_H
+
+#include "trace/analysis/distribution.h"
+#include "trace/model/selection.h"
+
+enum step_group { STEPS_UNTRACED, STEPS_TRACED, STEPS_PARTLY_TRACED, STEP_GROUPS };
+
+struct step_row {
+    uint64_t number, start_ns, launches;
+    enum step_group group;
+    struct maybe duration_ns, sync_ns; // unknown if absurd
+    struct maybe peak_bytes;
+    struct maybe kernels, kernel_ns; // of all that it launched, if it was traced
+};
+
+struct step_group_times {
+    struct distribution durations_ns;
+    uint64_t launches, sync_ns;
+    uint64_t slowest_step;
+    struct maybe slowest_rank;
+};
+
+struct step_times {
+    struct step_group_times groups[STEP_GROUPS];
+    uint64_t count, absurd;
+    struct maybe peak_bytes;
+};
+
+typedef void step_visitor(void *context, const struct step_row *row);
+
+// Adds the steps that start in the selection. A visitor gets each in order, with its GPU work.
+void steps_read(struct step_times *times, struct trace *trace, const struct selection *selection,
+                step_visitor *visit, void *context);
+void steps_merge(struct step_times *into, const struct step_times *from);
+void steps_free(struct step_times *times);
+
+// How many steps the process finished, whatever is selected.
+uint64_t steps_finished(struct trace *trace);
+
+#endif

@@ -1,0 +1,162 @@
+#include "trace/analysis/summary.h"
+
+#include "trace/analysis/busy.h"
+
+static void add_work(struct work *work, enum timing timing, uint64_t duration_ns, uint64_t bytes) {
+    work->count++;
+    work->timings[timing]++;
+    work->bytes = capped_sum(work->bytes, bytes);
+    if (timing == TIMING_GOOD)
+        work->total_ns = capped_sum(work->total_ns, duration_ns);
+}
+
+static void add_kernels(struct summary *summary, const struct cursor *cursor) {
+    const struct batch *batch = &cursor->batch;
+    const uint64_t *start_ns = batch->columns[COLUMN_kernel_start_ns];
+    const uint64_t *duration_ns = batch->columns[COLUMN_kernel_duration_ns];
+    struct totals *totals = &summary->totals;
+    for (size_t i = 0; i < cursor->picks.count; i++) {
+        struct pick pick = cursor->picks.items[i];
+        add_work(&totals->kernels, pick.timing, duration_ns[pick.row], 0);
+        summary->window_kernels[pick.window]++;
+        uint64_t call_ns = batch->call_ns[pick.row];
+        totals->without_launch += !call_ns;
+        totals->before_launch += pick.timing == TIMING_GOOD && start_ns[pick.row] < call_ns;
+    }
+}
+
+static void add_transfers(struct totals *totals, const struct cursor *cursor) {
+    const uint64_t *const *columns = cursor->batch.columns;
+    for (size_t i = 0; i < cursor->picks.count; i++) {
+        struct pick pick = cursor->picks.items[i];
+        uint64_t direction = columns[COLUMN_transfer_direction][pick.row];
+        uint64_t duration_ns = columns[COLUMN_transfer_duration_ns][pick.row];
+        uint64_t bytes = columns[COLUMN_transfer_bytes][pick.row];
+        if (direction >= TRANSFER_DIRECTIONS)
+            direction = TRANSFER_UNKNOWN;
+        add_work(&totals->directions[direction], pick.timing, duration_ns, bytes);
+        add_work(direction == TRANSFER_MEMSET ? &totals->memsets : &totals->copies, pick.timing,
+                 duration_ns, bytes);
+    }
+}
+
+static void add_calls(struct summary *summary, const struct cursor *cursor) {
+    const uint64_t *const *columns = cursor->batch.columns;
+    struct totals *totals = &summary->totals;
+    for (size_t i = 0; i < cursor->picks.count; i++) {
+        size_t row = cursor->picks.items[i].row;
+        size_t api = catalog_name_index(&cursor->trace->catalog, columns[COLUMN_call_api][row]);
+        LIST_RESERVE(summary->calls, api + 1);
+        summary->calls.items[api]++;
+        uint64_t category = columns[COLUMN_call_category][row];
+        bool failed = columns[COLUMN_call_status][row] != 0;
+        bool ran = !failed && !(columns[COLUMN_call_flags][row] & CALL_CAPTURED);
+        totals->failed_calls += failed;
+        totals->launches += ran && (category == CALL_LAUNCH || category == CALL_GRAPH_LAUNCH);
+        if (category == CALL_SYNC && cursor->picks.items[i].timing == TIMING_GOOD)
+            totals->sync_ns = capped_sum(totals->sync_ns, columns[COLUMN_call_duration_ns][row]);
+    }
+    totals->has_calls |= cursor->picks.count > 0;
+}
+
+static void add_batch(struct summary *summary, const struct cursor *cursor, struct busy *busy) {
+    struct totals *totals = &summary->totals;
+    enum record_kind kind = cursor->batch.kind;
+    if (kind == RECORD_KERNEL || kind == RECORD_TRANSFER) {
+        busy_add(busy, cursor);
+        totals->windowless += cursor->windowless;
+        totals->has_gpu |= cursor->picks.count > 0;
+    }
+    if (kind == RECORD_KERNEL)
+        add_kernels(summary, cursor);
+    else if (kind == RECORD_TRANSFER)
+        add_transfers(totals, cursor);
+    else if (kind == RECORD_CALL)
+        add_calls(summary, cursor);
+    else if (kind == RECORD_RANGE)
+        totals->ranges += cursor->picks.count;
+}
+
+// It reads every kind, used or not, since only reading a chunk shows whether it is damaged.
+static void read_events(struct summary *summary, struct trace *trace,
+                        const struct selection *selection, struct kernel_table *table) {
+    struct busy busy = {0};
+    struct cursor cursor;
+    cursor_open(&cursor, trace, KINDS_ALL, selection);
+    while (cursor_next(&cursor)) {
+        add_batch(summary, &cursor, &busy);
+        if (table && cursor.batch.kind == RECORD_KERNEL)
+            kernels_add(table, &cursor);
+    }
+    cursor_close(&cursor);
+    if (table)
+        kernels_merge(table, trace);
+    busy_finish(&busy, trace, selection);
+    summary->totals.busy_ns = busy.busy_ns;
+    summary->totals.span_ns = busy.span_ns;
+}
+
+void summary_read(struct summary *summary, struct trace *trace, const struct selection *selection,
+                  struct kernel_table *table) {
+    struct coverage coverage = coverage_of(selection);
+    *summary = (struct summary){
+        .coverage = coverage,
+        .totals = {.has_gpu = coverage.gpu,
+                   .has_calls = coverage.calls,
+                   .has_ranges = coverage.ranges},
+        .window_kernels = heap_zeroed(trace->catalog.windows.count, sizeof(uint64_t)),
+    };
+    read_events(summary, trace, selection, table);
+    summary->totals.has_ranges |= summary->totals.ranges > 0;
+    steps_read(&summary->steps, trace, selection, NULL, NULL);
+    summary->memory = memory_read(trace, selection, &summary->steps);
+}
+
+void summary_free(struct summary *summary) {
+    steps_free(&summary->steps);
+    free(summary->calls.items);
+    free(summary->window_kernels);
+}
+
+static void merge_work(struct work *into, const struct work *from) {
+    into->count += from->count;
+    into->bytes = capped_sum(into->bytes, from->bytes);
+    into->total_ns = capped_sum(into->total_ns, from->total_ns);
+    for (size_t i = 0; i < TIMING_LIMIT; i++)
+        into->timings[i] += from->timings[i];
+}
+
+void totals_merge(struct totals *into, const struct totals *from) {
+    into->has_gpu |= from->has_gpu;
+    into->has_calls |= from->has_calls;
+    into->has_ranges |= from->has_ranges;
+    merge_work(&into->kernels, &from->kernels);
+    merge_work(&into->copies, &from->copies);
+    merge_work(&into->memsets, &from->memsets);
+    for (size_t i = 0; i < TRANSFER_DIRECTIONS; i++)
+        merge_work(&into->directions[i], &from->directions[i]);
+    into->without_launch += from->without_launch;
+    into->before_launch += from->before_launch;
+    into->windowless += from->windowless;
+    into->busy_ns = capped_sum(into->busy_ns, from->busy_ns);
+    into->span_ns = capped_sum(into->span_ns, from->span_ns);
+    into->launches += from->launches;
+    into->failed_calls += from->failed_calls;
+    into->sync_ns = capped_sum(into->sync_ns, from->sync_ns);
+    into->ranges += from->ranges;
+}
+
+uint64_t work_untimed(const struct work *work) {
+    return work->count - work->timings[TIMING_GOOD];
+}
+
+struct maybe work_total_ns(const struct work *work) {
+    return known_if(!work->count || work->timings[TIMING_GOOD], work->total_ns);
+}
+
+bool totals_timed(const struct totals *totals) {
+    struct work all = totals->kernels;
+    merge_work(&all, &totals->copies);
+    merge_work(&all, &totals->memsets);
+    return totals->has_gpu && work_total_ns(&all).known;
+}

@@ -1,0 +1,50 @@
+// All that `report` says of one process, from one pass over the selection. One thread a summary.
+#ifndef GPUSHIM_ANALYSIS_SUMMARY_H
+#define GPUSHIM_ANALYSIS_SUMMARY_H
+
+#include "trace/analysis/coverage.h"
+#include "trace/analysis/kernels.h"
+#include "trace/analysis/memory.h"
+
+enum { TRANSFER_DIRECTIONS = TRANSFER_MEMSET + 1 };
+
+// Times are of the well-timed records alone.
+struct work {
+    uint64_t count, bytes, total_ns;
+    uint64_t timings[TIMING_LIMIT];
+};
+
+// The part of a summary that adds up over processes.
+struct totals {
+    bool has_gpu, has_calls, has_ranges; // false: not recorded, so the counts are unknown
+    struct work kernels, copies, memsets, directions[TRANSFER_DIRECTIONS];
+    uint64_t without_launch, before_launch; // kernels
+    uint64_t windowless;                    // GPU records left out for being in no window
+    uint64_t busy_ns, span_ns;
+    uint64_t launches, failed_calls, sync_ns, ranges;
+};
+
+struct summary {
+    struct coverage coverage;
+    struct totals totals;
+    struct step_times steps;
+    struct memory_use memory;
+    LIST(uint64_t) calls;     // counts, by the index of the function's name; all of its capacity
+    uint64_t *window_kernels; // counts, by window index
+};
+
+// Also adds the kernels to `table`, unless that is NULL.
+void summary_read(struct summary *summary, struct trace *trace, const struct selection *selection,
+                  struct kernel_table *table);
+void summary_free(struct summary *summary);
+
+void totals_merge(struct totals *into, const struct totals *from);
+
+// Unknown if there was work and none of it was timed.
+struct maybe work_total_ns(const struct work *work);
+uint64_t work_untimed(const struct work *work);
+
+// Whether `busy_ns` and `span_ns` are known.
+bool totals_timed(const struct totals *totals);
+
+#endif

@@ -1,0 +1,101 @@
+#include "trace/analysis/words.h"
+
+#include "trace/format/schema.h"
+#include "trace/model/heap.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+struct unit {
+    const char *name;
+    double per_next;
+};
+
+struct words words_count(uint64_t count) {
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct words words = {0};
+    for (int i = 0, out = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            words.text[out++] = ',';
+        words.text[out++] = digits[i];
+    }
+    return words;
+}
+
+struct words words_counted(uint64_t count, const char *noun) {
+    struct words words = words_count(count);
+    size_t length = strlen(words.text);
+    const char *plural = noun[strlen(noun) - 1] == 's' ? "es" : "s";
+    snprintf(words.text + length, sizeof words.text - length, " %s%s", noun,
+             count == 1 ? "" : plural);
+    return words;
+}
+
+// Three significant digits. The last unit has no `per_next`.
+static struct words scaled(uint64_t number, const struct unit *units) {
+    double value = (double)number;
+    const struct unit *unit = units;
+    for (; unit->per_next > 0 && value >= 999.5; unit++)
+        value /= unit->per_next;
+    struct words words;
+    int decimals = unit == units || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    snprintf(words.text, sizeof words.text, "%.*f %s", decimals, value, unit->name);
+    return words;
+}
+
+struct words words_time(uint64_t time_ns) {
+    static const struct unit units[] = {{"ns", 1000}, {"us", 1000}, {"ms", 1000}, {"s", 60},
+                                        {"min", 60},  {"h", 24},    {"d", 0}};
+    return scaled(time_ns, units);
+}
+
+struct words words_bytes(uint64_t bytes) {
+    static const struct unit units[] = {{"B", 1024},   {"KiB", 1024}, {"MiB", 1024}, {"GiB", 1024},
+                                        {"TiB", 1024}, {"PiB", 1024}, {"EiB", 0}};
+    return scaled(bytes, units);
+}
+
+struct words words_share(uint64_t part, uint64_t whole) {
+    struct words words = {"-"};
+    if (whole)
+        snprintf(words.text, sizeof words.text, "%.1f%%", 100 * (double)part / (double)whole);
+    return words;
+}
+
+struct words words_maybe(struct words (*say)(uint64_t), struct maybe number) {
+    return number.known ? say(number.value) : (struct words){"-"};
+}
+
+struct loss_words words_loss(unsigned cause) {
+    static const struct loss_words causes[LOSS_CAUSE_LIMIT + 1] = {
+        [LOSS_HOST_RING] = {"host_ring", "the buffer for calls was full; raise GPUSHIM_BUFFER"},
+        [LOSS_GPU_RING] = {"gpu_ring", "the buffer for GPU work was full; raise GPUSHIM_BUFFER"},
+        [LOSS_NO_RING] = {"no_ring", "too many threads, or a call from a signal handler"},
+        [LOSS_CUPTI] = {"cupti", "CUPTI dropped them"},
+        [LOSS_DISK] = {"disk", "they could not be written to the disk"},
+        [LOSS_RANGES] = {"ranges", "too many NVTX ranges were open"},
+        [LOSS_NAMES] = {"names", "the table of names was full"},
+        [LOSS_LEDGER] = {"ledger", "the table of allocations was full, so memory totals are low"},
+        [LOSS_CAUSE_LIMIT] = {"other", "a cause that this version does not know"},
+    };
+    return causes[lesser(cause, LOSS_CAUSE_LIMIT)];
+}
+
+const char *words_window_cause(unsigned cause) {
+    static const char *const causes[] = {
+        [WINDOW_NONE] = "unknown",
+        [WINDOW_AUTO] = "auto",
+        [WINDOW_ALL] = "all",
+        [WINDOW_TIME] = "time",
+        [WINDOW_STEPS] = "steps",
+        [WINDOW_RANGE] = "range",
+        [WINDOW_PROFILER_API] = "profiler-api",
+    };
+    return causes[cause < COUNT_OF(causes) ? cause : WINDOW_NONE];
+}
+
+const char *words_notice_level(unsigned level) {
+    return level == NOTICE_INFO ? "info" : "warning";
+}

@@ -1,0 +1,28 @@
+// Numbers and enum values as people read them. Any thread.
+#ifndef GPUSHIM_ANALYSIS_WORDS_H
+#define GPUSHIM_ANALYSIS_WORDS_H
+
+#include "trace/model/number.h"
+
+// Returned by value, so that several can be arguments of one printf. Unknown numbers give "-".
+struct words {
+    char text[64];
+};
+
+struct words words_count(uint64_t count);                     // 12,345
+struct words words_counted(uint64_t count, const char *noun); // 1 step, 2 steps
+struct words words_time(uint64_t time_ns);                    // 1.23 ms
+struct words words_bytes(uint64_t bytes);                     // 1.50 GiB
+struct words words_share(uint64_t part, uint64_t whole);      // 12.3%
+struct words words_maybe(struct words (*say)(uint64_t), struct maybe number);
+
+struct loss_words {
+    const char *key, *what;
+};
+
+// Values from a later version get a general name.
+struct loss_words words_loss(unsigned cause);
+const char *words_window_cause(unsigned cause);
+const char *words_notice_level(unsigned level);
+
+#endif

@@ -1,0 +1,13 @@
+// The commands. Each returns the exit status. Main thread.
+#ifndef GPUSHIM_CLI_COMMANDS_H
+#define GPUSHIM_CLI_COMMANDS_H
+
+#include "trace/cli/options.h"
+
+int command_run(const struct options *options);
+int command_report(const struct options *options);
+int command_kernels(const struct options *options);
+int command_steps(const struct options *options);
+int command_verify(const struct options *options);
+
+#endif

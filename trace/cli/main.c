@@ -1,0 +1,79 @@
+#include "trace/cli/commands.h"
+#include "trace/common/version.h"
+#include "trace/model/demangle.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { TAKES_READING = TAKES_PATH | TAKES_FILTERS | TAKES_SHEET };
+
+static const struct command commands[] = {
+    {"run", "[flags] -- CMD...", "run a job with the profiler preloaded",
+     "Runs CMD with libgpushim.so preloaded; each process that uses CUDA writes a trace. Each flag "
+     "sets the variable named beside it. The exit status is the job's own.",
+     TAKES_JOB, command_run},
+    {"report", "[PATH] [options]", "one screen: step time, GPU time, top kernels, memory",
+     "Says whether the trace is complete, what was traced, how long steps took, where GPU time "
+     "went, and how much memory was used.",
+     TAKES_READING, command_report},
+    {"kernels", "[PATH] [options]", "GPU time by kernel",
+     "Lists the traced kernels by their total time on the GPU, over all selected ranks.",
+     TAKES_READING | TAKES_TOP, command_kernels},
+    {"steps", "[PATH] [options]", "step times",
+     "Gives percentiles of step time, for traced and untraced steps apart. JSON and CSV list every "
+     "step.",
+     TAKES_READING, command_steps},
+    {"verify", "[PATH] [options]", "check that a trace is whole",
+     "Checks every chunk of each process's trace. Exits 0 if all are whole, 1 if one is cut or "
+     "damaged, and 2 if one can't be read.",
+     TAKES_PATH | TAKES_SHEET, command_verify},
+};
+
+static void print_help(FILE *out) {
+    fputs("gpushim: a GPU profiler that any CUDA job can carry\n\n"
+          "usage: gpushim COMMAND [arguments]\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nTo start:  gpushim run -- python train.py\n"
+          "           gpushim report\n\n"
+          "`gpushim COMMAND --help` gives a command's options, and --version the version.\n",
+          out);
+}
+
+static const struct command *command_named(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    fail("there is no command '%s'; see `gpushim --help`", name);
+}
+
+static int dispatch(char **arguments) {
+    static struct options options;
+    const char *first = arguments[0];
+    if (strcmp(first, "--version") == 0) {
+        puts("gpushim " GPUSHIM_VERSION);
+    } else if (!strcmp(first, "--help") || !strcmp(first, "-h") || !strcmp(first, "help")) {
+        if (arguments[1])
+            options_help(command_named(arguments[1]));
+        else
+            print_help(stdout);
+    } else {
+        const struct command *command = command_named(first);
+        if (options_parse(command, arguments + 1, &options))
+            return command->act(&options);
+    }
+    return STATUS_DONE;
+}
+
+int main(int count, char **arguments) {
+    if (count < 2) {
+        print_help(stderr);
+        return STATUS_UNUSABLE;
+    }
+    int status = dispatch(arguments + 1);
+    demangle_stop();
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail("cannot write to standard output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,211 @@
+#include "trace/cli/options.h"
+
+#include "trace/export/screen.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { TOP_DEFAULT = 30, HELP_INDENT = 24 };
+
+struct option {
+    const char *flag, *letter;
+    const char *value; // its name in the help, or NULL if it takes none
+    unsigned group;
+    const char *help;
+    void (*take)(struct options *options, const char *value);
+};
+
+static void take_spans(const char *flag, const char *value, enum span_unit unit,
+                       struct spans *spans) {
+    if (spans->count)
+        fail("%s is given twice; put commas between its parts instead", flag);
+    const char *problem = spans_parse(value, unit, spans);
+    if (problem || !spans->count)
+        fail("%s '%s': %s; expected a list such as %s", flag, value,
+             problem ? problem : "it is empty",
+             unit == SPAN_TIMES ? "30s+5s, 1s-2s or 1m-" : "7, 10-14, 10+5 or 100-");
+}
+
+static void take_ranks(struct options *options, const char *value) {
+    if (strcasecmp(value, "all") != 0)
+        take_spans("--ranks", value, SPAN_COUNTS, &options->filter.ranks);
+}
+
+static void take_steps(struct options *options, const char *value) {
+    take_spans("--steps", value, SPAN_COUNTS, &options->filter.steps);
+}
+
+static void take_windows(struct options *options, const char *value) {
+    take_spans("--window", value, SPAN_COUNTS, &options->filter.windows);
+}
+
+static void take_time(struct options *options, const char *value) {
+    take_spans("--time", value, SPAN_TIMES, &options->filter.time);
+}
+
+static void take_stage(struct options *options, const char *value) {
+    (void)options;
+    fail("--stage '%s' has nothing to select: this version records no stages; use --steps", value);
+}
+
+static void take_sheet_format(struct options *options, enum sheet_format format) {
+    if (options->sheet_format != SHEET_TEXT && options->sheet_format != format)
+        fail("give --json or --csv, not both");
+    options->sheet_format = format;
+}
+
+static void take_json(struct options *options, const char *value) {
+    (void)value;
+    take_sheet_format(options, SHEET_JSON);
+}
+
+static void take_csv(struct options *options, const char *value) {
+    (void)value;
+    take_sheet_format(options, SHEET_CSV);
+}
+
+static void take_top(struct options *options, const char *value) {
+    options->top = strcasecmp(value, "all") == 0 ? SIZE_MAX : text_number(text_of(value)).value;
+    if (!options->top)
+        fail("--top '%s': expected a number from 1, or all", value);
+}
+
+static void take_export_format(struct options *options, const char *value) {
+    options->export_format = value;
+}
+
+static void take_export_path(struct options *options, const char *value) {
+    options->export_path = value;
+}
+
+static const struct option table[] = {
+    {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome", take_export_format},
+    {"--output", "-o", "OUT", TAKES_EXPORT,
+     "a file for all ranks, gzipped if it ends in .gz; a folder, ending in /, for a file a rank; "
+     "or - for standard output",
+     take_export_path},
+    {"--ranks", NULL, "LIST", TAKES_PATH, "only these ranks: 0,4-7", take_ranks},
+    {"--steps", NULL, "LIST", TAKES_FILTERS,
+     "only these steps, counted from 0: 7, 10-14, 10+5, 10+5/1000, 100-", take_steps},
+    {"--window", NULL, "LIST", TAKES_FILTERS,
+     "only these windows, by the numbers in `report --json`", take_windows},
+    {"--time", NULL, "LIST", TAKES_FILTERS, "only this time since CUDA started: 30s+5s, 1s-2s, 1m-",
+     take_time},
+    {"--stage", NULL, "NAME", TAKES_FILTERS, "has nothing to select: traces hold no stages yet",
+     take_stage},
+    {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
+    {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
+    {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},
+};
+
+static void help_line(const char *letter, const char *flag, const char *value, const char *help) {
+    char *label = heap_printf("  %s%s%s %s", letter ? letter : "", letter ? ", " : "", flag,
+                              value ? value : "");
+    screen_wrap(stdout, label, HELP_INDENT, help);
+    free(label);
+}
+
+static void help_settings(void) {
+    size_t count;
+    const struct setting *settings = settings_table(&count);
+    for (const struct setting *setting = settings; setting < settings + count; setting++) {
+        char *help =
+            heap_printf("%s; takes %s (%s%s%s)", setting->help, setting->form, setting->variable,
+                        *setting->fallback ? ", default " : "", setting->fallback);
+        help_line(NULL, setting->flag, "VALUE", help);
+        free(help);
+    }
+}
+
+void options_help(const struct command *command) {
+    printf("usage: gpushim %s %s\n\n", command->name, command->arguments);
+    screen_wrap(stdout, "", 0, command->details);
+    putchar('\n');
+    if (command->takes & TAKES_PATH)
+        help_line(NULL, "PATH", NULL,
+                  "a trace file; a folder, for all ranks of its newest run; or FOLDER@RUNID "
+                  "(gpushim-out)");
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++)
+        if (command->takes & option->group)
+            help_line(option->letter, option->flag, option->value, option->help);
+    if (command->takes & TAKES_JOB)
+        help_settings();
+    help_line("-h", "--help", NULL, "print this");
+}
+
+static bool is_flag(const char *argument, const char *flag) {
+    size_t length = strcspn(argument, "=");
+    return flag && strlen(flag) == length && strncmp(argument, flag, length) == 0;
+}
+
+// Moves *at to the value, if that is an argument of its own.
+static const char *value_of(char ***at) {
+    const char *argument = **at, *equals = strchr(argument, '=');
+    if (equals)
+        return equals + 1;
+    const char *value = *++*at;
+    if (!value || strcmp(value, "--") == 0)
+        fail("%s needs a value", argument);
+    return value;
+}
+
+static bool take_setting(char ***at) {
+    size_t count;
+    const struct setting *settings = settings_table(&count);
+    for (size_t i = 0; i < count; i++) {
+        if (!is_flag(**at, settings[i].flag))
+            continue;
+        if (setenv(settings[i].variable, value_of(at), 1) != 0)
+            fail("cannot set %s: %s", settings[i].variable, strerror(errno));
+        return true;
+    }
+    return false;
+}
+
+static void take_option(const struct command *command, char ***at, struct options *options) {
+    const char *argument = **at;
+    if (command->takes & TAKES_JOB && take_setting(at))
+        return;
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++) {
+        if (!(command->takes & option->group) ||
+            !(is_flag(argument, option->flag) || is_flag(argument, option->letter)))
+            continue;
+        if (!option->value && strchr(argument, '='))
+            fail("%s takes no value", option->flag);
+        option->take(options, option->value ? value_of(at) : NULL);
+        return;
+    }
+    fail("%s has no option '%s'; see `gpushim %s --help`", command->name, argument, command->name);
+}
+
+static void take_path(const struct command *command, const char *path, struct options *options) {
+    if (!(command->takes & TAKES_PATH))
+        fail("%s takes no argument, but got '%s'", command->name, path);
+    if (options->path)
+        fail("%s takes one PATH, but got '%s' and '%s'; their folder gives all ranks of a run",
+             command->name, options->path, path);
+    if (!*path)
+        fail("PATH is empty");
+    options->path = path;
+}
+
+bool options_parse(const struct command *command, char **arguments, struct options *options) {
+    *options = (struct options){.top = TOP_DEFAULT};
+    bool flags_ended = false;
+    for (char **at = arguments; *at && !options->job; at++) {
+        bool is_option = !flags_ended && (*at)[0] == '-' && (*at)[1];
+        if (!is_option && command->takes & TAKES_JOB) {
+            options->job = at;
+        } else if (!is_option) {
+            take_path(command, *at, options);
+        } else if (strcmp(*at, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(*at, "--help") == 0 || strcmp(*at, "-h") == 0) {
+            options_help(command);
+            return false;
+        } else {
+            take_option(command, &at, options);
+        }
+    }
+    return true;
+}

@@ -1,0 +1,36 @@
+// The command line: one table of options, of which each command takes some. Main thread.
+#ifndef GPUSHIM_CLI_OPTIONS_H
+#define GPUSHIM_CLI_OPTIONS_H
+
+#include "trace/export/sheet.h"
+
+enum {
+    TAKES_PATH = 1, // and --ranks
+    TAKES_FILTERS = 2,
+    TAKES_SHEET = 4,
+    TAKES_TOP = 8,
+    TAKES_EXPORT = 16,
+    TAKES_JOB = 32, // settings, then the job
+};
+
+struct options {
+    const char *path;
+    struct filter filter;
+    enum sheet_format sheet_format;
+    uint64_t top;
+    const char *export_format, *export_path;
+    char **job;
+};
+
+struct command {
+    const char *name, *arguments, *summary, *details;
+    unsigned takes;
+    int (*act)(const struct options *options);
+};
+
+// `arguments` follow the command's name. Flags that are settings go into the environment. It fails
+// on wrong use, and returns false after printing the help that was asked for.
+bool options_parse(const struct command *command, char **arguments, struct options *options);
+void options_help(const struct command *command);
+
+#endif

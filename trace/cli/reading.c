@@ -1,0 +1,28 @@
+#include "trace/cli/reading.h"
+
+void reading_start(struct reading *reading, const struct options *options) {
+    *reading =
+        (struct reading){.options = options, .sheet = sheet_on(stdout, options->sheet_format)};
+    run_find(&reading->run, options->path, &options->filter.ranks);
+    notes_on_run(&reading->notes, &reading->run);
+}
+
+bool reading_next(struct reading *reading) {
+    if (reading->trace) {
+        notes_merge(&reading->notes, &reading->own_notes);
+        notes_free(&reading->own_notes);
+        selection_free(&reading->selection);
+        trace_close(reading->trace);
+        reading->trace = NULL;
+    }
+    if (reading->next == reading->run.processes.count)
+        return false;
+    reading->trace = run_open(&reading->run, reading->next++);
+    selection_init(&reading->selection, reading->trace, &reading->options->filter);
+    return true;
+}
+
+void reading_stop(struct reading *reading) {
+    notes_free(&reading->notes);
+    run_free(&reading->run);
+}

@@ -1,0 +1,49 @@
+#include "trace/cli/commands.h"
+#include "trace/cli/reading.h"
+#include "trace/export/render.h"
+
+static void summarise(struct reading *reading, struct summary *summary,
+                      struct kernel_table *kernels) {
+    struct trace *trace = reading->trace;
+    summary_read(summary, trace, &reading->selection, kernels);
+    notes_on_health(&reading->own_notes, trace);
+    notes_on_windows(&reading->own_notes, trace, &reading->selection);
+    notes_on_totals(&reading->own_notes, trace->rank, &summary->totals);
+    notes_on_steps(&reading->own_notes, trace, &summary->steps);
+}
+
+static void report_screen(struct reading *reading) {
+    struct overview overview = {0};
+    while (reading_next(reading)) {
+        struct summary summary;
+        summarise(reading, &summary, &overview.kernels);
+        overview_add(&overview, &reading->selection, &summary);
+        summary_free(&summary);
+    }
+    notes_merge(&overview.notes, &reading->notes);
+    kernels_finish(&overview.kernels, REPORT_KERNELS);
+    render_overview(stdout, &reading->run, &overview);
+    overview_free(&overview);
+}
+
+static void report_rows(struct reading *reading) {
+    sheet_begin(&reading->sheet, &reading->run, "ranks");
+    while (reading_next(reading)) {
+        struct summary summary;
+        summarise(reading, &summary, NULL);
+        render_summary(&reading->sheet, &reading->selection, &summary, &reading->own_notes);
+        summary_free(&summary);
+    }
+    sheet_end(&reading->sheet, &reading->run, &reading->notes);
+}
+
+int command_report(const struct options *options) {
+    struct reading reading;
+    reading_start(&reading, options);
+    if (options->sheet_format == SHEET_TEXT)
+        report_screen(&reading);
+    else
+        report_rows(&reading);
+    reading_stop(&reading);
+    return STATUS_DONE;
+}

@@ -1,0 +1,125 @@
+#include "trace/export/render.h"
+
+#include "trace/analysis/words.h"
+
+#include <inttypes.h>
+
+static const struct {
+    const char *key, *label;
+} groups[STEP_GROUPS] = {
+    [STEPS_UNTRACED] = {"untraced", "untraced"},
+    [STEPS_TRACED] = {"traced", "traced"},
+    [STEPS_PARTLY_TRACED] = {"partly_traced", "partly traced"},
+};
+
+static struct maybe pid_of(const struct trace *trace) {
+    return text_number(catalog_meta(&trace->catalog, "pid"));
+}
+
+// In JSON the process is named once, around its steps.
+void render_step(struct sheet *sheet, const struct trace *trace, const struct step_row *row) {
+    bool flat = sheet->format == SHEET_CSV;
+    const struct field fields[] = {
+        MAYBE_FIELD("rank", trace->rank),
+        MAYBE_FIELD("pid", flat ? pid_of(trace) : known(0)),
+        NUMBER_FIELD("step", row->number),
+        TEXT_FIELD("stage", text_of(NULL)),
+        FLAG_FIELD("traced", row->group == STEPS_TRACED),
+        FLAG_FIELD("partly_traced", row->group == STEPS_PARTLY_TRACED),
+        NUMBER_FIELD("start_ns", row->start_ns),
+        MAYBE_FIELD("duration_ns", row->duration_ns),
+        NUMBER_FIELD("launches", row->launches),
+        MAYBE_FIELD("sync_ns", row->sync_ns),
+        MAYBE_FIELD("peak_bytes", row->peak_bytes),
+        MAYBE_FIELD("kernels", row->kernels),
+        MAYBE_FIELD("kernel_ns", row->kernel_ns),
+    };
+    size_t skipped = flat ? 0 : 2;
+    sheet_row(sheet, fields + skipped, COUNT_OF(fields) - skipped);
+    sheet_end_row(sheet);
+}
+
+void render_steps_begin(struct sheet *sheet, const struct trace *trace) {
+    if (sheet->format == SHEET_CSV) {
+        sheet->skip_row = true;
+        render_step(sheet, trace, &(struct step_row){0});
+        return;
+    }
+    const struct field fields[] = {
+        MAYBE_FIELD("rank", trace->rank),
+        TEXT_FIELD("host", catalog_meta(&trace->catalog, "host")),
+        MAYBE_FIELD("pid", pid_of(trace)),
+        MAYBE_FIELD("start_ns", trace->catalog.start_ns),
+        TEXT_FIELD("source", catalog_meta(&trace->catalog, "step_source")),
+    };
+    sheet_row(sheet, fields, COUNT_OF(fields));
+    json_list(&sheet->json, "steps");
+}
+
+void render_steps_end(struct sheet *sheet, const struct trace *trace, struct step_times *times) {
+    if (sheet->format != SHEET_JSON)
+        return;
+    json_end_list(&sheet->json);
+    json_object(&sheet->json, "statistics");
+    render_step_statistics(&sheet->json, times);
+    json_end_object(&sheet->json);
+    json_flag(&sheet->json, "complete", trace_is_complete(trace));
+    sheet_end_row(sheet);
+}
+
+void render_step_statistics(struct json *json, struct step_times *times) {
+    json_number(json, "count", times->count);
+    for (size_t i = 0; i < STEP_GROUPS; i++) {
+        struct spread spread = distribution_spread(&times->groups[i].durations_ns);
+        const struct field fields[] = {
+            NUMBER_FIELD("count", spread.count),       MAYBE_FIELD("total_ns", spread.total),
+            MAYBE_FIELD("mean_ns", spread.mean),       MAYBE_FIELD("min_ns", spread.least),
+            MAYBE_FIELD("median_ns", spread.median),   MAYBE_FIELD("p90_ns", spread.p90),
+            MAYBE_FIELD("p99_ns", spread.p99),         MAYBE_FIELD("max_ns", spread.most),
+            FLAG_FIELD("estimated", spread.estimated),
+        };
+        json_object(json, groups[i].key);
+        sheet_json_fields(json, fields, COUNT_OF(fields));
+        json_end_object(json);
+    }
+}
+
+static void print_spread(FILE *out, const char *label, struct spread spread) {
+    fprintf(out, "  %-13s %11s %8s %8s %8s %8s %8s %8s\n", label, words_count(spread.count).text,
+            words_time(spread.median.value).text, words_time(spread.mean.value).text,
+            words_time(spread.least.value).text, words_time(spread.p90.value).text,
+            words_time(spread.p99.value).text, words_time(spread.most.value).text);
+    if (spread.estimated)
+        fputs("    (percentiles of so many steps are estimates, within 0.4%)\n", out);
+}
+
+static void print_depth(FILE *out, const struct step_times *times, size_t processes) {
+    fprintf(out, "\n%-15s %15s %20s   %s\n", "A mean step", "launches", "waiting for the GPU",
+            "slowest");
+    for (size_t i = 0; i < STEP_GROUPS; i++) {
+        const struct step_group_times *group = &times->groups[i];
+        uint64_t count = group->durations_ns.count;
+        if (!count)
+            continue;
+        fprintf(out, "  %-13s %15.1f %20s   step %" PRIu64, groups[i].label,
+                (double)group->launches / (double)count,
+                words_time(mean_of(group->sync_ns, count).value).text, group->slowest_step);
+        if (processes > 1 && group->slowest_rank.known)
+            fprintf(out, ", rank %" PRIu64, group->slowest_rank.value);
+        putc('\n', out);
+    }
+    fputs("\nTracing slows a step, so traced and untraced steps are kept apart. Step 0 holds\n"
+          "the job's start-up. --json and --csv give every step.\n",
+          out);
+}
+
+void render_step_table(FILE *out, struct step_times *times, size_t processes, bool in_depth) {
+    fprintf(out, "%-21s %5s %8s %8s %8s %8s %8s %8s\n",
+            processes > 1 ? "Step time, all ranks" : "Step time", "steps", "median", "mean", "min",
+            "p90", "p99", "max");
+    for (size_t i = 0; i < STEP_GROUPS; i++)
+        if (times->groups[i].durations_ns.count)
+            print_spread(out, groups[i].label, distribution_spread(&times->groups[i].durations_ns));
+    if (in_depth)
+        print_depth(out, times, processes);
+}

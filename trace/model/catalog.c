@@ -1,0 +1,229 @@
+#include "trace/model/catalog.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static void add_meta(struct catalog *catalog, const struct record_meta *meta) {
+    size_t index = dictionary_add(&catalog->meta_keys, meta->key);
+    LIST_RESERVE(catalog->meta_values, index + 1);
+    catalog->meta_values.items[index] = dictionary_keep(&catalog->strings, meta->value);
+}
+
+static void add_thread(struct catalog *catalog, const struct record_thread *thread) {
+    size_t index = idmap_add(&catalog->thread_ids, thread->thread);
+    LIST_RESERVE(catalog->thread_names, index + 1);
+    catalog->thread_names.items[index] = dictionary_keep(&catalog->strings, thread->name);
+}
+
+static size_t define_name(struct catalog *catalog, uint64_t id, struct text text) {
+    size_t index = idmap_add(&catalog->name_ids, id);
+    LIST_RESERVE(catalog->name_indexes, index + 1);
+    return catalog->name_indexes.items[index] = (uint32_t)dictionary_add(&catalog->names, text);
+}
+
+static void add_device(struct catalog *catalog, const struct record_device *device) {
+    if (device->ordinal >= DEVICE_ALL)
+        return;
+    size_t at = 0;
+    while (at < catalog->devices.count && catalog->devices.items[at].ordinal != device->ordinal)
+        at++;
+    struct record_device *kept =
+        at < catalog->devices.count ? &catalog->devices.items[at] : LIST_ADD(catalog->devices);
+    *kept = *device;
+    kept->name = dictionary_keep(&catalog->strings, device->name);
+    kept->uuid = dictionary_keep(&catalog->strings, device->uuid);
+}
+
+static void add_notice(struct catalog *catalog, const struct record_notice *notice) {
+    size_t index = dictionary_add(&catalog->notice_texts, notice->text);
+    if (index < catalog->notices.count)
+        return;
+    struct record_notice *kept = LIST_ADD(catalog->notices);
+    *kept = *notice;
+    kept->text = catalog->notice_texts.texts.items[index];
+}
+
+static void add_peak(struct catalog *catalog, const struct record_peak *peak) {
+    size_t index = idmap_add(&catalog->peak_devices, peak->device);
+    if (index == catalog->peaks.count)
+        *LIST_ADD(catalog->peaks) = *peak;
+    else if (peak->bytes > catalog->peaks.items[index].bytes)
+        catalog->peaks.items[index] = *peak;
+}
+
+static void add_loss(struct catalog *catalog, const struct record_loss *loss) {
+    uint64_t *count = &catalog->losses[lesser(loss->cause, LOSS_CAUSE_LIMIT)];
+    *count = greater(*count, loss->count);
+}
+
+// Only the earliest is used, so that a wall clock stepped during the job changes nothing.
+static void add_clock(struct catalog *catalog, const struct record_clock *clock) {
+    if (!catalog->clock.wall_ns || clock->time_ns < catalog->clock.time_ns)
+        catalog->clock = *clock;
+}
+
+static int by_number_closed_first(const void *left, const void *right) {
+    const struct window *a = left, *b = right;
+    return a->number != b->number ? order_of(a->number, b->number) : b->closed - a->closed;
+}
+
+static int by_start(const void *left, const void *right) {
+    const struct window *a = left, *b = right;
+    return a->start_ns != b->start_ns ? order_of(a->start_ns, b->start_ns)
+                                      : order_of(a->number, b->number);
+}
+
+static void drop_repeated_windows(struct catalog *catalog) {
+    LIST_SORT(catalog->windows, by_number_closed_first);
+    struct window *windows = catalog->windows.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->windows.count; i++) {
+        if (kept && windows[kept - 1].number == windows[i].number)
+            windows[kept - 1].flags |= windows[i].flags;
+        else
+            windows[kept++] = windows[i];
+    }
+    catalog->windows.count = catalog->distinct_windows = kept;
+}
+
+static void add_window(struct catalog *catalog, const struct record_window *record) {
+    if (catalog->windows.count > 2 * catalog->distinct_windows + 4096)
+        drop_repeated_windows(catalog);
+    *LIST_ADD(catalog->windows) = (struct window){
+        .start_ns = record->start_ns,
+        .end_ns = record->end_ns ? greater(record->end_ns, record->start_ns) : FOREVER,
+        .number = record->number,
+        .cause = record->cause,
+        .flags = record->flags,
+        .closed = record->end_ns != 0,
+    };
+}
+
+void catalog_add(struct catalog *catalog, enum record_kind kind, const void *record) {
+    const struct record_name *name = record;
+    switch (kind) {
+    case RECORD_META:
+        add_meta(catalog, record);
+        break;
+    case RECORD_NAME:
+        define_name(catalog, name->id, name->text);
+        break;
+    case RECORD_DEVICE:
+        add_device(catalog, record);
+        break;
+    case RECORD_CLOCK:
+        add_clock(catalog, record);
+        break;
+    case RECORD_WINDOW:
+        add_window(catalog, record);
+        break;
+    case RECORD_NOTICE:
+        add_notice(catalog, record);
+        break;
+    case RECORD_LOSS:
+        add_loss(catalog, record);
+        break;
+    case RECORD_PEAK:
+        add_peak(catalog, record);
+        break;
+    case RECORD_THREAD:
+        add_thread(catalog, record);
+        break;
+    default:
+        break;
+    }
+}
+
+// The shim complained when it read the settings, and its notice is in the trace.
+static void ignore_complaint(void *context, bool fatal, const char *message) {
+    (void)context, (void)fatal, (void)message;
+}
+
+static void load_settings(struct catalog *catalog) {
+    size_t count, used = 0;
+    const struct setting *table = settings_table(&count);
+    char **environment = heap_zeroed(count + 1, sizeof *environment);
+    for (size_t i = 0; i < count; i++) {
+        char key[128];
+        snprintf(key, sizeof key, "setting.%s", table[i].variable);
+        struct text value = catalog_meta(catalog, key);
+        if (value.data)
+            environment[used++] = heap_printf("%s=%s", table[i].variable, value.data);
+    }
+    settings_load(&catalog->settings, environment, ignore_complaint, NULL);
+    while (used)
+        free(environment[--used]);
+    free(environment);
+}
+
+void catalog_finish(struct catalog *catalog) {
+    drop_repeated_windows(catalog);
+    LIST_SORT(catalog->windows, by_start);
+    struct window *windows = catalog->windows.items;
+    for (size_t i = 1; i < catalog->windows.count; i++)
+        windows[i - 1].end_ns = lesser(windows[i - 1].end_ns, windows[i].start_ns);
+    catalog->start_ns = text_number(catalog_meta(catalog, "start_ns"));
+    load_settings(catalog);
+}
+
+void catalog_free(struct catalog *catalog) {
+    dictionary_free(&catalog->strings);
+    dictionary_free(&catalog->meta_keys);
+    dictionary_free(&catalog->notice_texts);
+    dictionary_free(&catalog->names);
+    idmap_free(&catalog->thread_ids);
+    idmap_free(&catalog->peak_devices);
+    idmap_free(&catalog->name_ids);
+    free(catalog->meta_values.items);
+    free(catalog->thread_names.items);
+    free(catalog->devices.items);
+    free(catalog->notices.items);
+    free(catalog->peaks.items);
+    free(catalog->name_indexes.items);
+    free(catalog->windows.items);
+}
+
+struct text catalog_meta(const struct catalog *catalog, const char *key) {
+    size_t index = dictionary_find(&catalog->meta_keys, text_of(key));
+    return index == IDMAP_ABSENT ? text_of(NULL) : catalog->meta_values.items[index];
+}
+
+struct text catalog_thread_name(const struct catalog *catalog, uint32_t thread) {
+    size_t index = idmap_find(&catalog->thread_ids, thread);
+    return index == IDMAP_ABSENT ? text_of(NULL) : catalog->thread_names.items[index];
+}
+
+size_t catalog_name_index(struct catalog *catalog, uint64_t id) {
+    size_t index = idmap_find(&catalog->name_ids, id);
+    if (index != IDMAP_ABSENT)
+        return catalog->name_indexes.items[index];
+    char name[48] = "(unnamed)";
+    if (id)
+        snprintf(name, sizeof name, "(lost name %" PRIu64 ")", id);
+    return define_name(catalog, id, text_of(name));
+}
+
+struct text catalog_name(struct catalog *catalog, uint64_t id) {
+    size_t index = catalog_name_index(catalog, id);
+    return catalog->names.texts.items[index];
+}
+
+const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device) {
+    size_t index = idmap_find(&catalog->peak_devices, device);
+    return index == IDMAP_ABSENT ? NULL : &catalog->peaks.items[index];
+}
+
+uint64_t catalog_lost(const struct catalog *catalog) {
+    uint64_t lost = 0;
+    for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++)
+        if (cause != LOSS_NAMES && cause != LOSS_LEDGER)
+            lost = capped_sum(lost, catalog->losses[cause]);
+    return lost;
+}
+
+uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns) {
+    const struct record_clock *clock = &catalog->clock;
+    return clock->wall_ns ? floored_difference(capped_sum(time_ns, clock->wall_ns), clock->time_ns)
+                          : time_ns;
+}

@@ -1,0 +1,41 @@
+// Reads a trace's events in batches, with the selection applied and each row's times judged.
+// Calls, ranges, allocations and GPU work count only inside a window. GPU work goes by the start
+// of its call, or by its own if it has none. A cursor belongs to its trace's thread.
+#ifndef GPUSHIM_MODEL_CURSOR_H
+#define GPUSHIM_MODEL_CURSOR_H
+
+#include "trace/model/selection.h"
+
+enum timing { TIMING_GOOD, TIMING_NONE, TIMING_REVERSED, TIMING_ABSURD, TIMING_LIMIT };
+
+// One selected row.
+struct pick {
+    uint32_t row;
+    uint32_t window; // an index in the catalog, or NO_WINDOW
+    enum timing timing;
+};
+
+struct cursor {
+    struct batch batch;
+    LIST(struct pick) picks; // of `batch`
+    uint64_t windowless;     // rows of `batch` that only the lack of a window kept out
+
+    struct trace *trace;
+    const struct selection *selection;
+    uint64_t kinds;
+    void *scan;
+};
+
+// `kinds` is a set of KIND(). The selection must outlive the cursor.
+void cursor_open(struct cursor *cursor, struct trace *trace, uint64_t kinds,
+                 const struct selection *selection);
+bool cursor_next(struct cursor *cursor);
+void cursor_rewind(struct cursor *cursor);
+void cursor_close(struct cursor *cursor);
+
+// The moment that places a row in a window and a step.
+static inline uint64_t batch_anchor_ns(const struct batch *batch, size_t row) {
+    return batch->call_ns && batch->call_ns[row] ? batch->call_ns[row] : batch->columns[0][row];
+}
+
+#endif

@@ -1,0 +1,42 @@
+#include "trace/model/heap.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void *heap_zeroed(size_t count, size_t size_bytes) {
+    void *memory = calloc(count ? count : 1, size_bytes);
+    if (!memory)
+        fail_without_memory();
+    return memory;
+}
+
+void *heap_grow(void *items, size_t *capacity, size_t wanted, size_t size_bytes) {
+    size_t grown = *capacity + *capacity / 2 + 8;
+    if (grown < wanted)
+        grown = wanted;
+    char *memory = reallocarray(items, grown, size_bytes);
+    if (!memory)
+        fail_without_memory();
+    memset(memory + *capacity * size_bytes, 0, (grown - *capacity) * size_bytes);
+    *capacity = grown;
+    return memory;
+}
+
+char *heap_copy(const char *data, size_t size_bytes) {
+    char *copy = heap_zeroed(size_bytes + 1, 1);
+    if (size_bytes)
+        memcpy(copy, data, size_bytes);
+    return copy;
+}
+
+char *heap_printf(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *result;
+    int size = vasprintf(&result, format, arguments);
+    va_end(arguments);
+    if (size < 0)
+        fail_without_memory();
+    return result;
+}

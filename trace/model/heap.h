@@ -1,0 +1,37 @@
+// Allocation that never returns NULL (the command ends instead), and growing lists. Any thread.
+#ifndef GPUSHIM_MODEL_HEAP_H
+#define GPUSHIM_MODEL_HEAP_H
+
+#include "trace/model/failure.h"
+
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+#define LIST(type)              \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
+    }
+
+// Makes room for `wanted` items; new room is zeroed. `list` is evaluated more than once.
+#define LIST_RESERVE(list, wanted)                                                                \
+    ((wanted) > (list).capacity ? (void)((list).items = heap_grow((list).items, &(list).capacity, \
+                                                                  wanted, sizeof *(list).items))  \
+                                : (void)0)
+
+// The address of a new last item.
+#define LIST_ADD(list) (LIST_RESERVE(list, (list).count + 1), &(list).items[(list).count++])
+
+#define LIST_SORT(list, compare) \
+    ((list).count > 1 ? qsort((list).items, (list).count, sizeof *(list).items, compare) : (void)0)
+
+__attribute__((returns_nonnull)) void *heap_zeroed(size_t count, size_t size_bytes);
+__attribute__((returns_nonnull)) void *heap_grow(void *items, size_t *capacity, size_t wanted,
+                                                 size_t size_bytes);
+
+// A terminated copy of `size_bytes` bytes.
+__attribute__((returns_nonnull)) char *heap_copy(const char *data, size_t size_bytes);
+PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *heap_printf(const char *format, ...);
+
+#endif

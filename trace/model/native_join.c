@@ -1,0 +1,138 @@
+#include "trace/model/native_join.h"
+
+enum { CACHED_CHUNKS = 16 };
+
+struct cached {
+    const struct indexed_chunk *indexed;
+    struct chunk *chunk;
+    uint64_t last_use;
+    bool listed;
+    pair_list calls; // correlation and start, sorted, once `listed`
+};
+
+struct join {
+    struct native *native;
+    struct cached cache[CACHED_CHUNKS];
+    uint64_t uses;
+    pair_list wanted, scratch; // correlation and row, sorted
+    LIST(uint64_t) call_ns;
+};
+
+struct join *join_new(struct native *native) {
+    struct join *join = heap_zeroed(1, sizeof *join);
+    join->native = native;
+    return join;
+}
+
+void join_free(struct join *join) {
+    for (size_t i = 0; i < CACHED_CHUNKS; i++) {
+        if (join->cache[i].chunk)
+            chunk_free(join->cache[i].chunk);
+        free(join->cache[i].calls.items);
+    }
+    free(join->wanted.items);
+    free(join->scratch.items);
+    free(join->call_ns.items);
+    free(join);
+}
+
+static struct cached *fetch(struct join *join, struct indexed_chunk *indexed) {
+    struct cached *slot = &join->cache[0];
+    for (size_t i = 0; i < CACHED_CHUNKS && slot->indexed != indexed; i++)
+        if (join->cache[i].indexed == indexed || join->cache[i].last_use < slot->last_use)
+            slot = &join->cache[i];
+    if (slot->indexed != indexed) {
+        if (!slot->chunk)
+            slot->chunk = native_chunk_new();
+        slot->listed = false;
+        slot->indexed = native_load(join->native, indexed, slot->chunk) ? indexed : NULL;
+    }
+    slot->last_use = slot->indexed ? ++join->uses : 0;
+    return slot->indexed ? slot : NULL;
+}
+
+const struct chunk *join_host_chunk(struct join *join, struct indexed_chunk *indexed) {
+    const struct cached *slot = fetch(join, indexed);
+    return slot ? slot->chunk : NULL;
+}
+
+static void list_calls(struct join *join, struct cached *slot) {
+    size_t rows = chunk_rows(slot->chunk, RECORD_CALL), count = 0;
+    const uint64_t *correlations = chunk_column(slot->chunk, RECORD_CALL, COLUMN_call_correlation);
+    const uint64_t *start_ns = chunk_column(slot->chunk, RECORD_CALL, COLUMN_call_start_ns);
+    LIST_RESERVE(slot->calls, rows);
+    for (size_t row = 0; row < rows; row++)
+        if (correlations[row])
+            slot->calls.items[count++] = (struct pair){correlations[row], start_ns[row]};
+    slot->calls.count = count;
+    pairs_sort(&slot->calls, &join->scratch);
+    slot->listed = true;
+}
+
+static void match(struct join *join, struct indexed_chunk *host) {
+    const pair_list *wanted = &join->wanted;
+    uint64_t *call_ns = join->call_ns.items, last_link = host->header.last_link;
+    size_t at = pairs_search(wanted, host->header.first_link);
+    while (at < wanted->count && wanted->items[at].key <= last_link &&
+           call_ns[wanted->items[at].value])
+        at++;
+    bool needed = at < wanted->count && wanted->items[at].key <= last_link;
+    struct cached *slot = needed ? fetch(join, host) : NULL;
+    if (!slot)
+        return;
+    if (!slot->listed)
+        list_calls(join, slot);
+    const pair_list *calls = &slot->calls;
+    size_t call = pairs_search(calls, wanted->items[at].key);
+    while (at < wanted->count && call < calls->count) {
+        struct pair work = wanted->items[at];
+        if (calls->items[call].key < work.key) {
+            call++;
+            continue;
+        }
+        if (calls->items[call].key == work.key && !call_ns[work.value])
+            call_ns[work.value] = calls->items[call].value;
+        at++;
+    }
+}
+
+// The next host chunk, from *at in `linked`, whose ids overlap [first, last]; or NULL.
+static struct indexed_chunk *next_overlap(const struct native *native, size_t *at, uint64_t first,
+                                          uint64_t last) {
+    while (*at < native->linked.count && native->linked.items[*at].key <= last) {
+        struct indexed_chunk *host = &native->chunks.items[native->linked.items[(*at)++].value];
+        if (host->header.last_link >= first)
+            return host;
+    }
+    return NULL;
+}
+
+const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size_t rows) {
+    pair_list *wanted = &join->wanted;
+    LIST_RESERVE(join->call_ns, rows);
+    LIST_RESERVE(*wanted, rows);
+    wanted->count = 0;
+    for (size_t row = 0; row < rows; row++) {
+        join->call_ns.items[row] = 0;
+        if (correlations[row])
+            wanted->items[wanted->count++] = (struct pair){correlations[row], row};
+    }
+    if (!wanted->count)
+        return join->call_ns.items;
+    pairs_sort(wanted, &join->scratch);
+    uint64_t first = wanted->items[0].key, last = wanted->items[wanted->count - 1].key;
+    size_t at = pairs_search(&join->native->link_reach, first);
+    for (struct indexed_chunk *host; (host = next_overlap(join->native, &at, first, last));)
+        match(join, host);
+    return join->call_ns.items;
+}
+
+bool join_may_select(const struct join *join, const struct chunk_header *gpu,
+                     const struct selection *selection) {
+    size_t at = pairs_search(&join->native->link_reach, gpu->first_link);
+    for (const struct indexed_chunk *host;
+         (host = next_overlap(join->native, &at, gpu->first_link, gpu->last_link));)
+        if (selection_meets(selection, host->header.first_ns, capped_sum(host->header.last_ns, 1)))
+            return true;
+    return false;
+}

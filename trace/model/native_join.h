@@ -1,0 +1,24 @@
+// Finds the call of each piece of GPU work, by correlation id. Only host chunks whose range of ids
+// holds a wanted one are decoded, and the last few stay decoded. One thread a join.
+#ifndef GPUSHIM_MODEL_NATIVE_JOIN_H
+#define GPUSHIM_MODEL_NATIVE_JOIN_H
+
+#include "trace/model/native_index.h"
+#include "trace/model/selection.h"
+
+struct join;
+
+struct join *join_new(struct native *native);
+void join_free(struct join *join);
+
+// A host chunk, decoded; NULL if it is damaged. It lasts until the join's next use.
+const struct chunk *join_host_chunk(struct join *join, struct indexed_chunk *indexed);
+
+// The start of each row's call, or 0. They last until the next call of this function.
+const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size_t rows);
+
+// From headers alone: whether a call of this GPU chunk's work may be in the selection.
+bool join_may_select(const struct join *join, const struct chunk_header *gpu,
+                     const struct selection *selection);
+
+#endif

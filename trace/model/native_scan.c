@@ -1,0 +1,98 @@
+// Walks a native trace's chunks in order of time, and gives each kind in each as a batch.
+#include "trace/model/native_join.h"
+
+#define CHECK_WIDTH(number, CONSTANT, kind, class) \
+    _Static_assert((int)COLUMNS_##kind <= (int)BATCH_COLUMNS && (number) < 64, #kind);
+RECORD_KINDS(CHECK_WIDTH)
+
+struct scan {
+    struct native *native;
+    const struct selection *selection;
+    uint64_t kinds;
+    bool classes[UINT8_MAX + 1];
+    struct join *join;
+    struct chunk *own;
+
+    size_t next_chunk;
+    const struct chunk_header *header; // of the current chunk
+    const struct chunk *chunk;
+    unsigned next_kind;
+};
+
+void *native_scan_start(struct trace *trace, uint64_t kinds, const struct selection *selection) {
+    struct scan *scan = heap_zeroed(1, sizeof *scan);
+    *scan = (struct scan){.native = trace->state,
+                          .selection = selection,
+                          .kinds = kinds,
+                          .join = join_new(trace->state),
+                          .own = native_chunk_new()};
+    // Asking for everything includes classes that this version lacks, to check and count them.
+    for (size_t i = 0; i < COUNT_OF(scan->classes); i++)
+        scan->classes[i] = kinds == KINDS_ALL;
+    for (unsigned kind = 1; kind < RECORD_KIND_LIMIT; kind++)
+        if (kinds >> kind & 1)
+            scan->classes[schema_kind(kind)->chunk_class] = true;
+    return scan;
+}
+
+void native_scan_stop(void *state) {
+    struct scan *scan = state;
+    join_free(scan->join);
+    chunk_free(scan->own);
+    free(scan);
+}
+
+static bool is_wanted(const struct scan *scan, const struct chunk_header *header) {
+    if (!scan->classes[header->chunk_class])
+        return false;
+    if (!selection_narrows(scan->selection) ||
+        selection_meets(scan->selection, header->first_ns, capped_sum(header->last_ns, 1)))
+        return true;
+    return header->chunk_class == CHUNK_GPU && join_may_select(scan->join, header, scan->selection);
+}
+
+static bool load_next(struct scan *scan) {
+    struct native *native = scan->native;
+    scan->chunk = NULL;
+    scan->next_kind = 1;
+    while (!scan->chunk && scan->next_chunk < native->chunks.count) {
+        struct indexed_chunk *indexed = &native->chunks.items[scan->next_chunk++];
+        scan->header = &indexed->header;
+        if (!is_wanted(scan, scan->header))
+            continue;
+        if (scan->header->chunk_class == CHUNK_HOST)
+            scan->chunk = join_host_chunk(scan->join, indexed);
+        else if (native_load(native, indexed, scan->own))
+            scan->chunk = scan->own;
+    }
+    return scan->chunk != NULL;
+}
+
+static void fill(struct scan *scan, enum record_kind kind, struct batch *batch) {
+    const struct schema_kind *schema = schema_kind(kind);
+    *batch = (struct batch){
+        .kind = kind, .rows = chunk_rows(scan->chunk, kind), .settled_ns = scan->header->first_ns};
+    for (unsigned column = 0; column < schema->field_count; column++) {
+        if (schema->fields[column].type == FIELD_TEXT)
+            batch->texts[column] = chunk_texts(scan->chunk, kind, column);
+        else
+            batch->columns[column] = chunk_column(scan->chunk, kind, column);
+        if (schema->chunk_class == CHUNK_GPU && schema->fields[column].role == ROLE_LINK)
+            batch->call_ns = join_calls(scan->join, batch->columns[column], batch->rows);
+    }
+}
+
+bool native_scan_next(void *state, struct batch *batch) {
+    struct scan *scan = state;
+    do {
+        while (scan->chunk && scan->next_kind < RECORD_KIND_LIMIT) {
+            unsigned kind = scan->next_kind++;
+            if (scan->kinds >> kind & 1 && chunk_rows(scan->chunk, kind) &&
+                schema_kind(kind)->chunk_class == scan->header->chunk_class) {
+                fill(scan, kind, batch);
+                return true;
+            }
+        }
+    } while (load_next(scan));
+    return false;
+}

@@ -1,0 +1,166 @@
+#include "trace/model/run.h"
+
+#include "trace/model/native.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { RUNS_NAMED = 5 };
+
+static const char default_path[] = "gpushim-out";
+
+static void glance(struct run *run, struct process *process) {
+    struct trace *trace = native_open(process->segments, process->segment_count, NATIVE_GLANCE);
+    const struct catalog *catalog = &trace->catalog;
+    struct text id = catalog_meta(catalog, "run");
+    process->run_from_name = !id.data;
+    process->run = dictionary_keep(&run->ids, id.data ? id : segment_named_run(process->segments));
+    process->rank = trace->rank;
+    process->wall_ns = process->segments->modified_ns;
+    if (catalog->clock.wall_ns)
+        process->wall_ns = catalog->start_ns.known
+                               ? catalog_wall_ns(catalog, catalog->start_ns.value)
+                               : catalog->clock.wall_ns;
+    trace_close(trace);
+}
+
+static bool names_run(struct text name, struct text id) {
+    if (name.size <= id.size)
+        return text_equal(name, id);
+    const char *tail = name.data + name.size - id.size;
+    return tail[-1] == '-' && text_equal((struct text){tail, id.size}, id);
+}
+
+static void strip_prefix(const struct run *run, struct process *process) {
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct process *other = &run->processes.items[i];
+        if (!other->run_from_name && names_run(process->run, other->run)) {
+            process->run = other->run;
+            return;
+        }
+    }
+}
+
+static int newest_first(const void *left, const void *right) {
+    const struct process *a = left, *b = right;
+    return a->wall_ns != b->wall_ns ? order_of(b->wall_ns, a->wall_ns)
+                                    : strcmp(b->segments->path, a->segments->path);
+}
+
+static int by_rank(const void *left, const void *right) {
+    const struct process *a = left, *b = right;
+    if (a->rank.known != b->rank.known)
+        return b->rank.known - a->rank.known;
+    return a->rank.value != b->rank.value ? order_of(a->rank.value, b->rank.value)
+                                          : newest_first(right, left);
+}
+
+static void list_processes(struct run *run) {
+    for (size_t first = 0; first < run->segments.count;) {
+        struct process *process = LIST_ADD(run->processes);
+        process->segments = &run->segments.items[first];
+        process->segment_count = segments_of_process(&run->segments, first);
+        first += process->segment_count;
+        glance(run, process);
+    }
+    for (size_t i = 0; i < run->processes.count; i++)
+        if (run->processes.items[i].run_from_name)
+            strip_prefix(run, &run->processes.items[i]);
+    LIST_SORT(run->processes, newest_first);
+}
+
+static _Noreturn void no_such_run(const char *folder, const char *id,
+                                  const struct dictionary *ids) {
+    char list[1024] = "";
+    for (size_t i = 0; i < lesser(ids->texts.count, RUNS_NAMED); i++)
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%.100s", i ? ", " : "",
+                 ids->texts.items[i].data);
+    fail("%s holds no run '%s'; newest first, it holds %s%s", folder, id, list,
+         ids->texts.count > RUNS_NAMED ? " and more" : "");
+}
+
+static void keep_run(struct run *run, const char *folder, const char *id) {
+    struct dictionary ids = {0};
+    struct text wanted = id ? text_of(id) : run->processes.items[0].run;
+    size_t kept = 0;
+    for (size_t i = 0; i < run->processes.count; i++) {
+        struct process process = run->processes.items[i];
+        dictionary_add(&ids, process.run);
+        if (text_equal(process.run, wanted))
+            run->processes.items[kept++] = process;
+    }
+    if (!kept)
+        no_such_run(folder, wanted.data, &ids);
+    run->processes.count = kept;
+    run->id = run->processes.items[0].run;
+    run->other_runs = ids.texts.count - 1;
+    dictionary_free(&ids);
+}
+
+// A rank may be learned late, so this takes the whole catalog.
+static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_run) {
+    size_t kept = 0;
+    for (size_t i = 0; i < run->processes.count; i++) {
+        struct process process = run->processes.items[i];
+        struct trace *trace = run_open(run, i);
+        process.rank = trace->rank;
+        struct maybe world_size = text_number(catalog_meta(&trace->catalog, "world_size"));
+        if (whole_run && !ranks->count)
+            run->world_size = maybe_greater(run->world_size, world_size);
+        trace_close(trace);
+        if (!ranks->count || (process.rank.known && spans_contain(ranks, process.rank.value)))
+            run->processes.items[kept++] = process;
+    }
+    if (!kept)
+        fail("--ranks selects none of the %zu traces of run %s", run->processes.count,
+             run->id.data);
+    run->processes.count = kept;
+    LIST_SORT(run->processes, by_rank);
+}
+
+// A path that exists is taken as it is, even with an @ in it.
+static const char *split_run_id(char *path, struct stat *status) {
+    if (stat(path, status) == 0)
+        return NULL;
+    int cause = errno;
+    char *at = strrchr(path, '@');
+    if (at) {
+        *at = '\0';
+        if (stat(*path ? path : default_path, status) == 0)
+            return at + 1;
+        *at = '@';
+    }
+    fail("cannot read %s: %s%s", path, strerror(cause),
+         cause == ENOENT ? "; name a trace or its folder, or record one with `gpushim run -- CMD`"
+                         : "");
+}
+
+void run_find(struct run *run, const char *given, const struct spans *ranks) {
+    *run = (struct run){0};
+    char *copy = heap_printf("%s", given ? given : default_path);
+    struct stat status;
+    const char *id = split_run_id(copy, &status), *path = *copy ? copy : default_path;
+    if (S_ISDIR(status.st_mode))
+        run->unreadable_files = segments_of_folder(path, &run->segments);
+    else
+        segments_of_file(path, &run->segments);
+    list_processes(run);
+    if (!run->processes.count)
+        fail("%s holds no readable .gpushim file; a process writes one once it uses CUDA", path);
+    keep_run(run, path, id);
+    keep_ranks(run, ranks, S_ISDIR(status.st_mode));
+    free(copy);
+}
+
+void run_free(struct run *run) {
+    free(run->processes.items);
+    segments_free(&run->segments);
+    dictionary_free(&run->ids);
+}
+
+struct trace *run_open(const struct run *run, size_t process) {
+    const struct process *chosen = &run->processes.items[process];
+    return native_open(chosen->segments, chosen->segment_count, NATIVE_WHOLE);
+}

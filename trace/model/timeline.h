@@ -1,0 +1,31 @@
+// A cursor's rows one at a time, in order of their start. It holds back only as many as the trace's
+// disorder demands, up to a limit; past that every row still comes once, but some come late. It
+// serves steps, GPU work and samples. A timeline belongs to its trace's thread.
+#ifndef GPUSHIM_MODEL_TIMELINE_H
+#define GPUSHIM_MODEL_TIMELINE_H
+
+#include "trace/model/cursor.h"
+
+struct event {
+    enum record_kind kind;
+    enum timing timing;
+    uint32_t window;
+    uint64_t call_ns;
+    union {
+        struct record_step step;
+        struct record_kernel kernel;
+        struct record_transfer transfer;
+        struct record_memory memory;
+    } record;
+};
+
+struct timeline;
+
+struct timeline *timeline_open(struct trace *trace, uint64_t kinds,
+                               const struct selection *selection);
+
+// NULL at the end. The event lasts until the next call.
+const struct event *timeline_next(struct timeline *timeline);
+void timeline_close(struct timeline *timeline);
+
+#endif
