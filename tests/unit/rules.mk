@@ -30,4 +30,8 @@ $(BUILD)/unit/describe: $(call objects,tests/unit/describe.c $(UNIT_COMMON) trac
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@
 
-TEST_PROGRAMS += $(BUILD)/unit/programs.txt $(BUILD)/unit/describe
+$(BUILD)/unit/write_sample: $(call objects,tests/unit/write_sample.c tests/unit/unit.c $(UNIT_FORMAT))
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -lcmocka -l:libzstd.a
+
+TEST_PROGRAMS += $(addprefix $(BUILD)/unit/,programs.txt describe write_sample)

@@ -58,7 +58,7 @@ enum codec {
 
 enum { KEY_SLOT_BITS = 12, KEY_SLOTS = 1 << KEY_SLOT_BITS };
 
-uint64_t layout_checksum(const void *data, size_t size_bytes);
+__attribute__((nonnull)) uint64_t layout_checksum(const void *data, size_t size_bytes);
 
 static inline uint64_t field_bit(size_t field) {
     return UINT64_C(1) << field;
