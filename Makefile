@@ -8,7 +8,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-JOBS ?= $(shell nproc)
+CORES ?= $(shell nproc)
 VENV ?= $(BUILD)/venv
 MAKEFLAGS += --no-print-directory
 
@@ -62,7 +62,7 @@ endif
 SETUP = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
 	CUDA_INCLUDE='$(CUDA_INCLUDE)' scripts/setup/setup.sh
 # A make of its own, so that it sees what set-up has just installed.
-SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
 
 .PHONY: check-build setup-build setup
 check-build:
@@ -98,7 +98,7 @@ test: setup
 	@echo "Linting"
 	+@$(SUBMAKE) --keep-going linters
 	BUILD_DIR=$(abspath $(BUILD)) $(FIXED_ADDRESSES) $(VENV)/bin/python -m pytest -q \
-		-n $(JOBS) --ignore=tests/gpu --count-file=$(BUILD)/test-count $(PYTEST_ARGS)
+		-n $(CORES) --ignore=tests/gpu --count-file=$(BUILD)/test-count $(PYTEST_ARGS)
 
 clean:
 	$(if $(wildcard $(BUILD)/Makefile),$(error BUILD=$(BUILD) is not a build folder))
