@@ -1,8 +1,8 @@
 # The scenarios' jobs. They name their libraries by soname and have no rpath, so the same binaries
 # run on the simulated stack and on a real one.
-JOBS := $(BUILD)/scenarios
+JOB_FOLDER := $(BUILD)/scenarios
 JOB_DRIVER := $(BUILD)/sim/libcuda.so.1
-JOB_PROGRAMS := $(addprefix $(JOBS)/,script routes routes-per-thread lookups exceptions \
+JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread lookups exceptions \
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
 	interposer.so interposer-dlsym.so machine.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
@@ -17,43 +17,43 @@ job_link = $(CC) $(ALL_CFLAGS) $(filter-out %.h,$^) -o $@ -ldl
 .PHONY: jobs
 jobs: $(JOB_PROGRAMS)
 
-$(JOB_PROGRAMS): $(wildcard tests/scenarios/*/*.h) | $(JOBS)
+$(JOB_PROGRAMS): $(wildcard tests/scenarios/*/*.h) | $(JOB_FOLDER)
 
-$(JOBS):
+$(JOB_FOLDER):
 	mkdir -p $@
 
-$(JOBS)/script: $(wildcard tests/scenarios/script/*.c) $(JOB_DRIVER)
+$(JOB_FOLDER)/script: $(wildcard tests/scenarios/script/*.c) $(JOB_DRIVER)
 	$(job_link)
 
-$(JOBS)/routes: tests/scenarios/jobs/routes.c $(JOB_DRIVER)
+$(JOB_FOLDER)/routes: tests/scenarios/jobs/routes.c $(JOB_DRIVER)
 	$(job_link)
 
-$(JOBS)/routes-per-thread: tests/scenarios/jobs/routes.c $(JOB_DRIVER)
+$(JOB_FOLDER)/routes-per-thread: tests/scenarios/jobs/routes.c $(JOB_DRIVER)
 	$(job_link) $(PER_THREAD)
 
-$(JOBS)/lookups: tests/scenarios/jobs/lookups.c
+$(JOB_FOLDER)/lookups: tests/scenarios/jobs/lookups.c
 	$(job_link)
 
-$(JOBS)/exceptions: tests/scenarios/jobs/exceptions.cc $(JOB_DRIVER)
+$(JOB_FOLDER)/exceptions: tests/scenarios/jobs/exceptions.cc $(JOB_DRIVER)
 	$(CXX) -I. -isystem $(CUDA_INCLUDE) -Wall -Wextra $(CFLAGS) $(filter-out %.h,$^) -o $@
 
-$(JOBS)/runtime-shared: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.13
+$(JOB_FOLDER)/runtime-shared: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.13
 	$(job_link)
 
-$(JOBS)/runtime-per-thread: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.13
+$(JOB_FOLDER)/runtime-per-thread: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.13
 	$(job_link) $(PER_THREAD)
 
-$(JOBS)/runtime-static: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart_static.a
+$(JOB_FOLDER)/runtime-static: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart_static.a
 	$(job_link)
 
-$(JOBS)/plugin-%.so: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.%
+$(JOB_FOLDER)/plugin-%.so: tests/scenarios/jobs/runtime.c $(BUILD)/sim/libcudart.so.%
 	$(job_link) -shared -DPLUGIN
 
-$(JOBS)/interposer.so: tests/scenarios/jobs/interposer.c
+$(JOB_FOLDER)/interposer.so: tests/scenarios/jobs/interposer.c
 	$(job_link) -shared
 
-$(JOBS)/interposer-dlsym.so: tests/scenarios/jobs/interposer.c
+$(JOB_FOLDER)/interposer-dlsym.so: tests/scenarios/jobs/interposer.c
 	$(job_link) -shared -O2 -DWRAP_DLSYM
 
-$(JOBS)/machine.so: tests/scenarios/jobs/machine.c
+$(JOB_FOLDER)/machine.so: tests/scenarios/jobs/machine.c
 	$(job_link) -shared
