@@ -101,7 +101,8 @@ test: setup
 		-n $(CORES) --ignore=tests/gpu --count-file=$(BUILD)/test-count $(PYTEST_ARGS)
 
 clean:
-	$(if $(wildcard $(BUILD)/Makefile),$(error BUILD=$(BUILD) is not a build folder))
+	@[ '$(BUILD)' = build ] || [ ! -e '$(BUILD)' ] || [ -d '$(BUILD)/obj/trace' ] || \
+		{ echo '$(BUILD) does not look like a build folder, so it is left alone' >&2; exit 1; }
 	rm -rf '$(BUILD)'
 
 -include $(shell find '$(BUILD)/obj' -name '*.d' 2>/dev/null)

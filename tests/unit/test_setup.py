@@ -90,6 +90,16 @@ def test_a_failed_installation_stops_setup(tmp_path):
     assert "could not install: libzstd-dev" in done.stdout
 
 
+def test_clean_removes_only_a_build_folder(tmp_path):
+    build = tmp_path / "build"
+    (build / "notes").mkdir(parents=True)
+    assert run("make", f"BUILD={build}", "clean").returncode != 0
+    assert (build / "notes").exists()
+    (build / "obj/trace").mkdir(parents=True)
+    assert run("make", f"BUILD={build}", "clean").returncode == 0
+    assert not build.exists()
+
+
 def test_the_demo_without_a_gpu_reports_and_says_that_it_is_simulated(tmp_path):
     (tmp_path / "demo").mkdir()
     for name in ["gpushim", "libgpushim.so", "sim", "demo/job"]:
