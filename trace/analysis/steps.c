@@ -111,14 +111,9 @@ static void turn_page(struct page *page, struct trace *trace, step_visitor *visi
 void steps_read(struct step_times *times, struct trace *trace, const struct selection *selection,
                 step_visitor *visit, void *context) {
     struct page page = {0};
-    struct maybe previous = {0};
     struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
     for (const struct event *event; (event = timeline_next(timeline));) {
         struct step_row row = row_of(&trace->catalog, event);
-        // A later segment may repeat the history of a deleted one.
-        if (previous.known && previous.value == row.number)
-            continue;
-        previous = known(row.number);
         add_step(times, &row, trace->rank);
         if (!visit)
             continue;

@@ -8,6 +8,8 @@ int command_run(const struct options *options);
 int command_report(const struct options *options);
 int command_kernels(const struct options *options);
 int command_steps(const struct options *options);
+int command_export(const struct options *options);
 int command_verify(const struct options *options);
+int command_doctor(const struct options *options);
 
 #endif

@@ -23,10 +23,19 @@ static const struct command commands[] = {
      "Gives percentiles of step time, for traced and untraced steps apart. JSON and CSV list every "
      "step.",
      TAKES_READING, command_steps},
+    {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
+     "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
+     "ui.perfetto.dev and HolisticTraceAnalysis open.",
+     TAKES_PATH | TAKES_FILTERS | TAKES_EXPORT, command_export},
     {"verify", "[PATH] [options]", "check that a trace is whole",
      "Checks every chunk of each process's trace. Exits 0 if all are whole, 1 if one is cut or "
      "damaged, and 2 if one can't be read.",
      TAKES_PATH | TAKES_SHEET, command_verify},
+    {"doctor", "[options]", "check what this machine can record",
+     "Checks the shim, the driver, the GPUs, CUPTI, NVML, the output folder and the environment, "
+     "and says what to do about each problem. It makes no CUDA context. Exits 1 if a job could not "
+     "be traced here.",
+     TAKES_SHEET, command_doctor},
 };
 
 static void print_help(FILE *out) {

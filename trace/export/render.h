@@ -28,4 +28,17 @@ void render_step_table(FILE *out, struct step_times *times, size_t processes, bo
 // `verify`.
 void render_health(struct sheet *sheet, const struct trace *trace, const struct notes *notes);
 
+// `doctor`. A caution limits what can be recorded; a problem prevents tracing.
+enum check_state { CHECK_OK, CHECK_CAUTION, CHECK_PROBLEM };
+
+struct check {
+    const char *subject;
+    enum check_state state;
+    const char *found, *advice; // `advice` is NULL if there is nothing to do
+};
+
+void render_checks_begin(struct sheet *sheet);
+void render_check(struct sheet *sheet, struct check check);
+void render_checks_end(struct sheet *sheet, size_t problems);
+
 #endif

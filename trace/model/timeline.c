@@ -9,6 +9,7 @@ struct timeline {
     pair_list held, scratch; // each event's start and place
     size_t next, ready;      // held[next, ready) are sorted, and can go
     bool drained;
+    struct maybe last_step;
 };
 
 struct timeline *timeline_open(struct trace *trace, uint64_t kinds,
@@ -77,11 +78,28 @@ static void refill(struct timeline *timeline) {
         timeline->ready = greater(timeline->ready, held->count - HELD_LIMIT / 2);
 }
 
-const struct event *timeline_next(struct timeline *timeline) {
+static const struct event *next_held(struct timeline *timeline) {
     while (timeline->next == timeline->ready) {
         if (timeline->drained)
             return NULL;
         refill(timeline);
     }
     return &timeline->events.items[timeline->held.items[timeline->next++].value];
+}
+
+// A segment may repeat the steps of an earlier one, so that they outlast it.
+static bool is_repeated(struct timeline *timeline, const struct event *event) {
+    if (event->kind != RECORD_STEP)
+        return false;
+    struct maybe last = timeline->last_step;
+    timeline->last_step = known(event->record.step.number);
+    return last.known && last.value == event->record.step.number;
+}
+
+const struct event *timeline_next(struct timeline *timeline) {
+    const struct event *event;
+    do
+        event = next_held(timeline);
+    while (event && is_repeated(timeline, event));
+    return event;
 }

@@ -1,0 +1,325 @@
+#include "trace/export/chrome_events.h"
+
+#include "trace/model/demangle.h"
+#include "trace/model/timeline.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// Kineto's numbers for the two kinds of memory.
+enum { KINETO_CPU = 0, KINETO_CUDA = 1 };
+
+// The start of an event. Its name, category and phase are JSON already.
+struct head {
+    const char *phase, *category, *name;
+    struct row_id row;
+    uint64_t start_ns;
+};
+
+#define QUOTED(word) "\"" word "\""
+
+static const char *quoted_name(struct chrome_process *process, uint32_t id, bool demangled) {
+    struct catalog *catalog = &process->trace->catalog;
+    size_t index = 2 * catalog_name_index(catalog, id) + demangled;
+    LIST_RESERVE(process->quoted, index + 1);
+    if (!process->quoted.items[index]) {
+        struct text name = catalog_name(catalog, id), plain = demangled ? demangle(name) : name;
+        process->quoted.items[index] = json_quote(plain);
+        if (demangled)
+            free((char *)plain.data);
+    }
+    return process->quoted.items[index];
+}
+
+static struct json *open_event(struct chrome_process *process, struct head head) {
+    struct json *json = process->tracks.json;
+    uint64_t wall_ns = catalog_wall_ns(&process->trace->catalog, head.start_ns);
+    json_row(json);
+    json_quoted(json, "ph", head.phase);
+    json_quoted(json, "cat", head.category);
+    json_quoted(json, "name", head.name);
+    json_number(json, "pid", head.row.pid);
+    json_number(json, "tid", head.row.tid);
+    json_thousandths(json, "ts", floored_difference(wall_ns, process->base_wall_ns));
+    return json;
+}
+
+// Opens an event with a length, or an instant if that is unknown, and then its arguments.
+static struct json *open_slice(struct chrome_process *process, struct head head,
+                               struct maybe duration_ns) {
+    head.phase = duration_ns.known ? QUOTED("X") : QUOTED("i");
+    struct json *json = open_event(process, head);
+    if (duration_ns.known)
+        json_thousandths(json, "dur", duration_ns.value);
+    else
+        json_quoted(json, "s", QUOTED("t"));
+    json_object(json, "args");
+    return json;
+}
+
+static void close_slice(struct json *json) {
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static uint64_t link_of(struct chrome_process *process, uint64_t correlation) {
+    uint64_t link = correlation ? correlation + process->link_offset : 0;
+    process->last_link = greater(process->last_link, link);
+    return link;
+}
+
+static void write_flow(struct chrome_process *process, struct head head, uint64_t link, bool ends) {
+    head.phase = ends ? QUOTED("f") : QUOTED("s");
+    head.category = head.name = QUOTED("ac2g");
+    struct json *json = open_event(process, head);
+    json_number(json, "id", link);
+    if (ends)
+        json_quoted(json, "bp", QUOTED("e"));
+    json_end_object(json);
+}
+
+static void write_call(struct chrome_process *process, const struct record_call *call) {
+    struct head head = {.name = quoted_name(process, call->api, false),
+                        .row = tracks_thread(&process->tracks, call->thread, 0),
+                        .start_ns = call->start_ns};
+    bool is_driver = strncmp(head.name, "\"cu", 3) == 0 && strncmp(head.name, "\"cuda", 5) != 0;
+    head.category = is_driver ? QUOTED("cuda_driver") : QUOTED("cuda_runtime");
+    uint64_t link = link_of(process, call->correlation);
+    struct json *json = open_slice(process, head, known(call->duration_ns));
+    if (link)
+        json_number(json, "correlation", link);
+    else if (call->name)
+        json_quoted(json, "kernel", quoted_name(process, call->name, true));
+    if (call->amount && call->category != CALL_LAUNCH && call->category != CALL_GRAPH_LAUNCH)
+        json_number(json, "bytes", call->amount);
+    if (call->status)
+        json_number(json, "status", call->status);
+    if (call->flags & CALL_CAPTURED)
+        json_flag(json, "captured", true);
+    close_slice(json);
+    if (link)
+        write_flow(process, head, link, false);
+}
+
+static void write_range(struct chrome_process *process, const struct record_range *range) {
+    struct pair times_ns = {range->start_ns, range->start_ns + range->duration_ns};
+    char *inline_name = range->name ? NULL : json_quote(range->text);
+    struct head head = {
+        .category = QUOTED("user_annotation"),
+        .name = inline_name ? inline_name : quoted_name(process, range->name, false),
+        .row = range->shape == RANGE_STARTED
+                   ? tracks_host(&process->tracks, TRACK_STARTED, times_ns)
+                   : tracks_thread(&process->tracks, range->thread, range->domain),
+        .start_ns = range->start_ns,
+    };
+    struct json *json =
+        open_slice(process, head, known_if(range->shape != RANGE_MARK, range->duration_ns));
+    if (range->domain)
+        json_quoted(json, "domain", quoted_name(process, range->domain, false));
+    if (range->flags & RANGE_UNCLOSED)
+        json_flag(json, "unclosed", true);
+    close_slice(json);
+    free(inline_name);
+}
+
+static void write_allocation(struct chrome_process *process,
+                             const struct record_allocation *allocation) {
+    bool on_host = allocation->device == DEVICE_HOST;
+    struct head head = {.category = QUOTED("cpu_instant_event"),
+                        .name = QUOTED("[memory]"),
+                        .row = tracks_thread(&process->tracks, allocation->thread, 0),
+                        .start_ns = allocation->time_ns};
+    struct json *json = open_slice(process, head, (struct maybe){0});
+    json_number(json, "Device Type", on_host ? KINETO_CPU : KINETO_CUDA);
+    json_signed(json, "Device Id", on_host, on_host ? 1 : allocation->device);
+    json_number(json, "Addr", allocation->address);
+    json_signed(json, "Bytes", allocation->freed, allocation->bytes);
+    json_number(json, "Total Allocated", allocation->live_bytes);
+    json_number(json, "Total Reserved", allocation->live_bytes);
+    close_slice(json);
+}
+
+static void write_host_events(struct chrome_process *process) {
+    struct cursor cursor;
+    cursor_open(&cursor, process->trace, KIND(CALL) | KIND(RANGE) | KIND(ALLOCATION),
+                process->selection);
+    while (cursor_next(&cursor)) {
+        for (size_t i = 0; i < cursor.picks.count; i++) {
+            union record record;
+            batch_record(&cursor.batch, cursor.picks.items[i].row, &record);
+            if (cursor.picks.items[i].timing != TIMING_GOOD)
+                process->untimed++;
+            else if (cursor.batch.kind == RECORD_CALL)
+                write_call(process, &record.call);
+            else if (cursor.batch.kind == RECORD_RANGE)
+                write_range(process, &record.range);
+            else
+                write_allocation(process, &record.allocation);
+        }
+    }
+    cursor_close(&cursor);
+}
+
+// What kernels and transfers share.
+struct gpu_work {
+    const char *category, *name;
+    uint64_t start_ns, duration_ns, correlation;
+    uint32_t stream, graph;
+    uint16_t device;
+};
+
+// Work with no usable time is an instant at its call, in a category of its own, so that it shows
+// and yet adds to no sum. The flow comes first, since the event is left open for more arguments.
+static struct json *open_work(struct chrome_process *process, const struct event *event,
+                              struct gpu_work work) {
+    bool timed = event->timing == TIMING_GOOD;
+    struct head head = {.category = work.category, .name = work.name, .start_ns = work.start_ns};
+    struct pair times_ns = {work.start_ns, work.start_ns + work.duration_ns};
+    uint64_t link = link_of(process, work.correlation);
+    if (timed) {
+        head.row = tracks_stream(&process->tracks, work.device, work.stream, times_ns);
+    } else {
+        head.row = (struct row_id){tracks_gpu_pid(&process->tracks, work.device), work.stream};
+        head.category = QUOTED("gpu_untimed");
+        head.start_ns = event->call_ns ? event->call_ns : work.start_ns;
+        process->untimed++;
+    }
+    if (timed && event->call_ns)
+        write_flow(process, head, link, true);
+    struct json *json = open_slice(process, head, known_if(timed, work.duration_ns));
+    json_number(json, "device", work.device);
+    json_number(json, "stream", work.stream);
+    if (link)
+        json_number(json, "correlation", link);
+    if (work.graph)
+        json_number(json, "graph id", work.graph);
+    return json;
+}
+
+static void write_triple(struct json *json, const char *key, uint32_t x, uint32_t y, uint32_t z) {
+    json_list(json, key);
+    json_number(json, NULL, x);
+    json_number(json, NULL, y);
+    json_number(json, NULL, z);
+    json_end_list(json);
+}
+
+static void write_kernel(struct chrome_process *process, const struct event *event) {
+    const struct record_kernel *kernel = &event->record.kernel;
+    struct gpu_work work = {QUOTED("kernel"),    quoted_name(process, kernel->name, true),
+                            kernel->start_ns,    kernel->duration_ns,
+                            kernel->correlation, kernel->stream,
+                            kernel->graph,       kernel->device};
+    struct json *json = open_work(process, event, work);
+    write_triple(json, "grid", kernel->grid_x, kernel->grid_y, kernel->grid_z);
+    write_triple(json, "block", kernel->block_x, kernel->block_y, kernel->block_z);
+    json_number(json, "registers per thread", kernel->registers);
+    json_number(json, "shared memory", kernel->shared_bytes);
+    close_slice(json);
+}
+
+static const char *transfer_name(const struct record_transfer *transfer) {
+    bool pageable = transfer->flags & GPU_PAGEABLE;
+    switch (transfer->direction) {
+    case TRANSFER_HOST_TO_DEVICE:
+        return pageable ? QUOTED("Memcpy HtoD (Pageable -> Device)")
+                        : QUOTED("Memcpy HtoD (Pinned -> Device)");
+    case TRANSFER_DEVICE_TO_HOST:
+        return pageable ? QUOTED("Memcpy DtoH (Device -> Pageable)")
+                        : QUOTED("Memcpy DtoH (Device -> Pinned)");
+    case TRANSFER_DEVICE_TO_DEVICE:
+        return QUOTED("Memcpy DtoD (Device -> Device)");
+    case TRANSFER_HOST_TO_HOST:
+        return QUOTED("Memcpy HtoH (Host -> Host)");
+    case TRANSFER_PEER:
+        return QUOTED("Memcpy PtoP (Device -> Device)");
+    case TRANSFER_MEMSET:
+        return QUOTED("Memset (Device)");
+    default:
+        return QUOTED("Memcpy (Unknown)");
+    }
+}
+
+static void write_transfer(struct chrome_process *process, const struct event *event) {
+    const struct record_transfer *transfer = &event->record.transfer;
+    bool is_memset = transfer->direction == TRANSFER_MEMSET;
+    struct gpu_work work = {is_memset ? QUOTED("gpu_memset") : QUOTED("gpu_memcpy"),
+                            transfer_name(transfer),
+                            transfer->start_ns,
+                            transfer->duration_ns,
+                            transfer->correlation,
+                            transfer->stream,
+                            transfer->graph,
+                            transfer->device};
+    struct json *json = open_work(process, event, work);
+    json_number(json, "bytes", transfer->bytes);
+    if (event->timing == TIMING_GOOD && work.duration_ns && transfer->bytes < UINT64_MAX / 1000)
+        json_thousandths(json, "memory bandwidth (GB/s)",
+                         transfer->bytes * 1000 / work.duration_ns);
+    close_slice(json);
+}
+
+static void write_step(struct chrome_process *process, const struct record_step *step) {
+    char name[48];
+    snprintf(name, sizeof name, QUOTED("ProfilerStep#%" PRIu64), step->number);
+    struct pair times_ns = {step->start_ns, step->start_ns + step->duration_ns};
+    struct head head = {.category = QUOTED("user_annotation"),
+                        .name = name,
+                        .row = tracks_host(&process->tracks, TRACK_STEPS, times_ns),
+                        .start_ns = step->start_ns};
+    struct json *json = open_slice(process, head, known(step->duration_ns));
+    json_flag(json, "traced", step->flags & STEP_TRACED);
+    json_number(json, "launches", step->launches);
+    close_slice(json);
+}
+
+static void write_counter(struct chrome_process *process, struct head head, const char *name,
+                          uint64_t bytes) {
+    head.name = name;
+    struct json *json = open_event(process, head);
+    json_object(json, "args");
+    json_number(json, "bytes", bytes);
+    close_slice(json);
+}
+
+static void write_sample(struct chrome_process *process, const struct record_memory *sample) {
+    bool on_host = sample->device == DEVICE_HOST, on_gpu = sample->device < DEVICE_ALL;
+    struct head head = {.phase = QUOTED("C"),
+                        .category = QUOTED("memory"),
+                        .row.pid = on_gpu ? tracks_gpu_pid(&process->tracks, sample->device)
+                                          : process->tracks.host_pid,
+                        .start_ns = sample->time_ns};
+    write_counter(process, head, on_host ? QUOTED("Pinned memory") : QUOTED("CUDA allocations"),
+                  sample->live_bytes);
+    if (sample->used_bytes)
+        write_counter(process, head,
+                      on_host ? QUOTED("Resident memory") : QUOTED("GPU memory, all processes"),
+                      sample->used_bytes);
+}
+
+static void write_in_order(struct chrome_process *process, uint64_t kinds) {
+    struct timeline *timeline = timeline_open(process->trace, kinds, process->selection);
+    for (const struct event *event; (event = timeline_next(timeline));) {
+        if (event->kind == RECORD_KERNEL)
+            write_kernel(process, event);
+        else if (event->kind == RECORD_TRANSFER)
+            write_transfer(process, event);
+        else if (event->timing != TIMING_GOOD)
+            process->untimed++;
+        else if (event->kind == RECORD_STEP)
+            write_step(process, &event->record.step);
+        else
+            write_sample(process, &event->record.memory);
+    }
+    timeline_close(timeline);
+}
+
+void chrome_write_events(struct chrome_process *process) {
+    write_in_order(process, KIND(STEP));
+    write_host_events(process);
+    write_in_order(process, KINDS_GPU);
+    write_in_order(process, KIND(MEMORY));
+    for (size_t i = 0; i < process->quoted.capacity; i++)
+        free(process->quoted.items[i]);
+    free(process->quoted.items);
+}

@@ -1,0 +1,142 @@
+#include "trace/export/output.h"
+
+#include "trace/format/reader.h"
+#include "trace/model/heap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { BUFFER_BYTES = 1 << 18 };
+
+static struct {
+    const char *path;
+    char *final;          // `path` with links followed
+    char *volatile draft; // NULL when writing straight to a pipe or a device
+    int fd;
+    gzFile packer;
+    char buffer[BUFFER_BYTES];
+} output;
+
+static void remove_draft(void) {
+    if (output.draft)
+        unlink(output.draft);
+}
+
+static void on_signal(int number) {
+    remove_draft();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void guard_draft(void) {
+    static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (signal(endings[i], on_signal) == SIG_IGN)
+            signal(endings[i], SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    fail_runs(remove_draft);
+}
+
+static _Noreturn void cannot_write(void) {
+    fail("cannot write %s: %s", output.path, strerror(errno));
+}
+
+static ssize_t write_out(void *cookie, const char *data, size_t size_bytes) {
+    (void)cookie;
+    for (size_t done = 0; done < size_bytes;) {
+        ssize_t written = output.packer
+                              ? (ssize_t)gzfwrite(data + done, 1, size_bytes - done, output.packer)
+                              : write(output.fd, data + done, size_bytes - done);
+        if (written <= 0)
+            cannot_write();
+        done += (size_t)written;
+    }
+    return (ssize_t)size_bytes;
+}
+
+static bool ends_with(const char *path, const char *suffix) {
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;
+}
+
+static bool holds_trace(const char *path, const struct stat *status) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct segment_header header;
+    enum read_status result = segment_read_header(fd, (uint64_t)status->st_size, &header);
+    close(fd);
+    return status->st_size > 0 && result != READ_NOT_A_TRACE;
+}
+
+static int open_draft(const char *path) {
+    output.final = realpath(path, NULL);
+    if (!output.final)
+        output.final = heap_printf("%s", path);
+    const char *slash = strrchr(output.final, '/');
+    int folder_length = slash ? (int)(slash - output.final) + 1 : 0;
+    char *draft = heap_printf("%.*s.gpushim-export-XXXXXX", folder_length, output.final);
+    guard_draft();
+    int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        cannot_write();
+    output.draft = draft;
+    mode_t mask = umask(0);
+    umask(mask);
+    fchmod(fd, 0666 & ~mask);
+    return fd;
+}
+
+static int open_place(const char *path) {
+    struct stat status;
+    if (strcmp(path, "-") == 0)
+        return dup(STDOUT_FILENO);
+    bool exists = stat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
+        return open(path, O_WRONLY | O_CLOEXEC);
+    if (ends_with(path, ".gpushim") || (exists && holds_trace(path, &status)))
+        fail("%s is a gpushim trace, or named as one; give -o another name", path);
+    return open_draft(path);
+}
+
+FILE *output_open(const char *path) {
+    output.path = path;
+    output.fd = open_place(path);
+    if (output.fd < 0)
+        cannot_write();
+    // The fastest level, since packing is what bounds a gzipped export.
+    output.packer = ends_with(path, ".gz") ? gzdopen(output.fd, "wb1") : NULL;
+    FILE *out = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_out});
+    if (!out || (ends_with(path, ".gz") && !output.packer))
+        fail_without_memory();
+    setvbuf(out, output.buffer, _IOFBF, sizeof output.buffer);
+    return out;
+}
+
+void output_finish(FILE *out) {
+    if (fclose(out) != 0 || (output.packer ? gzclose(output.packer) : close(output.fd)) != 0)
+        cannot_write();
+    char *draft = output.draft;
+    if (draft && rename(draft, output.final) != 0)
+        cannot_write();
+    output.draft = NULL;
+    free(draft);
+    free(output.final);
+    output.final = NULL;
+}
+
+void output_make_folder(const char *path) {
+    char *copy = heap_printf("%s/", path);
+    for (char *slash = copy; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (mkdir(copy, 0777) != 0 && errno != EEXIST)
+            fail("cannot make the folder %s: %s", copy, strerror(errno));
+        *slash = '/';
+    }
+    free(copy);
+}
