@@ -38,3 +38,8 @@ $(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c
 
 $(SIM)/libdisk.so: tests/sim/disk.c
 	$(sim_link)
+
+TEST_PROGRAMS += $(SIM)/client
+$(SIM)/client: tests/sim/client.c tests/scenarios/jobs/check.h $(SIM)/libcuda.so.1 \
+		$(SIM)/libcupti.so.13
+	$(CC) $(ALL_CFLAGS) $(filter-out %.h,$^) -o $@ -ldl

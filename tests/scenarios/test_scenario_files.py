@@ -1,0 +1,210 @@
+"""File names, ranks, run ids, segments, and files that are cut or damaged."""
+
+import re
+import shlex
+import signal
+
+import pytest
+
+from tests.scenarios.harness import JOBS, MIB, SHIM
+
+WORK = "init launch a 5 sync"
+MACHINE = [SHIM, JOBS / "machine.so"]
+SCRIPT = f"{shlex.quote(str(JOBS / 'script'))} {WORK}"
+RANK_VARIABLES = {
+    "torchrun": ("RANK", "LOCAL_RANK"),
+    "open mpi": ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
+    "mpich": ("PMI_RANK", "MPI_LOCALRANKID"),
+    "slurm": ("SLURM_PROCID", "SLURM_LOCALID"),
+}
+
+
+def run_ids(job):
+    return [re.match(r"(.*)-rank\d+-", file.name)[1] for file in job.files()]
+
+
+def test_a_file_is_named_for_its_prefix_run_rank_host_and_process(job):
+    running = job.start(WORK, preload=MACHINE, prefix="p", run_id="r1", RANK=3, MACHINE_HOST="n7")
+    running.finish()
+    pid = running.process.pid
+    assert [file.name for file in job.files()] == [f"p-r1-rank3-n7-{pid}.gpushim"]
+    report = job.whole_report()
+    assert [report[key] for key in ("run", "rank", "host", "pid")] == ["r1", 3, "n7", pid]
+
+
+def test_an_odd_host_name_stays_inside_the_folder(job):
+    job.run(WORK, preload=MACHINE, MACHINE_HOST="../up/\x1b[2J x")
+    (file,) = job.files()
+    assert file.name.isprintable()
+
+
+def test_the_folder_is_fixed_at_the_start(job):
+    (job.folder / "elsewhere").mkdir()
+    job.run(f"chdir elsewhere {WORK}", dir=None)
+    job.run(f"chdir elsewhere {WORK}", dir="deep/er")
+    for folder in ("gpushim-out", "deep/er"):
+        assert job.kernels(path=job.folder / folder) == {"a": 5}
+
+
+@pytest.mark.parametrize("launcher", RANK_VARIABLES)
+def test_each_launchers_variables_give_the_rank(job, launcher):
+    rank, local_rank = RANK_VARIABLES[launcher]
+    for number in (4, 5):
+        job.run(WORK, run_id="r", ranks="local0", **{rank: number, local_rank: number - 4})
+    assert [(r["rank"], r["launches"]["count"]) for r in job.ranks()] == [(4, 5), (5, 0)]
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "open mpi", "mpich"])
+def test_slurms_rank_gives_way_to_an_inner_launchers(job, launcher):
+    job.run(WORK, SLURM_PROCID=1, **{RANK_VARIABLES[launcher][0]: 6})
+    assert job.report()["rank"] == 6
+
+
+@pytest.mark.parametrize("value", ["", "first", "-1", "3x", "9" * 30])
+def test_a_rank_that_is_no_number_is_passed_over(job, value):
+    job.run(WORK, RANK=value, SLURM_PROCID=2)
+    assert job.report()["rank"] == 2
+
+
+def test_ranks_that_are_not_chosen_only_watch(job):
+    for rank in range(5):
+        program = "init start launch a 5 sync stop"
+        job.run(program, run_id="r", ranks="0,3-4", step_on="sync", RANK=rank)
+    assert [len(r["windows"]) > 0 for r in job.ranks()] == [True, False, False, True, True]
+    assert [r["launches"]["total"] for r in job.ranks()] == [5] * 5
+    assert job.events()["attach"] == 3
+
+
+def test_the_workers_of_one_launch_share_a_run(job):
+    launcher = f"for r in 0 1 2; do RANK=$r {SCRIPT} & done; wait"
+    job.run_command(["sh", "-c", launcher])
+    job.run_command(["sh", "-c", launcher])
+    assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [3, 3]
+    assert [r["rank"] for r in job.ranks()] == [0, 1, 2]
+
+
+def test_two_commands_of_a_preloaded_shell_are_two_runs(job):
+    job.run_command(["sh", "-c", f"{SCRIPT}; {SCRIPT} launch newer 1; true"])
+    assert len(set(run_ids(job))) == 2
+    assert job.kernels() == {"a": 5, "newer": 1}
+
+
+def test_the_steps_of_one_slurm_allocation_are_separate_runs(job):
+    for step in (0, 1):
+        for rank in (0, 1):
+            slurm = {"SLURM_JOB_ID": 77, "SLURM_STEP_ID": step, "SLURM_PROCID": rank}
+            job.run_command(["sh", "-c", f"{SCRIPT}; true"], SLURM_NTASKS=2, **slurm)
+    assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [2, 2]
+
+
+@pytest.mark.parametrize("second_host", ["one", "two"], ids=["restart", "two hosts"])
+@pytest.mark.parametrize("rank", [0, None])
+def test_the_same_run_rank_and_pid_overwrite_nothing(job, second_host, rank):
+    # exec keeps the pid.
+    again = f"MACHINE_HOST={second_host} exec {SCRIPT} launch second 2"
+    program = [*WORK.split(), "exec", "execv", again]
+    job.run(program, preload=MACHINE, run_id="r", RANK=rank, MACHINE_HOST="one")
+    assert len(job.files()) == 2
+    ranks = job.ranks()
+    assert len({r["pid"] for r in ranks}) == 1
+    assert sorted((r["kernels"]["count"], r["complete"]) for r in ranks) == [(5, True), (7, True)]
+
+
+def test_a_long_trace_stays_under_its_size_and_keeps_its_newest_part(job):
+    steps = "repeat 1500 [ launch a 400 sync usleep 500 ]"
+    program = f"init alloc 0 plain 4096 launch old 1 {steps} launch new 9 sync"
+    job.run(program, capture="all", max_size="1M", step_on="sync", SIM_KERNEL_NS=300)
+    assert len(job.files()) > 1 and MIB / 4 < sum(f.stat().st_size for f in job.files()) <= MIB
+    kernels, report, verdict = job.kernels(), job.report(), job.verdict()
+    assert (kernels.get("old"), kernels["new"]) == (None, 9)
+    assert report["dropped_segments"] > 0 and not report["complete"]
+    assert report["memory"]["live_at_exit_bytes"] == 4096
+    assert (verdict["damaged_chunks"], verdict["cut"]) == (0, False)
+    assert verdict["produced"] == verdict["written"] + verdict["lost"]
+
+
+def test_step_history_outlives_its_segment(job):
+    program = "init repeat 1500 [ launch a 400 sync usleep 500 ]"
+    job.run(program, capture="all", max_size="1M", step_on="sync", SIM_KERNEL_NS=300)
+    assert job.report()["dropped_segments"] > 0
+    assert [step["step"] for step in job.steps()] == list(range(1500))
+
+
+def test_segments_read_as_one_trace(job):
+    program = "init repeat 500 [ launch a 400 sync usleep 500 ]"
+    job.run(program, capture="all", max_size="3M", SIM_KERNEL_NS=300)
+    assert len(job.files()) > 1
+    report = job.whole_report()
+    assert (report["kernels"]["count"], report["kernels"]["without_launch"]) == (200000, 0)
+
+
+def record_batches(job, count):
+    """A running job whose batches of 100 kernels have reached the file one by one."""
+    batches = " ".join(f"launch batch{index} 100 sync wait flushed" for index in range(count))
+    running = job.start(f"init {batches}", flush="20ms")
+    for index in range(count):
+        if index:
+            running.resume()
+        running.expect("flushed")
+        job.wait_for_kernels(100 * (index + 1))
+    return running
+
+
+def finished_trace(job, count):
+    running = record_batches(job, count)
+    running.resume()
+    running.finish()
+    (file,) = job.files()
+    return file.read_bytes(), job.folder / file.name
+
+
+@pytest.mark.gpu
+def test_sigkill_leaves_all_that_was_flushed_marked_incomplete(job):
+    running = record_batches(job, 3)
+    running.process.kill()
+    running.finish(-signal.SIGKILL)
+    report = job.report()
+    assert not report["complete"] and report["notes"]
+    assert job.kernels() == {f"batch{index}": 100 for index in range(3)}
+    assert job.verdict(status=1)["damaged_chunks"] == 0
+
+
+@pytest.mark.gpu
+def test_sigkill_of_a_busy_job_costs_only_its_last_moments(job):
+    # The job has by then run for 40 flush periods since the kernels that must be there.
+    busy = "launch late 10 sync usleep 200"
+    program = f"init launch early 500 during 2000 [ {busy} ] say ready repeat 99999999 [ {busy} ]"
+    running = job.start(program, flush="50ms")
+    running.expect("ready")
+    running.process.kill()
+    running.finish(-signal.SIGKILL)
+    assert not job.report()["complete"]
+    assert job.kernels()["early"] == 500 and job.kernels()["late"] > 0
+
+
+@pytest.mark.gpu
+def test_a_file_cut_anywhere_reads_up_to_the_cut(job):
+    data, copy = finished_trace(job, 4)
+    counts = []
+    for size in sorted(
+        {*range(40, len(data), len(data) // 150), *range(len(data) - 30, len(data))}
+    ):
+        copy.write_bytes(data[:size])
+        report = job.report(path=copy)
+        assert not report["complete"], size
+        counts.append(report["kernels"]["count"] or 0)
+    assert counts == sorted(counts)
+    assert {0, 100, 200, 300, 400} <= set(counts)
+
+
+@pytest.mark.gpu
+def test_one_damaged_byte_costs_at_most_its_chunk(job):
+    data, copy = finished_trace(job, 4)
+    totals = set()
+    for offset in range(40, len(data), len(data) // 70):
+        copy.write_bytes(data[:offset] + bytes([data[offset] ^ 0x55]) + data[offset + 1 :])
+        assert job.verdict(path=copy, status=1)["damaged_chunks"] == 1, offset
+        kernels = job.kernels(path=copy)
+        assert set(kernels) <= {f"batch{index}" for index in range(4)}, offset
+        totals.add(sum(kernels.values()))
+    assert 300 <= min(totals) < max(totals) == 400

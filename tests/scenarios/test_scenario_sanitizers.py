@@ -1,0 +1,90 @@
+"""Threads and windows under ThreadSanitizer, and a bit of everything under ASan and UBSan.
+A finding changes the job's status."""
+
+import subprocess
+
+import pytest
+
+from tests.paths import BUILD
+from tests.scenarios.harness import MIB, window_kernels
+from tests.scenarios.test_scenario_ledger import HOST_KINDS, OWNED_KINDS, UNOWNED_KINDS
+
+BUSY = (
+    "range r [ launch noise 3 copy 64 alloc 0 plain 4096 free 0 ] "
+    "begin 0 plain s mark registered m end 0 plain sync usleep 1000"
+)
+
+
+def sanitized(job, name):
+    """Points the job at that build, and gives the preloads: the sanitiser's must come first."""
+    job.build = BUILD / name
+    needed = subprocess.run(["ldd", job.build / "libgpushim.so"], capture_output=True, text=True)
+    runtimes = [word for word in needed.stdout.split() if f"/lib{name}.so" in word]
+    assert runtimes, f"the shim in {job.build} is not sanitised"
+    return [*runtimes, job.build / "libgpushim.so"]
+
+
+@pytest.mark.parametrize("name", ["tsan", "asan"])
+def test_windows_open_and_close_under_busy_threads(job, name):
+    windows = "repeat 50 [ start launch inside 10 stop usleep 500 ]"
+    program = f"init background 4 [ {BUSY} ] repeat 2 [ {windows} wait paused ] join"
+    settings = {"capture": "profiler-api", "flush": "5ms", "sample": "1ms"}
+    running = job.start(program, preload=sanitized(job, name), **settings)
+    for number in (1, 2):
+        running.expect("paused")
+        job.wait_for_event("detach", number)
+        running.resume()
+    running.finish()
+    assert len(job.whole_report()["windows"]) == 100
+    assert job.kernels()["inside"] == 1000
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"step_on": "sync", "steps": "5+5/20"},
+        {"step_on": "kernel:noise", "capture": "range:r"},
+        {"step_on": "nvtx:m", "time": "0s+20ms/50ms"},
+    ],
+    ids=["steps", "ranges", "time"],
+)
+def test_many_threads_make_edges_at_once(job, settings):
+    program = f"init threads 6 [ repeat 100 [ {BUSY} ] ]"
+    job.run(program, preload=sanitized(job, "tsan"), flush="5ms", sample="1ms", **settings)
+    report, steps = job.whole_report(), job.steps()
+    assert report["launches"]["total"] == 1800
+    assert sum(window_kernels(report)) == report["launches"]["count"] > 0
+    assert [step["step"] for step in steps] == list(range(len(steps))) != []
+
+
+@pytest.mark.parametrize("name", ["tsan", "asan"])
+def test_full_rings_are_shared_and_recycled(job, name):
+    burst = "capture [ launch a 50 ] replay 100 launch b 3000 sync"
+    program = f"init load a load b repeat 5 [ threads 6 [ launch b 3000 ] {burst} ] say-counts"
+    options = {"buffer": "256k", "max_size": "1M", "SIM_KERNEL_NS": 0}
+    outcome = job.run(program, preload=sanitized(job, name), **options)
+    verdict = job.verdict()
+    assert verdict["produced"] == verdict["written"] + verdict["lost"]
+    assert [job.report()["launches"]["total"]] == outcome.said("launches")
+
+
+def test_exit_while_threads_are_recording(job):
+    program = f"init background 4 [ {BUSY} ] launch a 100 sync threads 1 [ exit 7 ]"
+    job.run(program, status=7, preload=sanitized(job, "tsan"))
+    assert job.kernels()["a"] == 100
+
+
+def test_every_kind_of_record_is_made_within_bounds(job):
+    kinds = OWNED_KINDS + UNOWNED_KINDS + HOST_KINDS
+    memory = " ".join(f"alloc 0 {kind} {2 * MIB} free 0" for kind in kinds)
+    mapped = f"alloc 0 virtual {2 * MIB} map 0 0 free 0 unmap 0 {2 * MIB}"
+    long = "x" * 70000
+    labels = f"range {long} [ mark wide é€😀 mark registered {long} begin 1 domain open ]"
+    deep = "repeat 300 [ push plain deep ] repeat 301 [ pop plain ]"
+    work = f"launch {long} 2 copy 64 memset 64 capture [ launch a 5 ] replay 3 sync-event unload"
+    children = "fork [ init-fails _exit 0 ] exec-fails execvp"
+    program = f"init {memory} {mapped} {labels} {deep} {work} {children} reset init launch b 1"
+    faults = {"SIM_CUPTI_ZERO": 7, "SIM_CUPTI_REVERSE": 5, "SIM_CUPTI_VERSION": 140000}
+    job.run(program, preload=sanitized(job, "asan"), step_on="kernel:*x", sample="1ms", **faults)
+    assert job.kernels() == {long: 2, "a": 15, "b": 1}
+    assert job.report()["memory"]["live_at_exit_bytes"] == 0
