@@ -23,6 +23,11 @@ OPEN_MPI = {
 }
 
 
+def letters(name):
+    """Whatever else a host's name holds may be replaced in a file's name."""
+    return re.sub(r"[^A-Za-z0-9]", "", name)
+
+
 def checked_processes(job, figure, label, count):
     """The report's processes, once their files' names are seen to agree with their contents."""
     job.wait()
@@ -38,7 +43,7 @@ def checked_processes(job, figure, label, count):
         (file,) = process["files"]
         expected = {key: str(process[key]) for key in ("run", "rank", "host", "pid")}
         assert parts[Path(file).name].groupdict() == expected
-        assert socket.gethostname().startswith(process["host"])
+        assert letters(process["host"]) == letters(socket.gethostname())
     return processes
 
 
