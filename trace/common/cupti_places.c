@@ -1,29 +1,37 @@
 #include "trace/common/cupti_places.h"
 
-#include <stdio.h>
 #include <string.h>
 
-enum { PATH_BYTES = 4096, NEWEST_CONCEIVABLE_MAJOR = 99 };
+enum { PATH_BYTES = 4096, TAIL_BYTES = 64, NEWEST_CONCEIVABLE_MAJOR = 99 };
 
-// Each is a format that may use the CUDA major version once.
-static const char *const beside_library[] = {
-    "", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/", "../../../extras/CUPTI/lib64/", NULL};
-static const char *const in_packages[] = {"nvidia/cu%d/lib/", "nvidia/cuda_cupti/lib/", NULL};
+// A # stands for the major version of CUDA.
+static const char *const beside_library[] = {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/",
+                                             "../../../extras/CUPTI/lib64/", NULL};
+static const char *const in_packages[] = {"nvidia/cu#/lib/", "nvidia/cuda_cupti/lib/", NULL};
 static const char *const in_toolkit[] = {"/lib64/", "/extras/CUPTI/lib64/", NULL};
 static const char *const by_name[] = {"", NULL};
+
+static char *append(char *out, const char *pattern, int major) {
+    for (; *pattern; pattern++) {
+        if (*pattern == '#')
+            *out++ = (char)('0' + major / 10);
+        *out++ = (char)(*pattern == '#' ? '0' + major % 10 : *pattern);
+    }
+    *out = '\0';
+    return out;
+}
 
 static bool offer(const struct cupti_search *search, const char *root, size_t root_size,
                   const char *const *folders) {
     int newest = search->driver_version / 1000;
-    if (newest > NEWEST_CONCEIVABLE_MAJOR || root_size >= PATH_BYTES)
+    if (newest > NEWEST_CONCEIVABLE_MAJOR || root_size > PATH_BYTES - TAIL_BYTES)
         return false;
+    char path[PATH_BYTES];
+    memcpy(path, root, root_size);
     for (int major = newest; major >= CUDA_OLDEST_MAJOR; major--) {
-        for (const char *const *format = folders; *format; format++) {
-            char folder[64], path[PATH_BYTES];
-            snprintf(folder, sizeof folder, *format, major);
-            int size = snprintf(path, sizeof path, "%.*s%slibcupti.so.%d", (int)root_size, root,
-                                folder, major);
-            if (size < (int)sizeof path && search->visit(path, search->context))
+        for (const char *const *folder = folders; *folder; folder++) {
+            append(append(path + root_size, *folder, major), "libcupti.so.#", major);
+            if (search->visit(path, search->context))
                 return true;
         }
     }

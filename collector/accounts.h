@@ -1,0 +1,23 @@
+// Running totals and peaks of the ledger: for each device, for all devices together (DEVICE_ALL),
+// and for pinned host memory (DEVICE_HOST). Lock-free; any thread.
+#ifndef GPUSHIM_COLLECTOR_ACCOUNTS_H
+#define GPUSHIM_COLLECTOR_ACCOUNTS_H
+
+#include "collector/devices.h"
+
+enum { ACCOUNTS = DEVICES_LIMIT + 2 };
+
+// The device of each account, for walking them.
+uint16_t accounts_device(int index);
+
+// Returns the device's total afterwards.
+uint64_t accounts_change(uint16_t device, enum memory_kind memory, int64_t change_bytes);
+
+uint64_t accounts_live_bytes(uint16_t device);
+struct record_peak accounts_peak(uint16_t device);
+
+// The highest total since the last call for the same period. One caller for each.
+enum peak_period { SINCE_SAMPLE, SINCE_STEP, PEAK_PERIODS };
+uint64_t accounts_take_peak(uint16_t device, enum peak_period period);
+
+#endif

@@ -1,0 +1,220 @@
+#include "collector/attachment.h"
+
+#include "collector/calls.h"
+#include "collector/contexts.h"
+#include "collector/cupti_buffers.h"
+#include "collector/cupti_records.h"
+#include "collector/cupti_session.h"
+#include "collector/loader.h"
+#include "collector/log.h"
+#include "collector/quiet.h"
+#include "collector/windows.h"
+
+// Windows that follow each other closely share one attachment.
+#define LINGER_NS (150 * MILLISECOND)
+// Disabling CUPTI can spoil the end times of running kernels, so it waits for the window's.
+#define DRAIN_LIMIT_NS (30 * SECOND)
+#define DRAIN_POLL_NS (20 * MILLISECOND)
+// While a window waits, the job may be held for as long as the GPU is still busy with its queue.
+// Detaching can wait for a better moment.
+#define ATTACH_HOLD_NS (GATE_WAIT_NS * 3 / 4)
+#define DETACH_HOLD_NS (10 * MILLISECOND)
+
+static enum { DETACHED, RECORDING, DRAINING, DORMANT, FAILED } stage;
+static bool has_buffers; // CUPTI may be holding records of ours
+static uint64_t next_flush_ns, drain_start_ns, drain_buffers, kernels_before;
+
+static uint64_t fail(void) {
+    if (atomic_load(&cupti.loaded))
+        cupti_session_disable();
+    stage = FAILED;
+    windows_cupti_failed();
+    return NEVER;
+}
+
+static void enable(bool fresh) {
+    atomic_store(&calls_launch_seen, false);
+    kernels_before = cupti_records_kernel_count();
+    loader_enter();
+    bool enabled = cupti_session_enable(fresh);
+    loader_leave();
+    if (enabled) {
+        stage = RECORDING;
+        has_buffers = true;
+        windows_cupti_on();
+        log_print(LOG_DEBUG, "CUPTI is recording");
+    } else {
+        fail();
+    }
+    gate_open();
+}
+
+static bool has_context(void) {
+    uint32_t life;
+    for (int slot = 0; slot < CONTEXTS_LIMIT; slot++)
+        if (contexts_at(slot, &life))
+            return true;
+    return false;
+}
+
+static uint64_t attach(void) {
+    if (!quiet_is_provable() && has_context()) {
+        log_warn("this driver cannot tell when the GPU is idle, so CUPTI can attach only as CUDA "
+                 "starts; use a driver for CUDA 12.5 or later, or GPUSHIM_CAPTURE=profiler-api");
+        return fail();
+    }
+    if (!atomic_load(&cupti.loaded)) {
+        loader_enter();
+        bool loaded = cupti_library_load();
+        loader_leave();
+        if (!loaded)
+            return fail();
+    }
+    uint64_t retry_ns = 0;
+    if (quiet_try(ATTACH_HOLD_NS, &retry_ns))
+        enable(true);
+    return retry_ns;
+}
+
+// Switching an attached CUPTI needs no idle GPU, only a pause in the launches and no capture.
+static bool pause_job(void) {
+    if (contexts_capturing() || !gate_close(PASSAGE_STRUCTURE, 0) || contexts_capturing()) {
+        gate_open();
+        return false;
+    }
+    gate_close(PASSAGE_ALL, clock_now_ns() + MILLISECOND);
+    return true;
+}
+
+static uint64_t wake(uint64_t now_ns) {
+    quiet_abandon();
+    if (pause_job())
+        enable(false);
+    return now_ns + MILLISECOND;
+}
+
+static uint64_t begin_drain(uint64_t now_ns) {
+    if (!cupti_session_flush(false))
+        return fail();
+    drain_buffers = cupti_buffers_lent();
+    drain_start_ns = now_ns;
+    stage = DRAINING;
+    return now_ns;
+}
+
+static void check_for_silence(void) {
+    if (atomic_load(&calls_launch_seen) && cupti_records_kernel_count() == kernels_before &&
+        cupti_library_is_first_trouble())
+        log_warn("kernels were launched, but CUPTI at %s (version %u) recorded none: it may be too "
+                 "old for this GPU or driver, or another profiler may have taken it over",
+                 cupti.path, cupti.version);
+}
+
+static uint64_t drain(uint64_t now_ns, uint64_t wanted_ns) {
+    if (wanted_ns > drain_start_ns) {
+        stage = RECORDING;
+        return now_ns;
+    }
+    cupti_session_flush(false);
+    bool drained = cupti_buffers_are_back(drain_buffers);
+    if ((!drained && now_ns < drain_start_ns + DRAIN_LIMIT_NS) || !pause_job())
+        return now_ns + (drained ? MILLISECOND : DRAIN_POLL_NS);
+    if (windows_cupti_off(drain_start_ns)) {
+        stage = DORMANT;
+        if (!cupti_session_disable())
+            fail();
+    }
+    gate_open();
+    return now_ns;
+}
+
+static uint64_t detach(void) {
+    uint64_t retry_ns = NEVER;
+    if (!quiet_is_provable() || !quiet_try(DETACH_HOLD_NS, &retry_ns))
+        return retry_ns;
+    has_buffers = false;
+    bool detached = cupti_session_flush(true) && cupti_session_finalize();
+    gate_open();
+    check_for_silence();
+    if (!detached)
+        return fail();
+    stage = DETACHED;
+    log_print(LOG_DEBUG, "CUPTI is detached");
+    return 0;
+}
+
+static uint64_t advance(uint64_t now_ns) {
+    static bool started;
+    uint64_t wanted_ns = windows_last_wanted_ns();
+    bool wanted = wanted_ns == NEVER;
+    // Under such a driver there is no later chance.
+    if (!started && !quiet_is_provable() && windows_are_planned())
+        wanted = true;
+    started = true;
+    switch (stage) {
+    case DETACHED:
+        if (wanted)
+            return attach();
+        quiet_abandon();
+        return NEVER;
+    case RECORDING:
+        if (wanted)
+            return now_ns + LINGER_NS / 2;
+        return now_ns < wanted_ns + LINGER_NS ? wanted_ns + LINGER_NS : begin_drain(now_ns);
+    case DRAINING:
+        return drain(now_ns, wanted_ns);
+    case DORMANT:
+        return wanted ? wake(now_ns) : detach();
+    default:
+        return NEVER;
+    }
+}
+
+uint64_t attachment_tick(void) {
+    if (!state_records(RECORDS_GPU))
+        return NEVER;
+    uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
+    if (!has_buffers || stage == FAILED)
+        return next_ns;
+    // A record needs up to two flushes, and then half a period for the flush thread.
+    if (now_ns >= next_flush_ns) {
+        if (!cupti_buffers_are_back(cupti_buffers_lent()) && !cupti_session_flush(false))
+            return fail();
+        next_flush_ns = clock_add(clock_now_ns(), state.settings.flush_ns / 4);
+    }
+    return clock_earlier(next_ns, next_flush_ns);
+}
+
+bool attachment_is_recording(void) {
+    return stage == RECORDING;
+}
+
+static bool collect(uint64_t deadline_ns) {
+    uint64_t buffers = cupti_buffers_lent();
+    while (cupti_session_flush(false)) {
+        if (cupti_buffers_are_back(buffers))
+            return true;
+        if (clock_now_ns() >= deadline_ns)
+            break;
+        bell_sleep(2 * MILLISECOND);
+    }
+    return false;
+}
+
+void attachment_collect(uint64_t deadline_ns) {
+    if (has_buffers && !collect(deadline_ns))
+        windows_mark_undrained();
+}
+
+// CUPTI stays enabled: the process is ending, and switching it could only wait for other threads.
+void attachment_finish(uint64_t deadline_ns) {
+    if (!has_buffers)
+        return;
+    if (!collect(deadline_ns)) {
+        if (stage != DORMANT)
+            windows_mark_undrained();
+        cupti_session_flush(true);
+    }
+    check_for_silence();
+    has_buffers = false;
+}

@@ -1,0 +1,22 @@
+// Keeps CUPTI attached for as long as a window needs it, and no longer. The control thread only.
+//
+//   DETACHED --quiet--> RECORDING --> DRAINING --> DORMANT --quiet--> DETACHED
+//                           ^-------------+-----------+
+#ifndef GPUSHIM_COLLECTOR_ATTACHMENT_H
+#define GPUSHIM_COLLECTOR_ATTACHMENT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// Does what is due, and returns when it next needs to be called.
+uint64_t attachment_tick(void);
+
+bool attachment_is_recording(void);
+
+// Collects the records of the work launched so far, until the deadline at most.
+void attachment_collect(uint64_t deadline_ns);
+
+// The same, for the last time: work that is unfinished by then is recorded without times.
+void attachment_finish(uint64_t deadline_ns);
+
+#endif

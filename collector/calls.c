@@ -1,0 +1,166 @@
+#include "collector/calls.h"
+
+#include <errno.h>
+
+#include "collector/contexts.h"
+#include "collector/driver.h"
+#include "collector/kernel_names.h"
+#include "collector/names.h"
+#include "collector/steps.h"
+#include "collector/windows.h"
+
+atomic_bool calls_launch_seen;
+
+// Whether a hook's frame lies inside an outer one's. If not, the job left the outer call by a jump
+// or an exception, and recording must go on. Stacks grow down on every processor that CUDA has.
+static bool is_inside(const void *outer_frame, const void *frame) {
+    return (uintptr_t)frame < (uintptr_t)outer_frame;
+}
+
+static struct thread *outside_driver(const void *frame) {
+    struct thread *thread = threads_current();
+    return thread && !is_inside(thread->driver.frame, frame) ? thread : NULL;
+}
+
+// Waiting is timed even while only watching: each step's record says how long it was blocked.
+static uint64_t start_if_timed(const struct api *api) {
+    return windows_is_open() || api->category == CALL_SYNC ? clock_now_ns() : 0;
+}
+
+bool call_enter(struct call *call, struct api *api) {
+    const void *frame = __builtin_frame_address(0);
+    struct thread *thread = state_phase() == PHASE_RUNNING ? outside_driver(frame) : NULL;
+    if (!thread)
+        return false;
+    *call = (struct call){.api = api, .thread = thread};
+    uint64_t start_ns = 0;
+    struct runtime_call *outer = &thread->runtime;
+    if (is_inside(outer->frame, frame) && !outer->name_taken &&
+        outer->api->category == api->category) {
+        outer->name_taken = true;
+        call->api = outer->api;
+        start_ns = outer->start_ns;
+    }
+    // Time spent at the gate is ours, and must not look like the call's.
+    if (api->passage != PASSAGE_FREE && gate_enter(thread, api->passage))
+        start_ns = 0;
+    thread->driver = (struct driver_call){frame, start_ns ? start_ns : start_if_timed(api), 0};
+    return true;
+}
+
+// While CUPTI is on, calls outside a window are recorded too: only so can a reader tell that
+// their GPU work is outside it.
+void call_correlate(uint64_t correlation) {
+    struct thread *thread = threads_local.thread;
+    if (!thread || !thread->driver.frame)
+        return;
+    thread->driver.correlation = correlation;
+    if (!thread->driver.start_ns)
+        thread->driver.start_ns = clock_now_ns();
+}
+
+static void stop_clock(struct call *call, int status) {
+    call->saved_errno = errno;
+    call->status = status;
+    if (call->start_ns)
+        call->end_ns = clock_now_ns();
+}
+
+bool call_returned(struct call *call, int status) {
+    call->start_ns = call->thread->driver.start_ns;
+    call->correlation = call->thread->driver.correlation;
+    stop_clock(call, status);
+    return status == 0;
+}
+
+// CUDA may yet start inside this very call.
+bool call_lend(struct call *call, struct api *api) {
+    const void *frame = __builtin_frame_address(0);
+    struct thread *thread = state_is_alive() ? outside_driver(frame) : NULL;
+    if (!thread || is_inside(thread->runtime.frame, frame))
+        return false;
+    *call = (struct call){.api = api, .thread = thread, .start_ns = start_if_timed(api)};
+    thread->runtime = (struct runtime_call){frame, api, call->start_ns, false};
+    return true;
+}
+
+bool call_take_back(struct call *call, int status) {
+    call->thread->runtime.frame = NULL;
+    if (call->thread->runtime.name_taken || state_phase() != PHASE_RUNNING)
+        return false;
+    stop_clock(call, status);
+    return true;
+}
+
+void call_queued(struct call *call, void *stream, uint64_t amount) {
+    call->amount = amount;
+    call->captured = contexts_capturing() && driver_is_capturing(stream);
+    if (!call->captured && !call->correlation && call->start_ns &&
+        atomic_load_explicit(&window_flags.uncovered, memory_order_relaxed))
+        windows_missed_work();
+}
+
+void call_launched(struct call *call, void *stream, void *function, uint64_t blocks) {
+    call_queued(call, stream, blocks);
+    struct kernel_name name = function ? kernel_names_find(function) : (struct kernel_name){0};
+    call->name = name.id;
+    if (call->captured)
+        return;
+    threads_count_up(&call->thread->launches, 1);
+    bool is_graph = call->api->category == CALL_GRAPH_LAUNCH;
+    call->ends_step = is_graph ? state.settings.step_on == STEP_ON_GRAPH : name.ends_step;
+    if (call->start_ns && !is_graph &&
+        !atomic_load_explicit(&calls_launch_seen, memory_order_relaxed))
+        atomic_store(&calls_launch_seen, true);
+}
+
+static uint32_t api_name(struct api *api) {
+    uint32_t id = atomic_load_explicit(&api->id, memory_order_acquire);
+    if (!id) {
+        id = names_intern(api->name, NAME_OF_CODE);
+        atomic_store_explicit(&api->id, id, memory_order_release);
+    }
+    return id;
+}
+
+static void write_call(const struct call *call) {
+    if (!call->correlation && !(state_records(RECORDS_API) && windows_open_since(call->start_ns)))
+        return;
+    struct record_call *record = threads_reserve(call->thread, RECORD_CALL, sizeof *record);
+    if (!record)
+        return;
+    *record = (struct record_call){.start_ns = call->start_ns,
+                                   .duration_ns = call->end_ns - call->start_ns,
+                                   .correlation = call->correlation,
+                                   .amount = call->amount,
+                                   .thread = call->thread->id,
+                                   .api = api_name(call->api),
+                                   .name = call->name,
+                                   .status = (uint16_t)call->status,
+                                   .category = (uint8_t)call->api->category,
+                                   .flags = call->captured ? CALL_CAPTURED : 0};
+    threads_commit(call->thread);
+}
+
+static void count_wait(const struct call *call) {
+    threads_count_up(&call->thread->sync_ns, call->end_ns - call->start_ns);
+    if (state.settings.step_on == STEP_ON_SYNC && call->status == 0)
+        steps_end_if_busy(call->thread);
+}
+
+void call_leave(struct call *call) {
+    struct thread *thread = call->thread;
+    gate_leave(thread);
+    if (call->freeing.taken)
+        call->amount = allocations_end_free(&call->freeing, call->status == 0);
+    if (call->ends_capture && !driver_is_capturing(call->stream))
+        contexts_capture_ended();
+    if (call->start_ns)
+        write_call(call);
+    if (call->ends_step)
+        steps_end(thread);
+    else if (call->api->category == CALL_SYNC)
+        count_wait(call);
+    thread->driver.frame = NULL;
+    errno = call->saved_errno;
+}

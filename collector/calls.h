@@ -1,0 +1,54 @@
+// The life of one hooked CUDA call, on the job's thread that makes it. A driver hook calls
+// call_enter, the real function, call_returned, whatever notes what the call did, and call_leave.
+// A runtime hook only lends its name to the driver call under it, and records itself if none came.
+#ifndef GPUSHIM_COLLECTOR_CALLS_H
+#define GPUSHIM_COLLECTOR_CALLS_H
+
+#include "collector/allocations.h"
+#include "collector/gate.h"
+
+// A hooked function.
+struct api {
+    const char *name;
+    enum call_category category;
+    enum passage passage;
+    _Atomic uint32_t id; // in the name table, once it has been recorded
+};
+
+// Lives in the hook's frame.
+struct call {
+    struct api *api;
+    struct thread *thread;
+    uint64_t start_ns, end_ns; // 0 unless the call is timed
+    uint64_t correlation, amount;
+    struct pending_free freeing;
+    void *stream; // whose capture the call is to end
+    uint32_t name;
+    int status, saved_errno;
+    bool captured, ends_step, ends_capture;
+};
+
+// False if the hook should only call through: the collector is not running, or the call is made
+// from inside another hooked driver call, or by one of our threads.
+bool call_enter(struct call *call, struct api *api);
+// Returns whether the call succeeded.
+bool call_returned(struct call *call, int status);
+void call_leave(struct call *call);
+
+// The same for a runtime call. call_take_back is false if a driver call took the name, and then
+// nothing more is to be done; otherwise it stands for call_returned.
+bool call_lend(struct call *call, struct api *api);
+bool call_take_back(struct call *call, int status);
+
+// What a successful call did. `stream` is a CUstream, and `function` a CUfunction or a CUkernel,
+// or NULL if it is not known.
+void call_queued(struct call *call, void *stream, uint64_t amount);
+void call_launched(struct call *call, void *stream, void *function, uint64_t blocks);
+
+// From CUPTI's callback: ties the calling thread's current call to the GPU work that it causes.
+void call_correlate(uint64_t correlation);
+
+// Set by a kernel launch that CUPTI should therefore report; cleared by whoever checks that it did.
+extern atomic_bool calls_launch_seen;
+
+#endif

@@ -1,0 +1,209 @@
+#include "collector/collector.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "collector/control.h"
+#include "collector/cupti_library.h"
+#include "collector/disk.h"
+#include "collector/driver.h"
+#include "collector/flush.h"
+#include "collector/gate.h"
+#include "collector/identity.h"
+#include "collector/ledger.h"
+#include "collector/loader.h"
+#include "collector/log.h"
+#include "collector/meta.h"
+#include "collector/ranges.h"
+#include "collector/trace_files.h"
+#include "collector/windows.h"
+
+#define CONTROL_WAIT_NS (2 * SECOND)
+#define DISK_WAIT_NS (3 * SECOND)
+
+struct state state;
+
+static void complain(void *fatal_seen, bool fatal, const char *message) {
+    // One bad value is enough to decide what happens, and so gets the one warning.
+    if (fatal && *(bool *)fatal_seen)
+        log_note("%s", message);
+    else
+        log_warn("%s%s", message, fatal ? "; only watching" : "");
+    *(bool *)fatal_seen |= fatal;
+}
+
+// A folder that cannot be made absolute stays as it is.
+static void fix_folder(char *dir) {
+    static char here[SETTING_PATH_BYTES];
+    if (dir[0] == '/' || !getcwd(here, sizeof here))
+        return;
+    size_t here_size = strcmp(here, "/") ? strlen(here) : 0, dir_size = strlen(dir) + 1;
+    if (here_size + 1 + dir_size > SETTING_PATH_BYTES)
+        return;
+    memmove(dir + here_size + 1, dir, dir_size);
+    memcpy(dir, here, here_size);
+    dir[here_size] = '/';
+}
+
+// CUDA does not work in the child of a process that has started it, and our threads are gone.
+static void after_fork_in_child(void) {
+    loader_after_fork();
+    threads_after_fork();
+    if (state_phase() != PHASE_WAITING)
+        atomic_store(&state.phase, PHASE_OFF);
+}
+
+static void prepare(void) {
+    if (state_phase() == PHASE_OFF)
+        return;
+    log_prepare();
+    settings_load(&state.settings, environ, complain, &(bool){false});
+    meta_prepare(environ);
+    fix_folder(state.settings.dir);
+    bool on = state.settings.capture != CAPTURE_OFF && threads_prepare(ranges_abandon) &&
+              pthread_atfork(loader_before_fork, loader_after_fork, after_fork_in_child) == 0;
+    atomic_store(&state.phase, on ? PHASE_WAITING : PHASE_OFF);
+}
+
+bool collector_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+    return state_phase() != PHASE_OFF;
+}
+
+void collector_disable(void) {
+    atomic_store(&state.phase, PHASE_OFF);
+}
+
+static bool is_ours(void) {
+    return state_phase() == PHASE_RUNNING && getpid() == identity.pid;
+}
+
+// CUDA and CUPTI take themselves apart in exit handlers, which run in reverse order of
+// registration: this one must come before theirs. The trace stays open for the job's own.
+static void stop_tracing(void) {
+    if (!is_ours())
+        return;
+    int saved = errno;
+    if (threads_local.thread && !threads_local.thread->writing)
+        ranges_abandon(threads_local.thread);
+    static atomic_bool gave_up;
+    if (!atomic_load(&gave_up) && !control_finish(clock_now_ns() + CONTROL_WAIT_NS) &&
+        !atomic_exchange(&gave_up, true))
+        log_warn("CUPTI did not hand over its last records in time; they are missing");
+    errno = saved;
+}
+
+static void end_quickly(void) {
+    collector_end(END_QUICK_EXIT);
+}
+
+static bool make_rings(void) {
+    size_t eighth_bytes = state.settings.buffer_bytes / 8;
+    if (ring_pool_init(&state.host_pool, 4 * eighth_bytes, &state.flush_bell) &&
+        ring_pool_init(&state.gpu_pool, 3 * eighth_bytes, &state.flush_bell) &&
+        ring_pool_init(&state.window_pool, eighth_bytes, &state.flush_bell) && ledger_init())
+        return true;
+    log_warn("there is not enough memory for GPUSHIM_BUFFER; recording nothing");
+    return false;
+}
+
+static void warn_if_steps_cannot_be_found(void) {
+    if (state.settings.steps.count && state.settings.step_on == STEP_ON_AUTO)
+        log_warn("GPUSHIM_STEPS needs a rule for what ends a step: set GPUSHIM_STEP_ON to "
+                 "kernel:GLOB, nvtx:GLOB, graph or sync, or use GPUSHIM_TIME");
+}
+
+static bool start(void) {
+    state.start_ns = clock_now_ns();
+    identity_read(environ);
+    cupti_library_prepare(environ);
+    if (!driver_find() || !make_rings())
+        return false;
+    warn_if_steps_cannot_be_found();
+    windows_start(identity_is_chosen());
+    if (!flush_start() || !control_start(stop_tracing)) {
+        log_warn("no thread could be started; recording nothing");
+        return false;
+    }
+    atexit(stop_tracing);
+    at_quick_exit(end_quickly);
+    return true;
+}
+
+// The other threads that start CUDA at the same moment must not get ahead of the collector.
+static void wait_for_start(void) {
+    uint64_t deadline_ns = clock_now_ns() + GATE_WAIT_NS;
+    while (state_phase() == PHASE_STARTING && clock_now_ns() < deadline_ns)
+        bell_sleep(100 * MICROSECOND);
+}
+
+void collector_start(void) {
+    if (state_phase() == PHASE_RUNNING || threads_local.ours || !collector_prepare())
+        return;
+    int saved = errno, cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    if (atomic_compare_exchange_strong(&state.phase, &(enum phase){PHASE_WAITING},
+                                       PHASE_STARTING)) {
+        bool started = start();
+        atomic_store(&state.phase, started ? PHASE_RUNNING : PHASE_OFF);
+        if (started)
+            control_wait_for_first_round();
+        else
+            log_print_pending();
+    } else {
+        wait_for_start();
+    }
+    pthread_setcancelstate(cancellation, NULL);
+    errno = saved;
+}
+
+static void say_where(void) {
+    static char path[SETTING_PATH_BYTES + 512];
+    trace_files_first_path(path, sizeof path);
+    log_print(LOG_INFO, "wrote %s; next: gpushim report %s", path, state.settings.dir);
+}
+
+// Returns whether the trace is whole on disk.
+static bool close_trace(enum end_reason reason) {
+    bool closed = flush_end(reason, clock_now_ns() + DISK_WAIT_NS);
+    if (!closed)
+        log_warn("the disk that holds %s is not responding; the trace is left incomplete",
+                 state.settings.dir);
+    log_print_pending();
+    return closed && !disk_has_failed();
+}
+
+void collector_end(enum end_reason reason) {
+    static atomic_bool ending;
+    if (!is_ours())
+        return;
+    // A second thread that ends the process must not cut the first one's work short. If it is a
+    // signal handler on the first, the wait runs out.
+    if (atomic_exchange(&ending, true)) {
+        uint64_t deadline_ns = clock_now_ns() + DISK_WAIT_NS;
+        while (state_phase() == PHASE_RUNNING && clock_now_ns() < deadline_ns)
+            bell_sleep(MILLISECOND);
+        return;
+    }
+    stop_tracing();
+    if (close_trace(control_is_ending_process() ? END_LAST_THREAD : reason))
+        say_where();
+    atomic_store(&state.phase, PHASE_OFF);
+}
+
+bool collector_suspend(void) {
+    if (!is_ours())
+        return false;
+    control_collect(clock_now_ns() + CONTROL_WAIT_NS);
+    close_trace(END_EXEC);
+    return true;
+}
+
+void collector_resume(void) {
+    flush_resume();
+}

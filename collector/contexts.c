@@ -1,0 +1,81 @@
+#include "collector/contexts.h"
+
+#include "collector/devices.h"
+#include "collector/driver.h"
+
+// A primary context keeps its handle through a reset, so each device has a slot for good. The
+// other slots are for contexts that the job makes itself.
+static struct slot {
+    _Atomic(CUcontext) context;
+    _Atomic uint32_t life;
+} slots[CONTEXTS_LIMIT];
+static atomic_bool overflowed;
+
+atomic_int contexts_captures;
+
+static bool is_device(CUdevice device) {
+    return device >= 0 && device < DEVICES_LIMIT;
+}
+
+static bool is_active(CUdevice device) {
+    unsigned flags;
+    int active;
+    return driver.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active;
+}
+
+void contexts_add(CUcontext context, CUdevice device, bool primary) {
+    devices_mark(device);
+    if (primary && is_device(device)) {
+        atomic_store(&slots[device].context, context);
+        return;
+    }
+    for (int i = DEVICES_LIMIT; !primary && i < CONTEXTS_LIMIT; i++)
+        if (atomic_compare_exchange_strong(&slots[i].context, &(CUcontext){NULL}, context))
+            return;
+    atomic_store(&overflowed, true);
+}
+
+// A capture that its context took with it is never ended by a call.
+static void end_life(struct slot *slot) {
+    atomic_fetch_add(&slot->life, 1);
+    uint32_t life;
+    for (int i = 0; contexts_capturing() && i < CONTEXTS_LIMIT; i++)
+        if (contexts_at(i, &life))
+            return;
+    atomic_store(&contexts_captures, 0);
+}
+
+void contexts_remove(CUcontext context) {
+    for (int i = DEVICES_LIMIT; i < CONTEXTS_LIMIT; i++)
+        if (atomic_compare_exchange_strong(&slots[i].context, &(CUcontext){context}, NULL)) {
+            end_life(&slots[i]);
+            return;
+        }
+}
+
+CUcontext contexts_check_primary(CUdevice device) {
+    if (!is_device(device) || is_active(device))
+        return NULL;
+    end_life(&slots[device]);
+    return atomic_load(&slots[device].context);
+}
+
+CUcontext contexts_at(int slot, uint32_t *life) {
+    CUcontext context = atomic_load(&slots[slot].context);
+    *life = atomic_load(&slots[slot].life);
+    return context && (slot >= DEVICES_LIMIT || is_active(slot)) ? context : NULL;
+}
+
+bool contexts_all_known(void) {
+    return !atomic_load(&overflowed);
+}
+
+void contexts_capture_began(void) {
+    atomic_fetch_add(&contexts_captures, 1);
+}
+
+void contexts_capture_ended(void) {
+    int count = atomic_load(&contexts_captures);
+    while (count > 0 && !atomic_compare_exchange_weak(&contexts_captures, &count, count - 1))
+        continue;
+}

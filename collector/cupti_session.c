@@ -1,0 +1,80 @@
+#include "collector/cupti_session.h"
+
+#include "collector/driver_table.h"
+
+#include <cupti_driver_cbid.h>
+
+#include "collector/clock.h"
+#include "collector/cupti_buffers.h"
+#include "collector/cupti_records.h"
+#include "collector/log.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+// Callbacks only lend their correlation ids. CUPTI's own records of calls would cost far more.
+#define ONE(name, suffix, ...) CUPTI_DRIVER_TRACE_CBID_##name##suffix,
+#define TWO(twin, twin_since, name, suffix, ...) \
+    ONE(name, suffix, ) CUPTI_DRIVER_TRACE_CBID_##name##suffix##twin,
+static const CUpti_CallbackId callbacks[] = {DRIVER_WORK(ONE, TWO)};
+
+static const CUpti_ActivityKind activities[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET};
+
+static CUpti_SubscriberHandle subscriber;
+static bool subscribed;
+static size_t activities_enabled;
+
+static bool enable_callbacks(void) {
+    for (size_t i = 0; i < COUNT(callbacks); i++) {
+        CUptiResult result =
+            cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, callbacks[i]);
+        // An older CUPTI does not know the newest functions, and neither does its driver.
+        bool is_new = callbacks[i] > CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
+        if (!(is_new && result == CUPTI_ERROR_INVALID_PARAMETER) &&
+            !cupti_library_check(result, "cuptiEnableCallback"))
+            return false;
+    }
+    return true;
+}
+
+static bool register_callbacks(void) {
+    if (!cupti_buffers_init()) {
+        log_warn("there is no address space for CUPTI's buffers; recording no GPU times");
+        return false;
+    }
+    return CUPTI_CALL(cuptiActivityRegisterTimestampCallback, clock_now_ns) &&
+           CUPTI_CALL(cuptiActivityRegisterCallbacks, cupti_buffers_lend, cupti_records_on_buffer);
+}
+
+// Subscribing comes first, because it fails if another profiler is there, and callbacks before
+// activities, so that no record lacks its call.
+bool cupti_session_enable(bool fresh) {
+    if (fresh)
+        cupti_records_begin_attachment();
+    subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, cupti_records_on_call, NULL);
+    if (!subscribed || !enable_callbacks() || (fresh && !register_callbacks()))
+        return false;
+    for (; activities_enabled < COUNT(activities); activities_enabled++)
+        if (!CUPTI_CALL(cuptiActivityEnable, activities[activities_enabled]))
+            return false;
+    return true;
+}
+
+bool cupti_session_disable(void) {
+    bool disabled = true;
+    while (activities_enabled)
+        disabled &= CUPTI_CALL(cuptiActivityDisable, activities[--activities_enabled]);
+    if (subscribed)
+        disabled &= CUPTI_CALL(cuptiUnsubscribe, subscriber);
+    subscribed = false;
+    return disabled;
+}
+
+bool cupti_session_flush(bool forced) {
+    return CUPTI_CALL(cuptiActivityFlushAll, forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+bool cupti_session_finalize(void) {
+    return cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize");
+}

@@ -1,0 +1,18 @@
+// The CUPTI calls that switch recording on and off. attachment.c says when each is safe.
+// The control thread only. Each warns and returns false on failure.
+#ifndef GPUSHIM_COLLECTOR_CUPTI_SESSION_H
+#define GPUSHIM_COLLECTOR_CUPTI_SESSION_H
+
+#include <stdbool.h>
+
+// `fresh` for the first time since CUPTI was loaded or finalized.
+bool cupti_session_enable(bool fresh);
+bool cupti_session_disable(void);
+
+// A plain flush delivers the buffers whose work has finished, and closes the others to new
+// records. A forced one delivers everything, with no times for unfinished work.
+bool cupti_session_flush(bool forced);
+
+bool cupti_session_finalize(void);
+
+#endif

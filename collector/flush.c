@@ -1,0 +1,111 @@
+#include "collector/flush.h"
+
+#include "collector/clock.h"
+#include "collector/control.h"
+#include "collector/disk.h"
+#include "collector/identity.h"
+#include "collector/log.h"
+#include "collector/output.h"
+#include "collector/proc.h"
+#include "collector/request.h"
+#include "collector/sampler.h"
+#include "collector/threads.h"
+#include "collector/workers.h"
+
+#define JOB_CHECK_PERIOD_NS (250 * MILLISECOND)
+
+static struct request end;
+static _Atomic(enum end_reason) end_reason;
+static atomic_int ends_in_force;
+
+// Windows go first, so that a cut file has them for the records that it holds.
+static void drain_rings(void) {
+    ring_drain(&state.window_ring, &state.window_pool, output_add);
+    for (size_t i = 0, count = threads_count(); i < count; i++) {
+        struct thread *thread = threads_at(i);
+        if (thread)
+            ring_drain(&thread->ring, &state.host_pool, output_add);
+    }
+    ring_drain(&state.gpu_ring, &state.gpu_pool, output_add);
+}
+
+// Half of the allowed delay is CUPTI's. Ranks that started together drift apart by the rest, so
+// that they do not all write to a shared disk at once.
+static uint64_t commit_period_ns(void) {
+    uint64_t longest_ns = state.settings.flush_ns / 2;
+    return longest_ns - longest_ns / 1024 * identity.process_id[0];
+}
+
+static bool serve_end(void) {
+    uint64_t ticket = request_take(&end);
+    if (!ticket)
+        return false;
+    drain_rings();
+    sampler_take(true);
+    output_end(atomic_load(&end_reason));
+    request_finish(&end, ticket);
+    return true;
+}
+
+static bool is_due(uint64_t *due_ns, uint64_t period_ns) {
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns < *due_ns)
+        return false;
+    *due_ns = clock_add(now_ns, period_ns);
+    return true;
+}
+
+// Returns when it next has something to do.
+static uint64_t work(void) {
+    static uint64_t sample_ns, commit_ns;
+    drain_rings();
+    if (is_due(&sample_ns, state.settings.sample_ns))
+        sampler_take(false);
+    if (is_due(&commit_ns, commit_period_ns()))
+        output_commit();
+    return clock_earlier(sample_ns, commit_ns);
+}
+
+static bool set_up(void) {
+    identity_complete();
+    if (disk_start() && output_start())
+        return true;
+    log_warn("there is no memory or thread left to write the trace with; recording nothing");
+    disk_give_up();
+    request_finish(&end, UINT64_MAX);
+    return false;
+}
+
+static void run(void *unused) {
+    (void)unused;
+    bool writing = set_up(), ended = false;
+    for (uint64_t job_check_ns = 0;;) {
+        uint32_t heard = bell_listen(&state.flush_bell);
+        ended |= writing && serve_end();
+        if (ended && !atomic_load(&ends_in_force)) {
+            output_resume();
+            output_commit();
+            ended = false;
+        }
+        uint64_t next_ns = writing && !ended ? work() : NEVER;
+        if (is_due(&job_check_ns, JOB_CHECK_PERIOD_NS) && proc_job_is_gone())
+            control_end_process();
+        bell_wait(&state.flush_bell, heard, clock_earlier(next_ns, job_check_ns));
+    }
+}
+
+bool flush_start(void) {
+    static const struct worker flusher = {WORKER_PREFIX "flush", run, NULL, true};
+    return workers_start(&flusher);
+}
+
+bool flush_end(enum end_reason reason, uint64_t deadline_ns) {
+    atomic_store(&end_reason, reason);
+    atomic_fetch_add(&ends_in_force, 1);
+    return request_make(&end, &state.flush_bell, deadline_ns);
+}
+
+void flush_resume(void) {
+    atomic_fetch_sub(&ends_in_force, 1);
+    bell_ring(&state.flush_bell);
+}

@@ -1,0 +1,88 @@
+#include "collector/gate.h"
+
+#include "collector/contexts.h"
+
+// Beside the passages, in gate_barriers.
+enum { HELD_FOR_WINDOW = 4 };
+
+atomic_uint gate_barriers;
+static _Atomic uint64_t hold_deadline_ns;
+static atomic_bool breached;
+static struct bell opened;
+
+static void lift(unsigned barriers) {
+    if (atomic_fetch_and(&gate_barriers, ~barriers) & barriers)
+        bell_ring(&opened);
+}
+
+// CUPTI cannot be attached during a capture, and the capture cannot end without its launches.
+static bool is_held(unsigned barriers) {
+    if (!(barriers & HELD_FOR_WINDOW) || contexts_capturing())
+        return false;
+    if (clock_now_ns() < atomic_load(&hold_deadline_ns))
+        return true;
+    lift(HELD_FOR_WINDOW);
+    return false;
+}
+
+void gate_wait(struct thread *thread, enum passage passage) {
+    uint64_t deadline_ns = clock_now_ns() + GATE_WAIT_NS;
+    for (;;) {
+        uint32_t heard = bell_listen(&opened);
+        atomic_store(&thread->passage, passage);
+        unsigned barriers = atomic_load(&gate_barriers);
+        bool held = is_held(barriers);
+        if (!held && !(barriers & passage))
+            return;
+        if (clock_now_ns() >= deadline_ns) {
+            // Whatever closed the gate is stuck: the calls after this one must not each wait too.
+            atomic_store(&breached, true);
+            lift(PASSAGE_ALL | HELD_FOR_WINDOW);
+            return;
+        }
+        gate_leave(thread);
+        bell_wait(&opened, heard,
+                  held ? clock_earlier(deadline_ns, atomic_load(&hold_deadline_ns)) : deadline_ns);
+    }
+}
+
+static bool anyone_inside(enum passage passages) {
+    for (size_t i = 0, count = threads_count(); i < count; i++) {
+        struct thread *thread = threads_at(i);
+        if (thread && atomic_load(&thread->passage) & passages)
+            return true;
+    }
+    return false;
+}
+
+bool gate_close(enum passage passages, uint64_t deadline_ns) {
+    atomic_store(&breached, false);
+    atomic_fetch_or(&gate_barriers, passages);
+    while (anyone_inside(passages)) {
+        if (clock_now_ns() >= deadline_ns)
+            return false;
+        bell_sleep(20 * MICROSECOND);
+    }
+    return true;
+}
+
+void gate_open(void) {
+    lift(PASSAGE_ALL);
+}
+
+bool gate_is_tight(void) {
+    return !atomic_load(&breached);
+}
+
+void gate_hold_for_window(void) {
+    atomic_store(&hold_deadline_ns, clock_now_ns() + GATE_WAIT_NS);
+    atomic_fetch_or(&gate_barriers, HELD_FOR_WINDOW);
+}
+
+void gate_release_for_window(void) {
+    lift(HELD_FOR_WINDOW);
+}
+
+bool gate_is_held_for_window(void) {
+    return atomic_load(&gate_barriers) & HELD_FOR_WINDOW;
+}

@@ -1,0 +1,52 @@
+// Holds the job's CUDA calls back for a moment. Attaching or detaching CUPTI takes the driver's
+// lock for writing, which threads that keep launching never let it have, and then waits for every
+// running kernel with all launches blocked. So it is done only behind this gate, on an idle GPU.
+// No call waits here for longer than GATE_WAIT_NS.
+#ifndef GPUSHIM_COLLECTOR_GATE_H
+#define GPUSHIM_COLLECTOR_GATE_H
+
+#include "collector/clock.h"
+#include "collector/threads.h"
+
+#define GATE_WAIT_NS (2 * SECOND)
+
+enum passage {
+    PASSAGE_FREE = 0,
+    PASSAGE_WORK = 1,      // gives the GPU something to do or to wait for
+    PASSAGE_STRUCTURE = 2, // begins a capture, or makes or destroys a context
+    PASSAGE_ALL = PASSAGE_WORK | PASSAGE_STRUCTURE,
+};
+
+extern atomic_uint gate_barriers __attribute__((visibility("hidden")));
+
+void gate_wait(struct thread *thread, enum passage passage);
+
+// The job's threads. Returns whether the gate was in the way. The thread announces itself before
+// it looks, and the closer closes before it looks, so one of them always sees the other.
+static inline bool gate_enter(struct thread *thread, enum passage passage) {
+    atomic_store(&thread->passage, passage);
+    if (!atomic_load(&gate_barriers))
+        return false;
+    gate_wait(thread, passage);
+    return true;
+}
+
+static inline void gate_leave(struct thread *thread) {
+    atomic_store_explicit(&thread->passage, PASSAGE_FREE, memory_order_release);
+}
+
+// The control thread. Closing returns false if calls of those kinds are still inside at the
+// deadline; the gate is closed either way.
+bool gate_close(enum passage passages, uint64_t deadline_ns);
+void gate_open(void);
+
+// False once a call has grown tired of waiting and gone through since the gate was closed.
+bool gate_is_tight(void);
+
+// Any thread. Keeps new work back, outside captures, so that CUPTI can be attached for a window
+// that is already open.
+void gate_hold_for_window(void);
+void gate_release_for_window(void);
+bool gate_is_held_for_window(void);
+
+#endif

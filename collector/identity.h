@@ -1,0 +1,32 @@
+// Who this process is: its rank, host and run, which name its trace.
+#ifndef GPUSHIM_COLLECTOR_IDENTITY_H
+#define GPUSHIM_COLLECTOR_IDENTITY_H
+
+#include "trace/common/settings.h"
+#include "trace/format/writer.h"
+
+enum { IDENTITY_UNKNOWN = -1 };
+
+struct identity {
+    // Set by identity_read.
+    long rank, local_rank, world_size; // with no launcher 0, unknown and unknown
+    const char *rank_source;           // the variable that gave the rank, or NULL
+    int pid;
+    char host[SETTING_WORD_BYTES]; // safe in a file name
+    // Set by identity_complete.
+    char run[SETTING_WORD_BYTES];
+    uint8_t process_id[PROCESS_ID_BYTES];
+};
+
+extern struct identity identity __attribute__((visibility("hidden")));
+
+// As CUDA starts, on a thread of the job: workers often set their rank shortly before.
+void identity_read(char *const *environment);
+
+// Whether GPUSHIM_RANKS lets this process trace.
+bool identity_is_chosen(void);
+
+// The flush thread, before it writes anything.
+void identity_complete(void);
+
+#endif

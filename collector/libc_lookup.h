@@ -1,0 +1,17 @@
+// Finds libc's own dlsym and dlvsym without calling either, since the shim stands in for both.
+// It allocates nothing and calls nothing, so it works before any constructor, inside an allocator
+// or a sanitizer that is still starting. Any thread.
+#ifndef GPUSHIM_COLLECTOR_LIBC_LOOKUP_H
+#define GPUSHIM_COLLECTOR_LIBC_LOOKUP_H
+
+#include <stdbool.h>
+
+// For code that a sanitizer's own start-up can reach.
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
+
+// The address of a function that libc or libdl defines, or NULL.
+void *libc_lookup(const char *name);
+
+bool libc_starts_with(const char *text, const char *start);
+
+#endif

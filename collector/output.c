@@ -1,0 +1,129 @@
+#include "collector/output.h"
+
+#include "collector/catalog.h"
+#include "collector/clock.h"
+#include "collector/disk.h"
+#include "collector/ledger.h"
+#include "collector/threads.h"
+
+// Eight segments, so that dropping the oldest keeps most of the trace.
+enum { SEGMENTS_WANTED = 8, FULL_CHUNK_BYTES = 1 << 20 };
+
+static struct chunk_builder *builders[CHUNK_CLASS_LIMIT];
+static struct chunk_encoder *encoder;
+static uint32_t sequence, segment;
+static uint64_t segment_bytes, segment_limit_bytes;
+static uint64_t records_added; // of the classes that the end record counts
+
+static bool is_counted(enum chunk_class chunk_class) {
+    return chunk_class == CHUNK_STEPS || chunk_class == CHUNK_HOST || chunk_class == CHUNK_GPU;
+}
+
+static void send(enum chunk_class chunk_class) {
+    const struct chunk_builder *builder = builders[chunk_class];
+    if (!chunk_builder_count(builder))
+        return;
+    uint64_t counted = is_counted(chunk_class) ? chunk_builder_count(builder) : 0;
+    size_t size_bytes;
+    const uint8_t *bytes = chunk_encode(encoder, builder, sequence++, &size_bytes);
+    if (!bytes) {
+        state_lose(LOSS_DISK, counted);
+        return;
+    }
+    disk_write(bytes, size_bytes, counted);
+    segment_bytes += size_bytes;
+}
+
+static void send_and_clear(enum chunk_class chunk_class) {
+    send(chunk_class);
+    chunk_builder_clear(builders[chunk_class]);
+}
+
+// The catalog goes before the records that need it, in case the file is cut, and again after
+// them, in case it is damaged.
+static void send_all(void) {
+    catalog_update(builders[CHUNK_CATALOG]);
+    send(CHUNK_CATALOG);
+    for (enum chunk_class other = CHUNK_STEPS; other <= CHUNK_LEDGER; other++)
+        send_and_clear(other);
+    send_and_clear(CHUNK_CATALOG);
+}
+
+static void list_entry(const struct ledger_entry *entry, void *time_ns) {
+    if (entry->space == LEDGER_MAPPING)
+        return;
+    struct record_live live = {*(uint64_t *)time_ns, entry->key, entry->bytes, entry->device,
+                               entry->memory};
+    chunk_builder_add(builders[CHUNK_LEDGER], RECORD_LIVE, &live);
+    if (chunk_builder_full(builders[CHUNK_LEDGER]))
+        send_and_clear(CHUNK_LEDGER);
+}
+
+static void list_ledger(void) {
+    ledger_each(list_entry, &(uint64_t){clock_now_ns()});
+}
+
+// What a segment repeats does not count towards its size, or a large ledger would end each at once.
+static void begin_segment(void) {
+    disk_begin_segment();
+    catalog_begin_segment(builders[CHUNK_CATALOG], segment++);
+    send_all();
+    list_ledger();
+    send_and_clear(CHUNK_LEDGER);
+    segment_bytes = 0;
+}
+
+bool output_start(void) {
+    segment_limit_bytes = state.settings.max_size_bytes / SEGMENTS_WANTED;
+    size_t full_bytes =
+        segment_limit_bytes < FULL_CHUNK_BYTES / 2 ? 2 * segment_limit_bytes : FULL_CHUNK_BYTES;
+    for (enum chunk_class each = CHUNK_CATALOG; each < CHUNK_CLASS_LIMIT; each++) {
+        builders[each] = chunk_builder_new(each, full_bytes);
+        if (!builders[each])
+            return false;
+    }
+    encoder = chunk_encoder_new();
+    if (encoder)
+        begin_segment();
+    return encoder != NULL;
+}
+
+void output_commit(void) {
+    send_all();
+    if (segment_bytes >= segment_limit_bytes)
+        begin_segment();
+}
+
+void output_add(unsigned kind, const void *record) {
+    enum chunk_class chunk_class = schema_kind(kind)->chunk_class;
+    catalog_observe(builders[CHUNK_CATALOG], kind, record);
+    records_added += is_counted(chunk_class);
+    if (!chunk_builder_add(builders[chunk_class], kind, record))
+        state_lose(LOSS_DISK, is_counted(chunk_class));
+    if (chunk_builder_full(builders[chunk_class]) || chunk_builder_full(builders[CHUNK_CATALOG]))
+        output_commit();
+}
+
+void output_end(enum end_reason reason) {
+    output_commit();
+    list_ledger();
+    send_all();
+    // Only now is it known what the disk has lost, which the catalog must then tell.
+    disk_wait_until_idle();
+    send_all();
+    uint64_t lost_before_us = catalog_lost_records() - atomic_load(&state.lost[LOSS_DISK]);
+    struct record_end end = {.time_ns = clock_now_ns(),
+                             .produced = records_added + lost_before_us,
+                             .written = disk_records_written(),
+                             .launches = threads_totals().launches,
+                             .reason = (uint8_t)reason};
+    chunk_builder_add(builders[CHUNK_END], RECORD_END, &end);
+    send_and_clear(CHUNK_END);
+    disk_close();
+    disk_wait_until_idle();
+}
+
+void output_resume(void) {
+    struct record_clock tie = {clock_now_ns(), clock_read_ns(CLOCK_REALTIME)};
+    output_add(RECORD_CLOCK, &tie);
+}

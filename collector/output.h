@@ -1,0 +1,23 @@
+// Gathers records into chunks and chunks into segments, and hands them to the disk thread.
+// The flush thread only.
+#ifndef GPUSHIM_COLLECTOR_OUTPUT_H
+#define GPUSHIM_COLLECTOR_OUTPUT_H
+
+#include "trace/format/schema.h"
+
+// Begins the first segment. False without memory.
+bool output_start(void);
+
+void output_add(unsigned kind, const void *record);
+
+// Sends on all that has been added.
+void output_commit(void);
+
+// Commits, marks the trace as complete, and waits until that is on disk. If more is added, as
+// after an exec that failed, the mark no longer counts.
+void output_end(enum end_reason reason);
+
+// Makes the next commit write something, so that a mark of the end stops being the last chunk.
+void output_resume(void);
+
+#endif

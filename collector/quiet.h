@@ -1,0 +1,21 @@
+// Finds a moment when the gate is closed, no capture is under way and the GPU is idle, without
+// ever synchronising: a running kernel may be waiting for the host or for another rank.
+// The control thread only.
+#ifndef GPUSHIM_COLLECTOR_QUIET_H
+#define GPUSHIM_COLLECTOR_QUIET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// False under a driver that cannot say whether a context is idle. The moment then exists only
+// before the job has a context.
+bool quiet_is_provable(void);
+
+// One step of the search, which holds the job back for at most `hold_ns`. On true the caller acts
+// and then calls gate_open; on false it tries again at *retry_ns.
+bool quiet_try(uint64_t hold_ns, uint64_t *retry_ns);
+
+// Gives up a search that is under way.
+void quiet_abandon(void);
+
+#endif

@@ -1,0 +1,27 @@
+// NVTX ranges and marks. A range is kept while it is open, before CUDA starts and outside windows
+// too, and written as it ends if a window saw any part of it. The job's threads.
+#ifndef GPUSHIM_COLLECTOR_RANGES_H
+#define GPUSHIM_COLLECTOR_RANGES_H
+
+#include "collector/threads.h"
+
+// Domains and registered strings are ids in the name table. `text` counts only if `name` is 0.
+struct label {
+    uint32_t domain, name;
+    const char *text;
+};
+
+// These two return the range's depth in its domain, from 0, or -1.
+int ranges_push(struct label label);
+int ranges_pop(uint32_t domain);
+
+// A range that any thread may end. 0 if it could not be kept.
+uint64_t ranges_start(struct label label);
+void ranges_end(uint64_t id);
+
+void ranges_mark(struct label label);
+
+// Writes what the calling thread still has pushed, as it or the process ends.
+void ranges_abandon(struct thread *thread);
+
+#endif

@@ -1,0 +1,22 @@
+// A lock-free allocator of numbered slots, lowest first, so that memory indexed by them stays
+// untouched until the load needs it. What a holder wrote is visible to the next. Any thread.
+#ifndef GPUSHIM_COLLECTOR_SLOTS_H
+#define GPUSHIM_COLLECTOR_SLOTS_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SLOT_NONE SIZE_MAX
+#define SLOT_WORDS(count) (((count) + 63) / 64)
+
+// One bit a slot, all zero at first.
+typedef _Atomic uint64_t slot_word;
+
+size_t slots_take(slot_word *words, size_t count);
+void slots_give(slot_word *words, size_t slot);
+
+// Zeroed address space that costs memory only where it is touched. NULL on failure.
+void *slots_map(size_t size_bytes);
+
+#endif

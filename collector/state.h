@@ -1,0 +1,51 @@
+// What every part of the collector shares: the settings, the phase of the process, the ring pools
+// and the counts of what was lost. Any thread may read; collector.c alone moves the phase.
+#ifndef GPUSHIM_COLLECTOR_STATE_H
+#define GPUSHIM_COLLECTOR_STATE_H
+
+#include "collector/ring.h"
+#include "trace/common/settings.h"
+#include "trace/format/schema.h"
+
+enum phase {
+    PHASE_UNPREPARED,
+    PHASE_WAITING, // settings are read, and CUDA has not started: no thread, no file
+    PHASE_STARTING,
+    PHASE_RUNNING,
+    PHASE_OFF, // hooks only call through: switched off, failed, ended, or a child of fork
+};
+
+struct state {
+    _Atomic(enum phase) phase;
+    struct settings settings; // constant from PHASE_WAITING on
+    uint64_t start_ns;        // constant from PHASE_RUNNING on
+    // Separate pools, so that a burst of GPU records cannot crowd out host records, nor either of
+    // them the window edges that give both their meaning.
+    struct ring_pool host_pool, gpu_pool, window_pool;
+    struct ring gpu_ring, window_ring;
+    struct bell flush_bell, control_bell;
+    _Atomic uint64_t lost[LOSS_CAUSE_LIMIT];
+};
+
+extern struct state state __attribute__((visibility("hidden")));
+
+// Acquire: whoever sees a phase sees what was set up before it.
+static inline enum phase state_phase(void) {
+    return atomic_load_explicit(&state.phase, memory_order_acquire);
+}
+
+// Running, or ready to.
+static inline bool state_is_alive(void) {
+    enum phase phase = state_phase();
+    return phase != PHASE_UNPREPARED && phase != PHASE_OFF;
+}
+
+static inline bool state_records(unsigned what) {
+    return (state.settings.record & what) != 0;
+}
+
+static inline void state_lose(enum loss_cause cause, uint64_t count) {
+    atomic_fetch_add_explicit(&state.lost[cause], count, memory_order_relaxed);
+}
+
+#endif

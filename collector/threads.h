@@ -1,0 +1,78 @@
+// What the collector keeps for each of the job's threads. It lives in a bounded pool and passes
+// to a later thread when its own ends, with its ring and its running counts.
+#ifndef GPUSHIM_COLLECTOR_THREADS_H
+#define GPUSHIM_COLLECTOR_THREADS_H
+
+#include "collector/range_stack.h"
+#include "collector/state.h"
+
+enum { THREADS_LIMIT = 4096 };
+
+struct api;
+
+// The hooked calls that a thread is in. Nothing here points into its stack, because the job can
+// leave a call by a jump or by cancellation; `frame` is only compared, and is NULL outside a call.
+struct driver_call {
+    const void *frame;
+    uint64_t start_ns, correlation; // 0 until known
+};
+struct runtime_call {
+    const void *frame;
+    struct api *api;
+    uint64_t start_ns;
+    bool name_taken;
+};
+
+struct thread {
+    struct ring ring;
+    // Written by the owner, read by any thread.
+    _Atomic uint64_t launches, sync_ns;
+    atomic_uint passage; // see gate.h
+    // The owner's alone.
+    uint32_t id;
+    bool introduced, writing;
+    struct driver_call driver;
+    struct runtime_call runtime;
+    struct range_stack ranges;
+};
+
+struct thread_local_part {
+    struct thread *thread;
+    bool ours; // a thread of the collector: its calls are not the job's
+};
+
+extern _Thread_local struct thread_local_part threads_local
+    __attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+// `at_exit` runs on each thread that has used the collector, as it ends.
+bool threads_prepare(void (*at_exit)(struct thread *));
+void threads_after_fork(void);
+
+struct thread *threads_adopt(void);
+
+// NULL on our own threads, and when the pool is used up.
+static inline struct thread *threads_current(void) {
+    return threads_local.thread ? threads_local.thread : threads_adopt();
+}
+
+// For walking the pool from any thread. An entry below the count may still be NULL.
+size_t threads_count(void);
+struct thread *threads_at(size_t index);
+
+struct thread_totals {
+    uint64_t launches, sync_ns;
+};
+struct thread_totals threads_totals(void);
+
+// Adds to one of the owner's own counts.
+static inline void threads_count_up(_Atomic uint64_t *count, uint64_t amount) {
+    uint64_t before = atomic_load_explicit(count, memory_order_relaxed);
+    atomic_store_explicit(count, before + amount, memory_order_relaxed);
+}
+
+// Room for a record in the thread's ring, or NULL, which is counted as a loss. Owner only.
+void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_bytes);
+void threads_commit(struct thread *thread);
+void threads_push(struct thread *thread, enum record_kind kind, const void *record, size_t size);
+
+#endif

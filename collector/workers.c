@@ -1,0 +1,67 @@
+#include "collector/workers.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "collector/threads.h"
+
+// Newer than the oldest headers that we build with; the same on every processor.
+enum { SYSCALL_CLOSE_RANGE = 436, CLOSE_RANGE_WITH_UNSHARE = 2 };
+
+// The copies must go at once, or a pipe that the job closes would never reach its end.
+static void close_copied_files(DIR *listing) {
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        long fd = strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && fd != dirfd(listing))
+            syscall(SYS_close, fd);
+    }
+}
+
+static void make_files_private(void) {
+    if (syscall(SYSCALL_CLOSE_RANGE, 0U, ~0U, CLOSE_RANGE_WITH_UNSHARE) == 0)
+        return;
+    const char *path = "/proc/thread-self/fd";
+    if (access(path, R_OK) != 0 || unshare(CLONE_FILES) != 0)
+        return;
+    syscall(SYS_close, 0); // leaves room for the listing in a full table
+    DIR *listing = opendir(path);
+    if (!listing)
+        return;
+    close_copied_files(listing);
+    closedir(listing);
+}
+
+static void *enter(void *argument) {
+    const struct worker *worker = argument;
+    threads_local.ours = true;
+    prctl(PR_SET_NAME, worker->name);
+    if (worker->private_files)
+        make_files_private();
+    worker->run(worker->argument);
+    return NULL;
+}
+
+static bool create(const struct worker *worker, pthread_t *thread) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(thread, NULL, enter, (void *)worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error == 0;
+}
+
+bool workers_start(const struct worker *worker) {
+    pthread_t thread;
+    return create(worker, &thread) && pthread_detach(thread) == 0;
+}
+
+bool workers_run(const struct worker *worker) {
+    pthread_t thread;
+    return create(worker, &thread) && pthread_join(thread, NULL) == 0;
+}

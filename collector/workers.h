@@ -1,0 +1,25 @@
+// Starts the collector's own threads, which take none of the job's signals.
+#ifndef GPUSHIM_COLLECTOR_WORKERS_H
+#define GPUSHIM_COLLECTOR_WORKERS_H
+
+#include <stdbool.h>
+
+// Starts every name of ours. No program's name has a slash, so no thread of the job inherits it.
+#define WORKER_PREFIX "gpushim/"
+
+struct worker {
+    const char *name;
+    void (*run)(void *argument);
+    void *argument;
+    // Gives the thread, and those that it starts, an empty descriptor table of their own where the
+    // kernel allows. The job can then neither close our files nor have its own mistaken for them.
+    bool private_files;
+};
+
+// The worker must outlive its thread.
+bool workers_start(const struct worker *worker);
+
+// Returns when the worker has.
+bool workers_run(const struct worker *worker);
+
+#endif

@@ -1,0 +1,101 @@
+// Makes the hooks from the table.
+#include "collector/driver_table.h"
+
+#include <cudaProfilerTypedefs.h>
+#include <cudaTypedefs.h>
+
+#include "collector/collector.h"
+#include "preload/driver_hooks.h"
+#include "preload/effects.h"
+
+// Whatever its route, a hook is `body` with `real` set. Its parameters are checked against
+// NVIDIA's.
+#define WRAPPERS(symbol, type, parameters, body)                                            \
+    _Static_assert(__builtin_types_compatible_p(type, CUresult(*) parameters), #symbol);    \
+    static _Atomic(void *) reals_##symbol[ROUTES];                                          \
+    static CUresult link_##symbol parameters {                                              \
+        type real = atomic_load(&reals_##symbol[ROUTE_LINK]);                               \
+        if (!real)                                                                          \
+            real = driver_hooks_link(reals_##symbol, #symbol, __builtin_return_address(0)); \
+        if (!real)                                                                          \
+            return CUDA_ERROR_NOT_INITIALIZED;                                              \
+        body                                                                                \
+    }                                                                                       \
+    static CUresult handed_##symbol parameters {                                            \
+        type real = atomic_load(&reals_##symbol[ROUTE_HANDED]);                             \
+        body                                                                                \
+    }                                                                                       \
+    static CUresult handed_again_##symbol parameters {                                      \
+        type real = atomic_load(&reals_##symbol[ROUTE_HANDED_AGAIN]);                       \
+        body                                                                                \
+    }                                                                                       \
+    EXPORTED CUresult export_##symbol parameters __asm__(#symbol)                           \
+        __attribute__((alias("link_" #symbol)));
+
+#define RECORDING(symbol, null_stream, arguments, before, after) \
+    struct call call;                                            \
+    if (!call_enter(&call, &api_##symbol))                       \
+        return real arguments;                                   \
+    __attribute__((unused)) CUstream usual = null_stream;        \
+    before;                                                      \
+    CUresult status = real arguments;                            \
+    if (call_returned(&call, (int)status)) {                     \
+        after;                                                   \
+    }                                                            \
+    call_leave(&call);                                           \
+    return status;
+
+// A call is recorded under the name that the program's source has, without the suffixes.
+#define HOOK(symbol, type, null_stream, name, category, passage, parameters, arguments, before, \
+             after)                                                                             \
+    static struct api api_##symbol = {#name, CALL_##category, PASSAGE_##passage, 0};            \
+    WRAPPERS(symbol, type, parameters, RECORDING(symbol, null_stream, arguments, before, after))
+#define ONE(name, suffix, since, ...) \
+    HOOK(name##suffix, PFN_##name##_v##since, CU_STREAM_LEGACY, name, __VA_ARGS__)
+#define TWO(twin, twin_since, name, suffix, since, ...)                                    \
+    ONE(name, suffix, since, __VA_ARGS__)                                                  \
+    HOOK(name##suffix##twin, PFN_##name##_v##twin_since##twin, CU_STREAM_PER_THREAD, name, \
+         __VA_ARGS__)
+DRIVER_TABLE(ONE, TWO)
+#undef ONE
+#undef TWO
+
+// These three lead to the others, so they work before the collector has started.
+
+static CUresult started(CUresult status) {
+    if (status == CUDA_SUCCESS)
+        collector_start();
+    return status;
+}
+
+static CUresult answered(CUresult status, const char *name, void **function, int version,
+                         cuuint64_t flags) {
+    bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
+    if (status == CUDA_SUCCESS && name && function && *function)
+        *function = driver_hooks_wrap_answer(name, version, per_thread, *function);
+    return status;
+}
+
+WRAPPERS(cuInit, PFN_cuInit_v2000, (unsigned flags), return started(real(flags));)
+WRAPPERS(cuGetProcAddress, PFN_cuGetProcAddress_v11030,
+         (const char *name, void **function, int version, cuuint64_t flags),
+         return answered(real(name, function, version, flags), name, function, version, flags);)
+WRAPPERS(cuGetProcAddress_v2, PFN_cuGetProcAddress_v12000,
+         (const char *name, void **function, int version, cuuint64_t flags,
+          CUdriverProcAddressQueryResult *why),
+         return answered(real(name, function, version, flags, why), name, function, version,
+                         flags);)
+
+#define ROW(symbol, name, since, per_thread)                                          \
+    {#symbol,                                                                         \
+     #name,                                                                           \
+     since,                                                                           \
+     per_thread,                                                                      \
+     {(void *)link_##symbol, (void *)handed_##symbol, (void *)handed_again_##symbol}, \
+     reals_##symbol},
+#define ONE(name, suffix, since, ...) ROW(name##suffix, name, since, false)
+#define TWO(twin, twin_since, name, suffix, since, ...) \
+    ONE(name, suffix, since, ) ROW(name##suffix##twin, name, twin_since, true)
+const struct driver_hook driver_hooks[] = {ONE(cuInit, , 2000, ) ONE(
+    cuGetProcAddress, , 11030, ) ONE(cuGetProcAddress, _v2, 12000, ) DRIVER_TABLE(ONE, TWO)};
+const size_t driver_hook_count = sizeof driver_hooks / sizeof *driver_hooks;

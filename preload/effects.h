@@ -1,0 +1,34 @@
+// The words that the rows of the hook tables are written in. They see the hook's `call`, and
+// `usual`, the stream that NULL stands for. The job's threads.
+#ifndef GPUSHIM_PRELOAD_EFFECTS_H
+#define GPUSHIM_PRELOAD_EFFECTS_H
+
+#include "collector/calls.h"
+#include "collector/contexts.h"
+#include "collector/kernel_names.h"
+#include "collector/windows.h"
+#include "preload/sizes.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+#define STREAM(stream) effects_stream(stream, usual)
+#define QUEUED(stream, bytes) call_queued(&call, STREAM(stream), bytes)
+#define LAUNCHED(stream, function, x, y, z) \
+    call_launched(&call, STREAM(stream), function, (uint64_t)(x) * (uint64_t)(y) * (uint64_t)(z))
+#define ALLOCATED(space, key, bytes, memory)                                                  \
+    allocations_add(LEDGER_##space, (uintptr_t)(key), call.amount = (bytes), MEMORY_##memory, \
+                    ON_CURRENT_DEVICE)
+#define FREEING(space, key) \
+    (call.freeing = allocations_begin_free(LEDGER_##space, (uintptr_t)(key)))
+
+static inline CUstream effects_stream(CUstream stream, CUstream usual) {
+    return stream ? stream : usual;
+}
+
+void effects_pool_allocated(struct call *call, CUstream stream, CUdeviceptr address);
+void effects_physical_allocated(uint64_t handle, size_t bytes, const CUmemAllocationProp *where);
+void effects_ending_capture(struct call *call, CUstream stream);
+// Does nothing for NULL.
+void effects_context_destroyed(CUcontext context);
+
+#endif

@@ -1,0 +1,70 @@
+// Connects the runtime's hooks to the real functions, for each library that calls them.
+#include "preload/runtime_hooks.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "collector/collector.h"
+#include "collector/loader.h"
+#include "preload/scope.h"
+
+#define RUNTIME_LIBRARY "libcudart"
+enum { CALLERS_LIMIT = 512 };
+
+static struct target {
+    _Atomic(void *) function; // publishes the flag
+    atomic_bool is_runtime;
+} targets[CALLERS_LIMIT + 1][RUNTIME_HOOKS_LIMIT];
+
+// The address range of each calling library. The last row of targets is for code in no library.
+static struct caller { _Atomic uintptr_t start, end; } callers[CALLERS_LIMIT];
+static atomic_size_t caller_count;
+
+static size_t add_caller(const void *address) {
+    struct loaded_object object;
+    bool in_library = loader_find_address(address, &object);
+    if (atomic_load(&caller_count) >= CALLERS_LIMIT || !in_library)
+        return CALLERS_LIMIT;
+    size_t index = atomic_fetch_add(&caller_count, 1);
+    if (index >= CALLERS_LIMIT)
+        return CALLERS_LIMIT;
+    atomic_store(&callers[index].start, object.start);
+    atomic_store(&callers[index].end, object.end);
+    return index;
+}
+
+static size_t find_caller(const void *address) {
+    size_t count = atomic_load(&caller_count);
+    for (size_t i = 0; i < count && i < CALLERS_LIMIT; i++)
+        if ((uintptr_t)address < atomic_load(&callers[i].end) &&
+            (uintptr_t)address >= atomic_load(&callers[i].start))
+            return i;
+    return add_caller(address);
+}
+
+// The runtime's symbols carry its version, so the loader would have passed over another version
+// in the global scope, though not over another preload.
+static void *resolve(const char *symbol, const void *caller) {
+    void *global = scope_behind_us(symbol);
+    if (global && !scope_is_in_library(global, RUNTIME_LIBRARY))
+        return global;
+    void *own = scope_of_caller(symbol, caller);
+    if (own && (!global || scope_is_in_library(own, RUNTIME_LIBRARY)))
+        return own;
+    return global ? global : scope_of_library(symbol, RUNTIME_LIBRARY);
+}
+
+struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const void *caller) {
+    struct target *target = &targets[find_caller(caller)][index];
+    void *function = atomic_load(&target->function);
+    if (!function) {
+        int saved = errno;
+        collector_prepare();
+        function = resolve(symbol, caller);
+        scope_keep(function);
+        atomic_store(&target->is_runtime, scope_is_in_library(function, RUNTIME_LIBRARY));
+        atomic_store(&target->function, function);
+        errno = saved;
+    }
+    return (struct runtime_target){function, atomic_load(&target->is_runtime)};
+}

@@ -1,0 +1,28 @@
+// Works out what a name would have meant without the shim. No answer is ever one of our own hooks.
+// These enter the loader, so callers keep what they learn. Any thread.
+#ifndef GPUSHIM_PRELOAD_SCOPE_H
+#define GPUSHIM_PRELOAD_SCOPE_H
+
+#include <stdbool.h>
+
+bool scope_is_ours(const void *address);
+
+// The next definition in the global scope.
+void *scope_behind_us(const char *name);
+
+// What the caller's library and its dependencies define: Python loads libraries into scopes of
+// their own, where the global one does not reach.
+void *scope_of_caller(const char *name, const void *caller);
+
+// The last resort, for a caller that came by a tail call or relies on a sibling's dependency.
+void *scope_of_library(const char *name, const char *library);
+
+bool scope_is_in_library(const void *address, const char *library);
+
+// Keeps the library that holds the address loaded for good.
+void scope_keep(const void *address);
+
+// Whether the caller comes before the shim, and RTLD_NEXT from it would find the shim's hook.
+bool scope_next_is_us(const char *name, const void *caller);
+
+#endif
