@@ -5,6 +5,7 @@
 //   repeat N                        starts a group of records that is added N times. In it,
 //   again                           VALUE+STEP grows by STEP each time and VALUE+STEP%M wraps at M
 //   flush                           ends the chunks, in the order that their classes were begun
+//   future CLASS                    writes a chunk with 3 records of a kind from a later version
 //
 // It prints "CLASS OFFSET SIZE HEXPATH" for each chunk, for tests that damage one.
 #include "trace/format/writer.h"
@@ -13,6 +14,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zstd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 enum { FIELDS_MOST = 24, GROUP_MOST = 16, CHUNK_BYTES = 1 << 20 };
 
@@ -68,6 +73,27 @@ static void flush(void) {
     for (unsigned i = 0; i < begun_count; i++)
         write_chunk(begun[i]);
     begun_count = 0;
+}
+
+static void put(uint8_t *at, uint64_t value, size_t size_bytes) {
+    for (size_t i = 0; i < size_bytes; i++)
+        at[i] = (uint8_t)(value >> 8 * i);
+}
+
+// By hand, since the writer knows only today's kinds.
+static void write_future_chunk(void) {
+    static const uint8_t payload[] = {99, 3, 0, 0, 0, 0};
+    uint8_t bytes[256] = {0x89, 'G', 'S', 'C', (uint8_t)strtoul(next_word(), NULL, 10)};
+    size_t stored = ZSTD_compress(bytes + 72, sizeof bytes - 72, payload, sizeof payload, 1);
+    if (ZSTD_isError(stored) || !file)
+        errx(1, "cannot write a chunk");
+    put(bytes + 8, sequence++, 4);
+    put(bytes + 12, stored, 4);
+    put(bytes + 16, sizeof payload, 4);
+    put(bytes + 20, payload[1], 4);
+    put(bytes + 56, XXH64(bytes + 72, stored, 0), 8);
+    put(bytes + 64, XXH64(bytes, 64, 0), 8);
+    fwrite(bytes, 1, 72 + stored, file);
 }
 
 static void close_file(void) {
@@ -170,6 +196,8 @@ static void obey(const char *word) {
         start_file();
     else if (strcmp(word, "flush") == 0)
         flush();
+    else if (strcmp(word, "future") == 0)
+        write_future_chunk();
     else if (strcmp(word, "repeat") == 0)
         turns = strtoull(next_word(), NULL, 10);
     else if (count == GROUP_MOST)

@@ -2,6 +2,4 @@ TEST_PROGRAMS += $(BUILD)/command/maker
 
 $(BUILD)/command/maker: $(BUILD)/obj/tests/command/maker.o $(call objects,trace/format/*.c)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $^ -o $@ -l:libzstd.a
-
--include $(BUILD)/obj/tests/command/maker.d
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a

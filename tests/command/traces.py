@@ -99,6 +99,9 @@ class Trace:
     def flush(self):
         self.lines.append("flush")
 
+    def future(self, chunk_class):
+        self.lines.append(f"future {chunk_class}")
+
     @contextmanager
     def repeat(self, turns):
         self.lines.append(f"repeat {turns}")

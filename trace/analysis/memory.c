@@ -48,13 +48,15 @@ static void read_samples(struct gauges *gauges, struct trace *trace) {
         hold_level(gauges, &gauges->list.items[i], capped_sum(trace->last_ns.value, 1));
 }
 
-static struct memory_use sampled_use(struct trace *trace, const struct selection *selection) {
+static struct memory_use sampled_use(struct trace *trace, const struct selection *selection,
+                                     struct maybe *last_sample_ns) {
     struct gauges gauges = {.selection = selection};
     read_samples(&gauges, trace);
     struct memory_use use = {.from_samples = true};
     struct maybe together = {0};
     for (size_t i = 0; i < gauges.list.count; i++) {
         const struct gauge *gauge = &gauges.list.items[i];
+        *last_sample_ns = maybe_greater(*last_sample_ns, known(gauge->last.time_ns));
         struct maybe used_bytes = known_if(gauge->used_bytes > 0, gauge->used_bytes);
         if (gauge->last.device == DEVICE_HOST) {
             use.peak_pinned_bytes = gauge->peak_bytes;
@@ -74,21 +76,22 @@ static struct memory_use sampled_use(struct trace *trace, const struct selection
     return use;
 }
 
-// A listing with nothing live has no rows, so the last one found may be older than the end.
-static uint64_t live_at_exit_bytes(struct trace *trace) {
-    struct selection last = selection_between(trace, trace->health.end.time_ns, FOREVER);
-    struct cursor cursor;
+// A listing with nothing live has no rows, so the latest one found may be from before the end.
+// The listing at the end is the only one that the last sample does not follow.
+static uint64_t live_at_exit_bytes(struct trace *trace, struct maybe last_sample_ns) {
+    uint64_t listed_ns = last_sample_ns.known ? last_sample_ns.value : trace->health.end.time_ns;
+    struct selection last = selection_between(trace, listed_ns, FOREVER);
+    struct timeline *timeline = timeline_open(trace, KIND(LIVE), &last);
     uint64_t bytes = 0;
-    cursor_open(&cursor, trace, KIND(LIVE), &last);
-    while (cursor_next(&cursor)) {
-        for (size_t i = 0; i < cursor.picks.count; i++) {
-            struct record_live live;
-            batch_record(&cursor.batch, cursor.picks.items[i].row, &live);
-            if (live.device != DEVICE_HOST)
-                bytes = capped_sum(bytes, live.bytes);
-        }
+    for (const struct event *event; (event = timeline_next(timeline));) {
+        const struct record_live *live = &event->record.live;
+        if (live->time_ns > listed_ns)
+            bytes = 0;
+        listed_ns = live->time_ns;
+        if (live->device != DEVICE_HOST)
+            bytes = capped_sum(bytes, live->bytes);
     }
-    cursor_close(&cursor);
+    timeline_close(timeline);
     return bytes;
 }
 
@@ -103,7 +106,8 @@ static void take_peak(struct memory_use *use, const struct record_peak *peak) {
 }
 
 // Without a peak record, only a trace that is whole shows that nothing was allocated.
-static void take_whole_life(struct memory_use *use, struct trace *trace) {
+static void take_whole_life(struct memory_use *use, struct trace *trace,
+                            struct maybe last_sample_ns) {
     const struct record_peak *peak = catalog_peak(&trace->catalog, DEVICE_ALL);
     const struct record_peak *pinned = catalog_peak(&trace->catalog, DEVICE_HOST);
     bool whole = trace_is_whole(trace);
@@ -115,17 +119,18 @@ static void take_whole_life(struct memory_use *use, struct trace *trace) {
     use->peak_pinned_bytes =
         pinned ? known(pinned->bytes) : maybe_greater(use->peak_pinned_bytes, known_if(whole, 0));
     if (whole)
-        use->live_at_exit_bytes = known(live_at_exit_bytes(trace));
+        use->live_at_exit_bytes = known(live_at_exit_bytes(trace, last_sample_ns));
 }
 
 struct memory_use memory_read(struct trace *trace, const struct selection *selection,
                               const struct step_times *steps) {
     if (!(trace->catalog.settings.record & RECORDS_MEMORY))
         return (struct memory_use){0};
-    struct memory_use use = sampled_use(trace, selection);
+    struct maybe last_sample_ns = {0};
+    struct memory_use use = sampled_use(trace, selection, &last_sample_ns);
     const struct filter *filter = selection->filter;
     if (!selection_narrows(selection)) {
-        take_whole_life(&use, trace);
+        take_whole_life(&use, trace, last_sample_ns);
     } else if (filter && !filter->time.count && !filter->windows.count && steps->peak_bytes.value) {
         use.peak_bytes = steps->peak_bytes;
         use.from_samples = false;

@@ -128,7 +128,7 @@ void notes_on_windows(struct notes *notes, struct trace *trace, const struct sel
                   trace->catalog.settings.record & RECORDS_GPU ? "CUPTI was not attached"
                                                                : "GPUSHIM_RECORD leaves out gpu");
     if (coverage.late)
-        notes_say(notes, trace->rank, "%s opened later than asked.",
+        notes_say(notes, trace->rank, "%s with GPU records missing: CUPTI attached late.",
                   words_counted(coverage.late, "window").text);
     if (coverage.undrained)
         notes_say(notes, trace->rank, "%s ended with GPU work unfinished, which may be missing.",

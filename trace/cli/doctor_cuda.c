@@ -2,11 +2,15 @@
 #include "trace/cli/doctor.h"
 
 #include "trace/analysis/words.h"
+#include "trace/common/cupti_places.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <link.h>
+#include <unistd.h>
 
 enum {
+    ANY_DRIVER_VERSION = 30000, // for the search, where there is no driver to limit it
     CUDA_NO_DEVICE = 100,
     ATTRIBUTE_MAJOR = 75,
     ATTRIBUTE_MINOR = 76,
@@ -106,15 +110,35 @@ static int check_driver(struct doctor *doctor) {
     return check_devices(doctor, &driver) ? version : 0;
 }
 
-static void *open_cupti(const struct doctor *doctor) {
-    static const char *const places[] = {"libcupti.so.13", "libcupti.so.12",
-                                         "/usr/local/cuda/lib64/libcupti.so",
-                                         "/usr/local/cuda/extras/CUPTI/lib64/libcupti.so"};
-    if (*doctor->settings.cupti)
-        return dlopen(doctor->settings.cupti, RTLD_LAZY | RTLD_LOCAL);
+static bool try_to_open(const char *path, void *library) {
+    return (*(void **)library = dlopen(path, RTLD_LAZY | RTLD_LOCAL)) != NULL;
+}
+
+// The shim learns a job's Python environment from its libraries; here the active one stands in.
+static bool search_python(const struct cupti_search *search, const char *prefix) {
+    if (!prefix)
+        return false;
+    char *pattern = heap_printf("%s/lib/python3*/*-packages/", prefix);
+    glob_t folders = {0};
+    bool found = false;
+    if (glob(pattern, 0, NULL, &folders) == 0)
+        for (size_t i = 0; i < folders.gl_pathc && !found; i++)
+            found = cupti_places_in_python(search, folders.gl_pathv[i]);
+    globfree(&folders);
+    free(pattern);
+    return found;
+}
+
+static void *open_cupti(const struct doctor *doctor, int driver_version) {
+    const char *home = settings_lookup(environ, "CUDA_HOME");
     void *library = NULL;
-    for (size_t i = 0; i < COUNT_OF(places) && !library; i++)
-        library = dlopen(places[i], RTLD_LAZY | RTLD_LOCAL);
+    struct cupti_search search = {driver_version ? driver_version : ANY_DRIVER_VERSION, try_to_open,
+                                  &library};
+    if (*doctor->settings.cupti)
+        try_to_open(doctor->settings.cupti, &library);
+    else if (!search_python(&search, settings_lookup(environ, "VIRTUAL_ENV")) &&
+             !search_python(&search, settings_lookup(environ, "CONDA_PREFIX")))
+        cupti_places_on_system(&search, home ? home : settings_lookup(environ, "CUDA_PATH"));
     return library;
 }
 
@@ -140,7 +164,7 @@ static const char *try_cupti(const struct cupti *cupti) {
 
 // CUPTI's versions were small serial numbers until CUDA 13.
 static int cuda_major_of(uint32_t version) {
-    return version >= 130000 ? (int)(version / 10000) : version >= 19 ? 12 : 11;
+    return version >= 130000 ? (int)(version / 10000) : version >= CUPTI_OLDEST_VERSION ? 12 : 11;
 }
 
 static const char cupti_advice[] =
@@ -151,7 +175,7 @@ static void judge_cupti(struct doctor *doctor, const struct cupti *cupti, const 
                         int major, int driver_version) {
     int driver_major = driver_version / 1000;
     const char *refusal = NULL;
-    if (major < 12)
+    if (major < CUDA_OLDEST_MAJOR)
         doctor_says(doctor, "CUPTI", CHECK_PROBLEM, cupti_advice, "%s: older than CUDA 12's",
                     found);
     else if (!driver_version)
@@ -173,7 +197,7 @@ static void judge_cupti(struct doctor *doctor, const struct cupti *cupti, const 
 }
 
 static void check_cupti(struct doctor *doctor, int driver_version) {
-    void *library = open_cupti(doctor);
+    void *library = open_cupti(doctor, driver_version);
     struct cupti cupti;
     uint32_t version;
     if (!library && *doctor->settings.cupti) {
@@ -181,7 +205,8 @@ static void check_cupti(struct doctor *doctor, int driver_version) {
                     dlerror());
     } else if (!library) {
         doctor_says(doctor, "CUPTI", CHECK_CAUTION, cupti_advice,
-                    "none is installed, so only a job that brings its own can be traced");
+                    "none that suits the driver was found, so only a job that brings its own can "
+                    "be traced");
     } else if (!BIND(cupti.version, library, "cuptiGetVersion") ||
                !BIND(cupti.describe, library, "cuptiGetResultString") ||
                !BIND(cupti.subscribe, library, "cuptiSubscribe") ||

@@ -66,7 +66,8 @@ static void write_preamble(struct file *file) {
     if (first->rank.known && first->rank.value == first[request->count - 1].rank.value) {
         json_object(json, "distributedInfo");
         json_number(json, "rank", first->rank.value);
-        json_maybe(json, "world_size", world_size);
+        if (world_size.known)
+            json_number(json, "world_size", world_size.value);
         json_end_object(json);
     }
     json_string(json, "displayTimeUnit", "ms");

@@ -64,7 +64,8 @@ static void print_table(FILE *out, const struct kernel_table *table, size_t show
     shown = lesser(shown, table->rows.count);
     struct columns columns = {.count = (int)greater(5, strlen(words_count(table->count).text)),
                               .range = range};
-    columns.name = (int)greater(32, SCREEN_COLUMNS - (range ? 36 : 27) - (size_t)columns.count);
+    columns.name =
+        (int)greater(32, screen_columns(out) - (range ? 36 : 27) - (size_t)columns.count);
     struct text *names = heap_zeroed(shown, sizeof *names);
     for (size_t i = 0; i < shown; i++)
         names[i] = table->rows.items[i].name;

@@ -89,7 +89,7 @@ static void print_traced(FILE *out, const struct overview *overview) {
         add(&sentence, "nothing");
     }
     if (coverage->windows && overview->lines.count > 1)
-        add(&sentence, " at most, by %s",
+        add(&sentence, " on the most traced of %s",
             words_counted(overview->traced_processes, "process").text);
     struct words all = words_count(overview->all_launches.value);
     if (overview->totals.has_calls && overview->all_launches.known)

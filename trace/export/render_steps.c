@@ -85,7 +85,7 @@ void render_step_statistics(struct json *json, struct step_times *times) {
 }
 
 static void print_spread(FILE *out, const char *label, struct spread spread) {
-    fprintf(out, "  %-13s %11s %8s %8s %8s %8s %8s %8s\n", label, words_count(spread.count).text,
+    fprintf(out, "  %-13s %10s %8s %8s %8s %8s %8s %8s\n", label, words_count(spread.count).text,
             words_time(spread.median.value).text, words_time(spread.mean.value).text,
             words_time(spread.least.value).text, words_time(spread.p90.value).text,
             words_time(spread.p99.value).text, words_time(spread.most.value).text);
@@ -114,7 +114,7 @@ static void print_depth(FILE *out, const struct step_times *times, size_t proces
 }
 
 void render_step_table(FILE *out, struct step_times *times, size_t processes, bool in_depth) {
-    fprintf(out, "%-21s %5s %8s %8s %8s %8s %8s %8s\n",
+    fprintf(out, "%-20s %5s %8s %8s %8s %8s %8s %8s\n",
             processes > 1 ? "Step time, all ranks" : "Step time", "steps", "median", "mean", "min",
             "p90", "p99", "max");
     for (size_t i = 0; i < STEP_GROUPS; i++)

@@ -9,6 +9,9 @@
 
 enum { SCREEN_COLUMNS = 80, SCREEN_LABEL_COLUMNS = 9 };
 
+// The terminal's width if that is greater, for tables whose last column can use it.
+size_t screen_columns(FILE *out);
+
 // Printable text, wrapped at spaces, beside a label that is `indent` wide.
 void screen_wrap(FILE *out, const char *label, size_t indent, const char *printable);
 

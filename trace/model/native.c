@@ -59,7 +59,8 @@ static void widen_reach(struct trace *trace, const struct chunk_header *header) 
     if (header->chunk_class == CHUNK_GPU || !header->last_ns)
         return;
     uint64_t first_ns = trace->first_ns.known ? trace->first_ns.value : FOREVER;
-    trace->first_ns = known(lesser(first_ns, header->first_ns));
+    if (header->chunk_class != CHUNK_CATALOG)
+        trace->first_ns = known(lesser(first_ns, header->first_ns));
     trace->last_ns = maybe_greater(trace->last_ns, known(header->last_ns));
 }
 

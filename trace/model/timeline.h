@@ -1,6 +1,6 @@
 // A cursor's rows one at a time, in order of their start. It holds back only as many as the trace's
 // disorder demands, up to a limit; past that every row still comes once, but some come late. It
-// serves steps, GPU work and samples. A timeline belongs to its trace's thread.
+// serves steps, GPU work, samples and listings. A timeline belongs to its trace's thread.
 #ifndef GPUSHIM_MODEL_TIMELINE_H
 #define GPUSHIM_MODEL_TIMELINE_H
 
@@ -16,6 +16,7 @@ struct event {
         struct record_kernel kernel;
         struct record_transfer transfer;
         struct record_memory memory;
+        struct record_live live;
     } record;
 };
 

@@ -1,0 +1,75 @@
+"""Large traces, read by the plain build under a limit on its address space."""
+
+import resource
+import subprocess
+
+import pytest
+
+from tests.command.cli import PLAIN, ask, report
+from tests.command.traces import MIB, SECOND, START, Each, Trace
+
+
+def within(megabytes):
+    limit = (megabytes * MIB,) * 2
+    return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, limit)}
+
+
+def launches(folder, count, start):
+    trace = Trace(folder)
+    trace.window(0, 100 * SECOND)
+    api, name = trace.name("cuLaunchKernel"), trace.name("k")
+    with trace.repeat(count):
+        trace.call(Each(0, 10), api, correlation=Each(1, 1))
+        trace.kernel(start, 30, name, correlation=Each(1, 1))
+    return trace.end(100 * SECOND).write()
+
+
+def test_memory_does_not_grow_with_the_events(tmp_path):
+    count = 6_000_000
+    path = launches(tmp_path, count, Each(500, 100)).path
+    rank = report(path, program=PLAIN, **within(96))
+    assert (rank["kernels"]["count"], rank["kernels"]["without_launch"]) == (count, 0)
+    assert rank["gpu"]["busy_ns"] == 30 * count
+
+
+def test_an_export_streams(tmp_path):
+    count = 500_000
+    command = [PLAIN, "export", launches(tmp_path, count, Each(500, 100)).path]
+    command += ["-f", "chrome", "-o", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **within(64)) as export:
+        assert sum(b'"cat": "kernel"' in line for line in export.stdout) == count
+    assert export.returncode == 0
+
+
+def test_busy_time_is_exact_when_every_chunk_spans_the_whole_trace(tmp_path):
+    slots = 2_500_009
+    scattered = Each(500, 100 * 7919, 100 * slots)
+    rank = report(launches(tmp_path, slots + 1000, scattered).path, program=PLAIN, **within(256))
+    assert (rank["gpu"]["busy_ns"], rank["gpu"]["span_ns"]) == (30 * slots, 100 * slots - 70)
+
+
+def test_a_million_windows_and_steps(tmp_path):
+    count = 1_100_000
+    trace = Trace(tmp_path)
+    name = trace.name("k")
+    with trace.repeat(count):
+        times = {"start_ns": START + Each(0, 2000), "end_ns": START + Each(50, 2000)}
+        trace.add("window", **times, number=Each(0, 1))
+        trace.kernel(Each(10, 2000), 7, name)
+        trace.kernel(Each(60, 2000), 7, name)
+        trace.step(Each(0, 1), Each(100, 2000), Each(1, 1, 1000))
+    path = trace.end().write().path
+    (row,) = ask("kernels", path, program=PLAIN, **within(256))["kernels"]
+    assert row["count"] == count
+    rank = report(path, "--window", "1000000+3", program=PLAIN, **within(256))
+    assert [window["kernels"] for window in rank["windows"]] == [1, 1, 1]
+
+
+def test_percentiles_of_very_many_steps_are_close_and_say_so(tmp_path):
+    trace = Trace(tmp_path)
+    with trace.repeat(1_200_000):
+        trace.step(Each(0, 1), Each(0, 100_000), Each(1, 1, 100_000))
+    steps = report(trace.end(200 * SECOND).write().path)["steps"]["untraced"]
+    assert (steps["estimated"], steps["max_ns"], steps["mean_ns"]) == (True, 100_000, 50_001)
+    percentiles = [steps[key] for key in ("median_ns", "p90_ns", "p99_ns")]
+    assert percentiles == pytest.approx([50_000, 90_000, 99_000], rel=0.004)
