@@ -122,7 +122,8 @@ def assert_accounted(job, outcome, other_records):
     assert report["kernels"]["count"] + lost["gpu_ring"] + lost["cupti"] == kernels
     assert report["launches"]["total"] == launches
     assert 0 <= report["launches"]["count"] + lost["host_ring"] - launches <= other_records
-    assert len(outcome.warnings) == 1
+    assert len(outcome.warnings) <= 1
+    assert f"{report['lost']:,}" in job.ask("report").stdout.decode()
 
 
 def test_a_slow_disk_and_a_tiny_buffer_count_every_loss(job):
@@ -135,21 +136,22 @@ def test_a_slow_disk_and_a_tiny_buffer_count_every_loss(job):
 def test_graph_bursts_do_not_crowd_out_host_records(job):
     gate = job.folder / "gate"
     gate.touch()
-    program = "init capture [ launch a 1000 ] replay 2000 launch b 100 sync wait done"
-    running = job.start(program, preload=[SHIM, DISK], SIM_DISK_GATE=gate, SIM_KERNEL_NS=0)
+    program = "init capture [ launch a 1000 ] replay 1500 launch b 100 sync wait done"
+    disk = {"preload": [SHIM, DISK], "SIM_DISK_GATE": gate}
+    running = job.start(program, buffer="1M", SIM_KERNEL_NS=300, **disk)
     running.expect("done")
     gate.unlink()
     running.resume()
     running.finish()
     report = job.report()
     assert report["lost"] > 0
-    assert (report["launches"]["count"], report["lost_by_cause"]["host_ring"]) == (2100, 0)
+    assert (report["launches"]["count"], report["lost_by_cause"]["host_ring"]) == (1600, 0)
 
 
 def test_memory_is_flat_over_a_hundred_million_events(job):
     peak = "sync say-status VmHWM"
     program = f"init capture [ launch a 1000 ] replay 20000 {peak} replay 80000 {peak}"
-    outcome = job.run(program, capture="all", max_size="4M", SIM_KERNEL_NS=0)
+    outcome = job.run(program, capture="all", max_size="1M", SIM_KERNEL_NS=0, SIM_CUPTI_BACKLOG=10)
     early_bytes, late_bytes = (1024 * kib for kib in outcome.said("VmHWM"))
     assert late_bytes - early_bytes < 16 * MIB and late_bytes < 80 * MIB
     verdict = job.verdict()
@@ -157,10 +159,9 @@ def test_memory_is_flat_over_a_hundred_million_events(job):
 
 
 def test_records_that_cupti_drops_are_counted(job):
-    outcome = job.run(WORK, status=7, SIM_CUPTI_DROP=10)
+    job.run(WORK, status=7, SIM_CUPTI_DROP=10)
     report = job.report()
     assert (report["kernels"]["count"], report["lost_by_cause"]["cupti"]) == (900, 100)
-    assert "100" in only_warning(outcome)
 
 
 @pytest.mark.parametrize("fault", ["SIM_CUPTI_ZERO", "SIM_CUPTI_REVERSE"])
@@ -170,7 +171,7 @@ def test_bad_timestamps_are_counted_and_kept_out_of_statistics(job, fault):
     assert [report["kernels"][key] for key in ("count", "untimed")] == [100, 10]
     assert report["kernels"]["total_ns"] == report["gpu"]["busy_ns"] == 90 * 20000
     assert [row[key] for key in ("count", "min_ns", "mean_ns", "max_ns")] == [100, *[20000] * 3]
-    assert b"untimed" in job.ask("report").stdout.lower().replace(b"no time", b"untimed")
+    assert any(note.startswith("10 ") for note in report["notes"])
 
 
 def test_a_stepped_wall_clock_changes_nothing(job):

@@ -51,7 +51,7 @@ def test_each_launchers_variables_give_the_rank(job, launcher):
     rank, local_rank = RANK_VARIABLES[launcher]
     for number in (4, 5):
         job.run(WORK, run_id="r", ranks="local0", **{rank: number, local_rank: number - 4})
-    assert [(r["rank"], r["launches"]["count"]) for r in job.ranks()] == [(4, 5), (5, 0)]
+    assert [(r["rank"], r["launches"]["count"]) for r in job.ranks()] == [(4, 5), (5, None)]
 
 
 @pytest.mark.parametrize("launcher", ["torchrun", "open mpi", "mpich"])
@@ -110,11 +110,16 @@ def test_the_same_run_rank_and_pid_overwrite_nothing(job, second_host, rank):
     assert sorted((r["kernels"]["count"], r["complete"]) for r in ranks) == [(5, True), (7, True)]
 
 
-def test_a_long_trace_stays_under_its_size_and_keeps_its_newest_part(job):
-    steps = "repeat 1500 [ launch a 400 sync usleep 500 ]"
-    program = f"init alloc 0 plain 4096 launch old 1 {steps} launch new 9 sync"
+def trace_steps(job, count, before="", after=""):
+    """About 1 KB of trace a step, at a pace that loses nothing."""
+    program = f"init {before} repeat {count} [ launch a 400 sync usleep 500 ] {after}"
     job.run(program, capture="all", max_size="1M", step_on="sync", SIM_KERNEL_NS=300)
-    assert len(job.files()) > 1 and MIB / 4 < sum(f.stat().st_size for f in job.files()) <= MIB
+
+
+def test_a_long_trace_stays_under_its_size_and_keeps_its_newest_part(job):
+    trace_steps(job, 2000, before="alloc 0 plain 4096 launch old 1", after="launch new 9")
+    assert len(job.files()) > 1
+    assert MIB / 2 < sum(file.stat().st_size for file in job.files()) <= MIB
     kernels, report, verdict = job.kernels(), job.report(), job.verdict()
     assert (kernels.get("old"), kernels["new"]) == (None, 9)
     assert report["dropped_segments"] > 0 and not report["complete"]
@@ -124,18 +129,17 @@ def test_a_long_trace_stays_under_its_size_and_keeps_its_newest_part(job):
 
 
 def test_step_history_outlives_its_segment(job):
-    program = "init repeat 1500 [ launch a 400 sync usleep 500 ]"
-    job.run(program, capture="all", max_size="1M", step_on="sync", SIM_KERNEL_NS=300)
+    trace_steps(job, 2000)
     assert job.report()["dropped_segments"] > 0
-    assert [step["step"] for step in job.steps()] == list(range(1500))
+    assert [step["step"] for step in job.steps()] == list(range(2000))
 
 
 def test_segments_read_as_one_trace(job):
-    program = "init repeat 500 [ launch a 400 sync usleep 500 ]"
-    job.run(program, capture="all", max_size="3M", SIM_KERNEL_NS=300)
+    trace_steps(job, 250)
     assert len(job.files()) > 1
     report = job.whole_report()
-    assert (report["kernels"]["count"], report["kernels"]["without_launch"]) == (200000, 0)
+    assert (report["kernels"]["count"], report["kernels"]["without_launch"]) == (100000, 0)
+    assert len(job.steps()) == 250
 
 
 def record_batches(job, count):

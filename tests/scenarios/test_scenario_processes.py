@@ -177,7 +177,9 @@ def test_a_broken_standard_error_leaves_the_status_unchanged(job, settings):
 
 def test_a_standard_error_at_its_size_limit_leaves_the_status_unchanged(job):
     with open(job.folder / "errors", "wb") as errors:
-        job.run("limit-file-size 0 init launch a 5 sync exit 7", status=7, stderr=errors)
+        job.run(
+            "limit-file-size 0 init launch a 5 sync exit 7", status=7, stderr=errors, SIM_LOG=None
+        )
 
 
 @pytest.mark.parametrize("started", ["before", "after"])

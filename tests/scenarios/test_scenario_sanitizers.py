@@ -49,7 +49,8 @@ def test_windows_open_and_close_under_busy_threads(job, name):
     ids=["steps", "ranges", "time"],
 )
 def test_many_threads_make_edges_at_once(job, settings):
-    program = f"init threads 6 [ repeat 100 [ {BUSY} ] ]"
+    # NVTX's header sets itself up without locks, so one thread goes first.
+    program = f"init mark plain first threads 6 [ repeat 100 [ {BUSY} ] ]"
     job.run(program, preload=sanitized(job, "tsan"), flush="5ms", sample="1ms", **settings)
     report, steps = job.whole_report(), job.steps()
     assert report["launches"]["total"] == 1800

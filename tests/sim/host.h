@@ -9,6 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #define SIM_EXPORT __attribute__((visibility("default")))
 #define SIM_SECOND_NS UINT64_C(1000000000)
 
@@ -45,6 +49,9 @@ static inline void *sim_new(size_t size_bytes) {
     void *memory = calloc(1, size_bytes);
     if (!memory)
         abort();
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_ignore_object(memory); // a job need not destroy what it has made
+#endif
     return memory;
 }
 

@@ -23,6 +23,7 @@ static pthread_mutex_t delivery_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t queue_changed = PTHREAD_COND_INITIALIZER;
 static struct buffer *queue; // newest first, which is also the order of delivery
+static _Atomic uint64_t undelivered;
 static bool stopping;
 static pthread_t worker;
 static atomic_bool one_lane;
@@ -33,6 +34,7 @@ static void retire(struct lane *lane) {
     pthread_mutex_lock(&queue_lock);
     lane->buffer->next = queue;
     queue = lane->buffer;
+    undelivered++;
     pthread_cond_signal(&queue_changed);
     pthread_mutex_unlock(&queue_lock);
     lane->buffer = NULL;
@@ -94,6 +96,8 @@ void buffers_submit(const struct call *call, const struct batch *batch) {
         return;
     if (!thread_number)
         thread_number = ++thread_count;
+    while (undelivered > faults.backlog_limit)
+        sim_wait_until(sim_now_ns() + WORKER_PERIOD_NS);
     struct lane *lane = &lanes[one_lane ? 0 : thread_number % LANE_COUNT];
     pthread_mutex_lock(&lane->lock);
     if (call->attachment == current_attachment && request_buffer)
@@ -125,6 +129,7 @@ static void deliver(uint64_t before_ns) {
         records_finish(buffer->data, buffer->used_bytes, sim_now_ns());
         complete_buffer(NULL, 0, buffer->data, buffer->size_bytes, buffer->used_bytes);
         free(buffer);
+        undelivered--;
     }
     pthread_mutex_unlock(&delivery_lock);
 }
