@@ -136,7 +136,7 @@ def test_a_slow_disk_and_a_tiny_buffer_count_every_loss(job):
 def test_graph_bursts_do_not_crowd_out_host_records(job):
     gate = job.folder / "gate"
     gate.touch()
-    program = "init capture [ launch a 1000 ] replay 1500 launch b 100 sync wait done"
+    program = "init capture [ launch a 1000 ] replay 1500 sleep 800 launch b 100 sync wait done"
     disk = {"preload": [SHIM, DISK], "SIM_DISK_GATE": gate}
     running = job.start(program, buffer="1M", SIM_KERNEL_NS=300, **disk)
     running.expect("done")

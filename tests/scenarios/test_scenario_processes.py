@@ -61,20 +61,22 @@ def test_many_windows_on_many_threads_then_any_ending(job, ending):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone
 def test_cupti_comes_and_goes_while_threads_keep_launching(job):
     windows = "repeat 20 [ start launch inside 10 stop sleep 450 ]"
     program = f"init load inside {NOISE} {windows} start threads 1 [ exit 7 ]"
-    outcome = job.run(program, status=7, capture="profiler-api")
+    outcome = job.run(program, status=7, capture="profiler-api", log="debug")
     assert len(job.whole_report()["windows"]) == 21
     assert job.kernels()["inside"] == 200
     assert outcome.warnings == []
-    if not REAL_GPU:
-        assert job.events()["detach"] >= 10
+    detachments = outcome.stderr.count("CUPTI is detached")
+    assert detachments >= 10
+    assert REAL_GPU or job.events()["detach"] == detachments
 
 
 @pytest.mark.gpu
 def test_exit_does_not_wait_for_a_long_kernel(job):
-    # It outlasts the harness's patience. A real driver's own exit would wait for it; _exit ends it.
+    # A real driver's own exit handler would wait for the kernel, hence _exit.
     seconds = 15 if REAL_GPU else 1000
     job.run(f"init launch a 5 sync spin {seconds * 1000000} _exit 7", status=7)
     assert job.kernels() == {"a": 5, "spin": 1}
@@ -89,6 +91,17 @@ def test_exit_does_not_wait_for_a_dead_disk(job, ending):
     outcome = job.run(program, status=7, preload=[SHIM, DISK], SIM_DISK_GATE=gate)
     assert len(outcome.warnings) == 1
     assert "wrote" not in outcome.stderr
+
+
+def test_a_signal_handler_may_end_the_process_from_inside_a_hook(job):
+    busy = "repeat 99999999 [ mark plain m launch-badly a ]"
+    for attempt in range(10):
+        job.out = job.folder / f"attempt{attempt}"
+        running = job.start(f"init launch a 5 sync exit-on-term 7 say ready {busy}")
+        running.expect("ready")
+        running.process.terminate()
+        running.finish(7)
+        assert job.kernels() == {"a": 5}
 
 
 @pytest.mark.parametrize("ending", ["quick_exit 7"] + [f"exec {name} 'exit 7'" for name in EXECS])
@@ -191,8 +204,8 @@ def test_the_jobs_reused_descriptors_are_neither_written_nor_closed(job, started
         "before": f"init launch a 5 reuse-descriptors {files} [ {work} ]",
         "after": f"reuse-descriptors {files} [ init {work} ]",
     }[started]
-    # Dropped records give the shim something to warn about; small segments, files to open.
-    job.run(program, flush="1ms", max_size="1M", SIM_CUPTI_ZERO=1000, SIM_LOG=None)
+    # The newer CUPTI gives the shim something to warn about.
+    job.run(program, flush="1ms", SIM_CUPTI_VERSION=140000, SIM_LOG=None)
     assert {file.read_bytes() for file in files.iterdir()} == {b"<>"}
     assert job.kernels() == {"c": 9}
     assert job.report()["complete"]

@@ -93,6 +93,13 @@ def test_privately_loaded_runtimes_each_get_their_own_calls(job, versions):
     assert report["memory"]["live_at_exit_bytes"] == BYTES * 2 * len(versions)
 
 
+def test_cuda_may_start_inside_a_librarys_constructor(job):
+    command = [JOBS / "lookups", "plugins", JOBS / "plugin-13.so"]
+    outcome = job.run_command(command, PLUGIN_RUNS_EARLY=1)
+    assert job.whole_report()["launches"] == {"count": 15, "total": 15}
+    assert (job.kernels(), outcome.warnings) == ({"scale": 21}, [])
+
+
 @pytest.mark.parametrize("program", ["runtime-shared", "runtime-static"])
 @pytest.mark.parametrize("capture", ["profiler-api", "auto"])
 def test_the_runtimes_profiler_calls_make_one_window(job, program, capture):

@@ -5,6 +5,7 @@
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
+#include <stdlib.h>
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define __cudaLaunchKernel __cudaLaunchKernel_ptsz // NOLINT(bugprone-reserved-identifier)
@@ -126,6 +127,12 @@ static void sweep(void) {
 
 __attribute__((visibility("default"))) void plugin_run(void) {
     sweep();
+}
+
+// Some libraries start CUDA as they are loaded, while their thread holds the loader's lock.
+__attribute__((constructor)) static void run_early(void) {
+    if (getenv("PLUGIN_RUNS_EARLY"))
+        sweep();
 }
 
 // Not a tail call: the lookup's scope is that of the library that it returns to.

@@ -123,6 +123,18 @@ static void block_term(const struct statement *s) {
     CHECK(pthread_sigmask(SIG_BLOCK, &term, NULL));
 }
 
+static volatile sig_atomic_t status_on_term;
+
+static void end_from_handler(int signal_number) {
+    (void)signal_number;
+    _exit(status_on_term);
+}
+
+static void exit_on_term(const struct statement *s) {
+    status_on_term = (int)number(s, 0);
+    signal(SIGTERM, end_from_handler);
+}
+
 static void limit_file_size(const struct statement *s) {
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){number(s, 0), number(s, 0)}));
 }
@@ -192,6 +204,7 @@ const struct verb process_verbs[] = {
     {"atexit", "[...]", at_exit},
     {"block-term", "", block_term},
     {"await-term", "[...]", await_term},
+    {"exit-on-term", "STATUS", exit_on_term},
     {"limit-file-size", "BYTES", limit_file_size},
     {"close-from", "DESCRIPTOR", close_descriptors},
     {"reuse-descriptors", "FOLDER [...]", reuse_descriptors},

@@ -59,9 +59,10 @@ static uint8_t copy_kind(const struct work *work) {
     return kinds[sides[work->from.kind]][sides[work->to.kind]];
 }
 
-// Up to an eighth shorter than its slot.
+// Up to an eighth shorter than its slot, with no pattern that a compressor could learn.
 static uint64_t duration_ns(const struct work *work, uint64_t start_ns) {
-    uint64_t noise = start_ns * UINT64_C(0x9e3779b97f4a7c15) >> 56;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t mixed = start_ns * odd, noise = (mixed ^ mixed >> 32) * odd >> 56;
     return work->exact ? work->slot_ns : work->slot_ns - (work->slot_ns * noise >> 11);
 }
 
