@@ -1,6 +1,7 @@
 import gzip
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -182,3 +183,16 @@ def test_what_is_not_a_trace_is_refused_with_the_cause(tmp_path):
     assert "not a gpushim trace" in refusal("kernels", packed)
     assert "1 unreadable file" in screen("report", tmp_path)
     assert verify(tmp_path, 2)["complete"]
+
+
+def test_a_trace_copied_as_text_is_never_misread(tmp_path):
+    trace = training(tmp_path).write()
+    data = trace.path.read_bytes()
+    as_text = data.decode("latin-1")
+    for recoded in (b"\xef\xbb\xbf" + data, as_text.encode("utf-8"), as_text.encode("utf-16")):
+        trace.path.write_bytes(recoded)
+        done = subprocess.run([PLAIN, "report", trace.path], capture_output=True, text=True)
+        assert "not a gpushim trace" in done.stderr or "INCOMPLETE" in done.stdout
+    for changed in (data.replace(b"\n", b"\r\n"), data + b"\n", data + bytes(4096)):
+        trace.path.write_bytes(changed)
+        assert not verify(trace.path, 1)["complete"]

@@ -68,6 +68,18 @@ def test_a_window_includes_its_start_and_not_its_end(tmp_path):
     assert report(trace.path)["gpu"]["outside_windows"] == 2
 
 
+def test_a_range_is_selected_by_any_part_of_it(tmp_path):
+    trace = Trace(tmp_path)
+    trace.window(100, 200)
+    trace.window(300, 400, 1)
+    for start, end in [(0, 100), (0, 101), (50, 500), (100, 100), (199, 250), (200, 300)]:
+        trace.timed("range", start, end - start, text="r")
+        trace.flush()
+    trace.end().write()
+    for arguments, count in [([], 4), (["--window", "1"], 1), (["--time", "150ns-250ns"], 2)]:
+        assert report(trace.path, *arguments)["ranges"]["count"] == count
+
+
 def test_a_window_that_never_closed_lasts_to_the_end(tmp_path):
     trace = Trace(tmp_path)
     trace.window(100, None)

@@ -1,7 +1,9 @@
 """Large traces, read by the plain build under a limit on its address space."""
 
 import resource
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -73,3 +75,13 @@ def test_percentiles_of_very_many_steps_are_close_and_say_so(tmp_path):
     assert (steps["estimated"], steps["max_ns"], steps["mean_ns"]) == (True, 100_000, 50_001)
     percentiles = [steps[key] for key in ("median_ns", "p90_ns", "p99_ns")]
     assert percentiles == pytest.approx([50_000, 90_000, 99_000], rel=0.004)
+
+
+def test_an_interrupted_export_leaves_no_file(tmp_path):
+    path = launches(tmp_path / "in", 2_000_000, Each(500, 100)).path
+    with subprocess.Popen([PLAIN, "export", path, "-f", "chrome", "-o", tmp_path / "x.gz"]) as job:
+        while job.poll() is None and not any(f.stat().st_size for f in tmp_path.glob(".*")):
+            time.sleep(0.001)
+        job.terminate()
+    assert job.returncode == -signal.SIGTERM
+    assert [file.name for file in tmp_path.iterdir()] == ["in"]

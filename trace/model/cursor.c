@@ -92,11 +92,30 @@ static void pick_rows(struct cursor *cursor) {
     cursor->picks.count = count;
 }
 
+// A range names all that happens under it, so it belongs wherever any part of it lies.
+static void pick_ranges(struct cursor *cursor) {
+    struct judge judge = judge_of(cursor->trace, &cursor->batch);
+    cursor->picks.count = 0;
+    for (size_t row = 0; row < cursor->batch.rows; row++) {
+        enum timing timing = timing_of(&judge, row);
+        uint64_t start_ns = cursor->batch.columns[COLUMN_range_start_ns][row];
+        uint64_t duration_ns = cursor->batch.columns[COLUMN_range_duration_ns][row];
+        uint64_t end_ns = capped_sum(start_ns, timing == TIMING_GOOD ? greater(duration_ns, 1) : 1);
+        uint32_t window = selection_window_in(cursor->selection, start_ns, end_ns);
+        if (window != NO_WINDOW)
+            cursor->picks.items[cursor->picks.count++] =
+                (struct pick){(uint32_t)row, window, timing};
+    }
+}
+
 bool cursor_next(struct cursor *cursor) {
     if (!cursor->trace->source->scan_next(cursor->scan, &cursor->batch))
         return false;
     LIST_RESERVE(cursor->picks, cursor->batch.rows);
     cursor->windowless = 0;
-    pick_rows(cursor);
+    if (cursor->batch.kind == RECORD_RANGE)
+        pick_ranges(cursor);
+    else
+        pick_rows(cursor);
     return true;
 }

@@ -1,6 +1,7 @@
 // Reads a trace's events in batches, with the selection applied and each row's times judged.
 // Calls, ranges, allocations and GPU work count only inside a window. GPU work goes by the start
-// of its call, or by its own if it has none. A cursor belongs to its trace's thread.
+// of its call, or by its own if it has none; a range, by any part of it. A cursor belongs to its
+// trace's thread.
 #ifndef GPUSHIM_MODEL_CURSOR_H
 #define GPUSHIM_MODEL_CURSOR_H
 

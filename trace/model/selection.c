@@ -22,9 +22,9 @@ struct selection selection_between(const struct trace *trace, uint64_t from_ns, 
 }
 
 static void add_step_time(pair_list *times, uint64_t start_ns, uint64_t end_ns) {
-    struct pair *last = times->count ? &times->items[times->count - 1] : NULL;
-    if (last && start_ns <= last->value)
-        last->value = greater(last->value, end_ns);
+    size_t last = times->count - 1;
+    if (times->count && start_ns <= times->items[last].value)
+        times->items[last].value = greater(times->items[last].value, end_ns);
     else if (start_ns < end_ns)
         *LIST_ADD(*times) = (struct pair){start_ns, end_ns};
 }
@@ -127,9 +127,7 @@ static uint64_t first_held(const struct selection *selection, uint64_t from_ns, 
     return from_ns;
 }
 
-bool selection_meets(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
-    if (!by_windows(selection))
-        return first_held(selection, from_ns, to_ns) < to_ns;
+uint32_t selection_window_in(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
     const struct catalog *catalog = &selection->trace->catalog;
     for (size_t i = window_after(catalog, from_ns); i < catalog->windows.count; i++) {
         const struct window *window = &catalog->windows.items[i];
@@ -138,9 +136,15 @@ bool selection_meets(const struct selection *selection, uint64_t from_ns, uint64
             break;
         if (selection_shows(selection, window) &&
             first_held(selection, greater(from_ns, window->start_ns), end_ns) < end_ns)
-            return true;
+            return (uint32_t)i;
     }
-    return false;
+    return NO_WINDOW;
+}
+
+bool selection_meets(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
+    if (by_windows(selection))
+        return selection_window_in(selection, from_ns, to_ns) != NO_WINDOW;
+    return first_held(selection, from_ns, to_ns) < to_ns;
 }
 
 // The next moment after a held one at which a filter may stop holding.

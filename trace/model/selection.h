@@ -34,6 +34,9 @@ bool selection_narrows(const struct selection *selection);
 // names windows.
 bool selection_meets(const struct selection *selection, uint64_t from_ns, uint64_t to_ns);
 
+// The first shown window in which it holds a moment of [from_ns, to_ns), or NO_WINDOW.
+uint32_t selection_window_in(const struct selection *selection, uint64_t from_ns, uint64_t to_ns);
+
 // Whether the time and step filters hold a moment.
 bool selection_holds(const struct selection *selection, uint64_t time_ns);
 
