@@ -72,8 +72,8 @@ class Running:
     def resume(self):
         os.write(self.process.stdin.fileno(), b"\n")
 
-    def finish(self, status=0):
-        stdout, stderr = self.process.communicate(timeout=PATIENCE_S)
+    def finish(self, status=0, patience_s=PATIENCE_S):
+        stdout, stderr = self.process.communicate(timeout=patience_s)
         texts = (data.decode(errors="replace") for data in (self.heard + stdout, stderr or b""))
         outcome = Outcome(self.process.returncode, *texts)
         assert status is None or outcome.status == status, outcome.stderr

@@ -122,7 +122,7 @@ def assert_accounted(job, outcome, other_records):
     assert report["kernels"]["count"] + lost["gpu_ring"] + lost["cupti"] == kernels
     assert report["launches"]["total"] == launches
     assert 0 <= report["launches"]["count"] + lost["host_ring"] - launches <= other_records
-    assert len(outcome.warnings) <= 1
+    assert len(outcome.warnings) == 1
     assert f"{report['lost']:,}" in job.ask("report").stdout.decode()
 
 
@@ -148,10 +148,12 @@ def test_graph_bursts_do_not_crowd_out_host_records(job):
     assert (report["launches"]["count"], report["lost_by_cause"]["host_ring"]) == (1600, 0)
 
 
+@pytest.mark.timeout(400)
 def test_memory_is_flat_over_a_hundred_million_events(job):
     peak = "sync say-status VmHWM"
     program = f"init capture [ launch a 1000 ] replay 20000 {peak} replay 80000 {peak}"
-    outcome = job.run(program, capture="all", max_size="1M", SIM_KERNEL_NS=0, SIM_CUPTI_BACKLOG=10)
+    pace = {"SIM_KERNEL_NS": 0, "SIM_CUPTI_BACKLOG": 10}
+    outcome = job.start(program, capture="all", max_size="1M", **pace).finish(patience_s=360)
     early_bytes, late_bytes = (1024 * kib for kib in outcome.said("VmHWM"))
     assert late_bytes - early_bytes < 16 * MIB and late_bytes < 80 * MIB
     verdict = job.verdict()

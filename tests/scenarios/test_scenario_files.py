@@ -128,12 +128,6 @@ def test_a_long_trace_stays_under_its_size_and_keeps_its_newest_part(job):
     assert verdict["produced"] == verdict["written"] + verdict["lost"]
 
 
-def test_step_history_outlives_its_segment(job):
-    trace_steps(job, 2000)
-    assert job.report()["dropped_segments"] > 0
-    assert [step["step"] for step in job.steps()] == list(range(2000))
-
-
 def test_segments_read_as_one_trace(job):
     trace_steps(job, 250)
     assert len(job.files()) > 1

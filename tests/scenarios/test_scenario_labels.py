@@ -143,7 +143,7 @@ def test_an_odd_name_stays_text_in_every_output(job, case):
     [
         ("init launch a 5 sync", "auto", 5, 0),
         ("init copy 4096 copy 64 sync", "auto", 0, 2),
-        ("init-driver", "auto", 0, 0),
+        ("init", "auto", 0, 0),
         ("init launch a 5 sync", "watch", 0, 0),
     ],
     ids=["no steps", "copies only", "empty", "no window"],

@@ -44,6 +44,12 @@ def test_an_injection_variable_that_is_set_is_left_alone(job):
     assert outcome.stdout == "theirs\n"
 
 
+def test_a_launcher_that_only_asks_about_devices_gets_no_file_thread_or_cupti(job):
+    outcome = job.run("init-driver expect-no-context sleep 100 say-status Threads")
+    assert (outcome.said("Threads"), outcome.stderr) == ([1], "")
+    assert not job.out.exists() and not job.events()
+
+
 def test_a_machine_with_no_gpu_gets_no_file(job):
     outcome = job.run("init-fails say-status Threads", SIM_DEVICES=0)
     assert (outcome.said("Threads"), outcome.stderr) == ([1], "")

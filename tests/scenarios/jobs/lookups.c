@@ -70,7 +70,9 @@ static void show_entry_point(void *driver, const char *name, int version) {
 static void show_pending_error(void *driver) {
     __typeof__(cuInit) *start = dlsym(driver, "cuInit");
     __typeof__(cuMemFree_v2) *release = dlsym(driver, "cuMemFree_v2");
+    __typeof__(cuDevicePrimaryCtxRetain) *retain = dlsym(driver, "cuDevicePrimaryCtxRetain");
     CHECK(start(0));
+    CHECK(retain(&(CUcontext){NULL}, 0)); // a real driver's start-up uses the loader too
     EXPECT(!dlsym(driver, "no_such_name"));
     release(0);
     printf("pending error: %s\n", dlerror() ? "kept" : "lost");
