@@ -29,7 +29,8 @@ static bool raise_to(_Atomic uint64_t *peak, uint64_t value) {
 
 static uint64_t change(struct account *account, enum memory_kind memory, int64_t change_bytes) {
     account->kind_bytes[memory] += (uint64_t)change_bytes;
-    uint64_t live_bytes = account->live_bytes += (uint64_t)change_bytes;
+    uint64_t live_bytes =
+        atomic_fetch_add(&account->live_bytes, (uint64_t)change_bytes) + (uint64_t)change_bytes;
     for (int period = 0; period < PEAK_PERIODS; period++)
         raise_to(&account->period_peak_bytes[period], live_bytes);
     if (raise_to(&account->peak_bytes, live_bytes)) {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "collector/collector.h"
 #include "collector/contexts.h"
 #include "collector/driver.h"
 #include "collector/kernel_names.h"
@@ -27,9 +28,17 @@ static uint64_t start_if_timed(const struct api *api) {
     return windows_is_open() || api->category == CALL_SYNC ? clock_now_ns() : 0;
 }
 
+// Not every process that calls cuInit goes on to use a device, but the runtime tidies up in all.
+static bool is_running_for(const struct api *api) {
+    enum phase phase = state_phase();
+    if (phase != PHASE_READY && phase != PHASE_STARTING)
+        return phase == PHASE_RUNNING;
+    return api->category != CALL_OTHER && !threads_local.ours && collector_start();
+}
+
 bool call_enter(struct call *call, struct api *api) {
     const void *frame = __builtin_frame_address(0);
-    struct thread *thread = state_phase() == PHASE_RUNNING ? outside_driver(frame) : NULL;
+    struct thread *thread = is_running_for(api) ? outside_driver(frame) : NULL;
     if (!thread)
         return false;
     *call = (struct call){.api = api, .thread = thread};

@@ -1,6 +1,7 @@
 #include "collector/collector.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@
 #include "collector/ranges.h"
 #include "collector/trace_files.h"
 #include "collector/windows.h"
+#include "trace/common/version.h"
 
 #define CONTROL_WAIT_NS (2 * SECOND)
 #define DISK_WAIT_NS (3 * SECOND)
@@ -44,9 +46,9 @@ static void fix_folder(char *dir) {
     size_t here_size = strcmp(here, "/") ? strlen(here) : 0, dir_size = strlen(dir) + 1;
     if (here_size + 1 + dir_size > SETTING_PATH_BYTES)
         return;
-    memmove(dir + here_size + 1, dir, dir_size);
-    memcpy(dir, here, here_size);
-    dir[here_size] = '/';
+    here[here_size] = '/';
+    memcpy(here + here_size + 1, dir, dir_size);
+    memcpy(dir, here, here_size + 1 + dir_size);
 }
 
 // CUDA does not work in the child of a process that has started it, and our threads are gone.
@@ -89,8 +91,10 @@ static void stop_tracing(void) {
     if (!is_ours())
         return;
     int saved = errno;
-    if (threads_local.thread && !threads_local.thread->writing)
+    if (threads_local.thread && !threads_local.thread->writing) {
         ranges_abandon(threads_local.thread);
+        ranges_abandon_started(threads_local.thread);
+    }
     static atomic_bool gave_up;
     if (!atomic_load(&gave_up) && !control_finish(clock_now_ns() + CONTROL_WAIT_NS) &&
         !atomic_exchange(&gave_up, true))
@@ -142,13 +146,15 @@ static void wait_for_start(void) {
         bell_sleep(100 * MICROSECOND);
 }
 
-void collector_start(void) {
-    if (state_phase() == PHASE_RUNNING || threads_local.ours || !collector_prepare())
-        return;
+void collector_ready(void) {
+    if (collector_prepare())
+        atomic_compare_exchange_strong(&state.phase, &(enum phase){PHASE_WAITING}, PHASE_READY);
+}
+
+bool collector_start(void) {
     int saved = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (atomic_compare_exchange_strong(&state.phase, &(enum phase){PHASE_WAITING},
-                                       PHASE_STARTING)) {
+    if (atomic_compare_exchange_strong(&state.phase, &(enum phase){PHASE_READY}, PHASE_STARTING)) {
         bool started = start();
         atomic_store(&state.phase, started ? PHASE_RUNNING : PHASE_OFF);
         if (started)
@@ -160,6 +166,20 @@ void collector_start(void) {
     }
     pthread_setcancelstate(cancellation, NULL);
     errno = saved;
+    return state_phase() == PHASE_RUNNING;
+}
+
+const char *collector_version(void) {
+    return GPUSHIM_VERSION;
+}
+
+static void warn_of_losses(void) {
+    uint64_t count = state.lost[LOSS_HOST_RING] + state.lost[LOSS_GPU_RING];
+    if (count && !disk_has_failed())
+        log_print(LOG_WARN,
+                  "warning: %" PRIu64 " records came faster than they could be written, and are "
+                  "lost; raise GPUSHIM_BUFFER, or use a faster disk",
+                  count);
 }
 
 static void say_where(void) {
@@ -191,7 +211,9 @@ void collector_end(enum end_reason reason) {
         return;
     }
     stop_tracing();
-    if (close_trace(control_is_ending_process() ? END_LAST_THREAD : reason))
+    bool whole = close_trace(control_is_ending_process() ? END_LAST_THREAD : reason);
+    warn_of_losses();
+    if (whole)
         say_where();
     atomic_store(&state.phase, PHASE_OFF);
 }

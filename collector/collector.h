@@ -12,8 +12,14 @@ bool collector_prepare(void);
 // Makes this copy of the collector do nothing. Before collector_prepare.
 void collector_disable(void);
 
-// CUDA has started. The first call starts our threads and the trace.
-void collector_start(void);
+// cuInit has succeeded.
+void collector_ready(void);
+
+// The job is about to use a device. If the collector is ready, this starts our threads and the
+// trace. Returns whether it is running.
+bool collector_start(void);
+
+const char *collector_version(void);
 
 // The rest do nothing in a child of vfork, are safe in a signal handler, and have deadlines.
 

@@ -185,14 +185,14 @@
          CUstreamCaptureMode m), (s, g, d, e, n, m), , contexts_capture_began()) \
     TWO(_ptsz, 10000, cuStreamEndCapture, , 10000, CAPTURE, FREE, (CUstream s, CUgraph *g), (s, g), \
         effects_ending_capture(&call, STREAM(s)), ) \
-    ONE(cuDevicePrimaryCtxRetain, , 7000, OTHER, STRUCTURE, (CUcontext *c, CUdevice d), (c, d), \
+    ONE(cuDevicePrimaryCtxRetain, , 7000, CONTEXT, STRUCTURE, (CUcontext *c, CUdevice d), (c, d), \
         , contexts_add(*c, d, true)) \
-    ONE(cuCtxCreate, _v2, 3020, OTHER, STRUCTURE, (CUcontext *c, unsigned flags, CUdevice d), \
+    ONE(cuCtxCreate, _v2, 3020, CONTEXT, STRUCTURE, (CUcontext *c, unsigned flags, CUdevice d), \
         (c, flags, d), , contexts_add(*c, d, false)) \
-    ONE(cuCtxCreate, _v3, 11040, OTHER, STRUCTURE, \
+    ONE(cuCtxCreate, _v3, 11040, CONTEXT, STRUCTURE, \
         (CUcontext *c, CUexecAffinityParam *p, int n, unsigned flags, CUdevice d), \
         (c, p, n, flags, d), , contexts_add(*c, d, false)) \
-    ONE(cuCtxCreate, _v4, 12050, OTHER, STRUCTURE, \
+    ONE(cuCtxCreate, _v4, 12050, CONTEXT, STRUCTURE, \
         (CUcontext *c, CUctxCreateParams *p, unsigned flags, CUdevice d), (c, p, flags, d), \
         , contexts_add(*c, d, false)) \
     ONE(cuCtxDestroy, _v2, 4000, OTHER, STRUCTURE, (CUcontext c), (c), \

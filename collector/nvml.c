@@ -60,7 +60,6 @@ static void read_device(int ordinal, const struct record_device *description) {
     atomic_store(&devices[ordinal].used_bytes, known ? memory.used : 0);
 }
 
-// Loads NVML only once a device is used: many processes start CUDA just to count the devices.
 static bool read_devices(void) {
     static bool loaded;
     for (int ordinal = 0; ordinal < DEVICES_LIMIT; ordinal++) {

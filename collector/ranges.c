@@ -179,13 +179,24 @@ uint64_t ranges_start(struct label label) {
     return id;
 }
 
+static void end_started(struct thread *thread, uint64_t id, uint8_t flags) {
+    struct started *entry = &started[id % STARTED_LIMIT];
+    if (!id || !atomic_compare_exchange_strong(&entry->id, &(uint64_t){id}, 0))
+        return;
+    finish(thread, &entry->range, entry->text, RANGE_STARTED, flags);
+    slots_give(started_taken, id % STARTED_LIMIT);
+}
+
 void ranges_end(uint64_t id) {
     struct thread *thread = current_thread();
-    struct started *entry = &started[id % STARTED_LIMIT];
-    if (!thread || !id || !atomic_compare_exchange_strong(&entry->id, &(uint64_t){id}, 0))
-        return;
-    finish(thread, &entry->range, entry->text, RANGE_STARTED, 0);
-    slots_give(started_taken, id % STARTED_LIMIT);
+    if (thread)
+        end_started(thread, id, 0);
+}
+
+void ranges_abandon_started(struct thread *thread) {
+    uint64_t ever_started = atomic_load(&started_count);
+    for (size_t slot = 0; slot < STARTED_LIMIT && slot < ever_started; slot++)
+        end_started(thread, atomic_load(&started[slot].id), RANGE_UNCLOSED);
 }
 
 void ranges_mark(struct label label) {

@@ -23,5 +23,7 @@ void ranges_mark(struct label label);
 
 // Writes what the calling thread still has pushed, as it or the process ends.
 void ranges_abandon(struct thread *thread);
+// The same for the ranges that any thread has started, as the process ends.
+void ranges_abandon_started(struct thread *thread);
 
 #endif

@@ -9,7 +9,8 @@
 
 enum phase {
     PHASE_UNPREPARED,
-    PHASE_WAITING, // settings are read, and CUDA has not started: no thread, no file
+    PHASE_WAITING, // settings are read; no thread, no file
+    PHASE_READY,   // the same, after cuInit: launchers get this far just to count the devices
     PHASE_STARTING,
     PHASE_RUNNING,
     PHASE_OFF, // hooks only call through: switched off, failed, ended, or a child of fork

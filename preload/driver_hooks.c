@@ -62,9 +62,9 @@ DRIVER_TABLE(ONE, TWO)
 
 // These three lead to the others, so they work before the collector has started.
 
-static CUresult started(CUresult status) {
+static CUresult initialised(CUresult status) {
     if (status == CUDA_SUCCESS)
-        collector_start();
+        collector_ready();
     return status;
 }
 
@@ -76,7 +76,7 @@ static CUresult answered(CUresult status, const char *name, void **function, int
     return status;
 }
 
-WRAPPERS(cuInit, PFN_cuInit_v2000, (unsigned flags), return started(real(flags));)
+WRAPPERS(cuInit, PFN_cuInit_v2000, (unsigned flags), return initialised(real(flags));)
 WRAPPERS(cuGetProcAddress, PFN_cuGetProcAddress_v11030,
          (const char *name, void **function, int version, cuuint64_t flags),
          return answered(real(name, function, version, flags), name, function, version, flags);)

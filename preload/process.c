@@ -10,7 +10,6 @@
 #include "collector/loader.h"
 #include "preload/effects.h"
 #include "preload/scope.h"
-#include "trace/common/version.h"
 
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
@@ -110,7 +109,7 @@ void export_exit_now_iso(int status) {
 EXPORTED const char *gpushim_version(void);
 
 const char *gpushim_version(void) {
-    return GPUSHIM_VERSION;
+    return collector_version();
 }
 
 // A shell has a setenv of its own, which must not run before the shell does.

@@ -26,7 +26,7 @@ enum { RUNTIME_TABLE(INDEX, INDEXES) INDEX_COUNT };
 _Static_assert((int)INDEX_COUNT <= (int)RUNTIME_HOOKS_LIMIT, "each hook has a target");
 
 // A call is recorded under the name that the program's source has; <<<>>> is cudaLaunchKernel.
-#define SOURCE_NAME(name) (INDEX_##name == INDEX___cudaLaunchKernel ? "cudaLaunchKernel" : #name)
+#define SOURCE_NAME(name) (&#name[INDEX_##name == INDEX___cudaLaunchKernel ? sizeof "__" - 1 : 0])
 #define HOOK(symbol, null_stream, name, category, parameters, arguments, before, after)            \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), cudaError_t parameters), #name); \
     EXPORTED cudaError_t export_##symbol parameters __asm__(#symbol);                              \

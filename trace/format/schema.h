@@ -258,6 +258,7 @@ enum call_category {
     CALL_FREE,
     CALL_CAPTURE,
     CALL_PROFILER,
+    CALL_CONTEXT, // makes or retains one
 };
 enum { CALL_CAPTURED = 1 }; // it went into a graph that was being captured, so it ran nothing
 

@@ -1,0 +1,128 @@
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+#include "collector/ring.h"
+#include "tests/unit/unit.h"
+
+enum { PRODUCERS = 4, ATTEMPTS = 50000, SMALL_POOL_BYTES = 32 << 10 };
+
+// Followed by `size` bytes, each the low byte of `serial`.
+struct probe {
+    uint64_t serial;
+    uint32_t size;
+};
+
+static struct bell bell;
+static struct ring_pool pool;
+static struct producer {
+    struct ring ring;
+    uint64_t dropped, serial_sum;
+    atomic_bool done;
+} producers[PRODUCERS];
+static struct { uint64_t count, next_serial, serial_sum; } seen[PRODUCERS];
+
+static bool push(unsigned who, uint64_t serial, uint32_t size) {
+    struct probe *probe = ring_reserve(&producers[who].ring, &pool, who, sizeof *probe + size);
+    if (!probe)
+        return false;
+    *probe = (struct probe){serial, size};
+    memset(probe + 1, (uint8_t)serial, size);
+    ring_commit(&producers[who].ring);
+    return true;
+}
+
+static void check(unsigned who, const void *record) {
+    const struct probe *probe = record;
+    const uint8_t *bytes = (const uint8_t *)(probe + 1);
+    assert_in_range(who, 0, PRODUCERS - 1);
+    assert_true(probe->serial >= seen[who].next_serial);
+    for (uint32_t i = 0; i < probe->size; i++)
+        if (bytes[i] != (uint8_t)probe->serial)
+            fail_msg("record %u of ring %u is torn", (unsigned)probe->serial, who);
+    seen[who].next_serial = probe->serial + 1;
+    seen[who].serial_sum += probe->serial;
+    seen[who].count++;
+}
+
+static uint64_t drain(unsigned who) {
+    return ring_drain(&producers[who].ring, &pool, check);
+}
+
+static void start_afresh(void) {
+    memset(producers, 0, sizeof producers);
+    memset(seen, 0, sizeof seen);
+    memset(&pool, 0, sizeof pool);
+    assert_true(ring_pool_init(&pool, SMALL_POOL_BYTES, &bell));
+}
+
+static void a_full_pool_refuses_until_it_is_drained(void **unused) {
+    (void)unused;
+    start_afresh();
+    uint32_t heard = bell_listen(&bell);
+    uint64_t serial = 0;
+    while (push(0, serial, 40))
+        serial++;
+    assert_in_range(serial * 64, SMALL_POOL_BYTES * 9 / 10, SMALL_POOL_BYTES);
+    assert_int_not_equal(bell_listen(&bell), heard);
+    assert_false(push(1, 0, 0));
+    assert_int_equal(drain(0), serial);
+    assert_true(push(1, 0, RING_RECORD_LIMIT_BYTES - sizeof(struct probe)));
+    assert_true(push(0, serial, 40));
+    assert_int_equal(drain(0) + drain(1), 2);
+}
+
+static void a_record_left_half_made_holds_up_nothing(void **unused) {
+    (void)unused;
+    start_afresh();
+    assert_true(push(0, 0, 8));
+    assert_non_null(ring_reserve(&producers[0].ring, &pool, 0, RING_RECORD_LIMIT_BYTES));
+    assert_int_equal(drain(0), 1);
+    for (uint64_t serial = 0; serial < 10000; serial++) {
+        assert_true(push(1, serial, 100));
+        assert_int_equal(drain(1), 1);
+    }
+    assert_true(push(0, 1, 8));
+    assert_int_equal(drain(0), 1);
+}
+
+static void *produce(void *argument) {
+    struct producer *producer = argument;
+    unsigned who = (unsigned)(producer - producers);
+    uint64_t seed = who + 1;
+    for (uint64_t serial = 0; serial < ATTEMPTS; serial++) {
+        if (push(who, serial, (uint32_t)random_below(&seed, 300))) {
+            producer->serial_sum += serial;
+        } else {
+            producer->dropped++;
+            sched_yield();
+        }
+    }
+    atomic_store(&producer->done, true);
+    return NULL;
+}
+
+static void racing_producers_lose_only_what_they_are_refused(void **unused) {
+    (void)unused;
+    start_afresh();
+    pthread_t threads[PRODUCERS];
+    for (unsigned who = 0; who < PRODUCERS; who++)
+        assert_int_equal(pthread_create(&threads[who], NULL, produce, &producers[who]), 0);
+    for (bool all_done = false; !all_done; sched_yield()) {
+        all_done = true;
+        for (unsigned who = 0; who < PRODUCERS; who++) {
+            all_done &= atomic_load(&producers[who].done);
+            drain(who);
+        }
+    }
+    for (unsigned who = 0; who < PRODUCERS; who++) {
+        pthread_join(threads[who], NULL);
+        assert_int_equal(seen[who].count + producers[who].dropped, ATTEMPTS);
+        assert_int_equal(seen[who].serial_sum, producers[who].serial_sum);
+    }
+    assert_in_range(atomic_load(&pool.pages_used), 1, PRODUCERS);
+}
+
+UNIT_MAIN(cmocka_unit_test(a_full_pool_refuses_until_it_is_drained),
+          cmocka_unit_test(a_record_left_half_made_holds_up_nothing),
+          cmocka_unit_test(racing_producers_lose_only_what_they_are_refused))
