@@ -7,13 +7,13 @@
 #include "collector/devices.h"
 #include "collector/disk.h"
 #include "collector/driver.h"
+#include "collector/loader.h"
 #include "collector/log.h"
 #include "collector/nvml.h"
 #include "collector/request.h"
 #include "collector/windows.h"
 #include "collector/workers.h"
 
-// CUDA may start inside a library's constructor, where the loader's lock keeps CUPTI from loading.
 #define FIRST_ROUND_WAIT_NS (500 * MILLISECOND)
 #define UNFINISHED_WORK_WAIT_NS SECOND
 
@@ -87,8 +87,16 @@ static void run(void *unused) {
     request_finish(&finish, UINT64_MAX);
 }
 
+static void attach_now(void *unused) {
+    (void)unused;
+    attachment_tick();
+}
+
 bool control_start(void (*exit_handler)(void)) {
     static const struct worker control = {WORKER_PREFIX "control", run, NULL, false};
+    // A job may use CUDA from a library's constructor, and only that thread can then load CUPTI.
+    if (windows_is_open() && loader_is_held_by_caller())
+        workers_run_here(&(struct worker){control.name, attach_now, NULL, false});
     before_cupti_exits = exit_handler;
     return workers_start(&control);
 }

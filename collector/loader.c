@@ -8,11 +8,14 @@
 #include "collector/bell.h"
 #include "collector/clock.h"
 #include "collector/libc_lookup.h"
+#include "collector/request.h"
 #include "collector/workers.h"
 
 #define FORK_WAIT_NS (2 * SECOND)
+#define PROBE_WAIT_NS (100 * MILLISECOND)
 
 static atomic_int users, forks;
+static _Thread_local bool holds_loader __attribute__((tls_model("initial-exec")));
 
 void *loader_symbol(void *handle, const char *name) {
     static _Atomic(void *) known;
@@ -124,9 +127,25 @@ void *loader_load(const char *path, char *error, size_t error_size) {
     struct load request = {path, error, error_size, NULL};
     snprintf(error, error_size, "no thread could be started to load it");
     loader_enter();
-    workers_run(&(struct worker){WORKER_PREFIX "load", load, &request, true});
+    if (holds_loader)
+        load(&request);
+    else
+        workers_run(&(struct worker){WORKER_PREFIX "load", load, &request, true});
     loader_leave();
     return request.handle;
+}
+
+static void pass_through_loader(void *passed) {
+    loader_symbol(RTLD_DEFAULT, "dlopen");
+    request_finish(passed, UINT64_MAX);
+}
+
+bool loader_is_held_by_caller(void) {
+    static struct request passed;
+    static const struct worker probe = {WORKER_PREFIX "probe", pass_through_loader, &passed, false};
+    holds_loader = workers_start(&probe) &&
+                   !request_make(&passed, &passed.done, clock_now_ns() + PROBE_WAIT_NS);
+    return holds_loader;
 }
 
 static _Thread_local int depth __attribute__((tls_model("initial-exec")));

@@ -45,6 +45,10 @@ void *loader_symbol_from(const struct loaded_object *object, const char *name);
 // NULL, with the loader's reason in `error`.
 void *loader_load(const char *path, char *error, size_t error_size);
 
+// Whether other threads cannot enter the loader just now, as when the caller is in the constructor
+// of a library that is being loaded. Once in a process; loader_load then works on this thread.
+bool loader_is_held_by_caller(void);
+
 // Our threads put these around whatever may enter the loader, and fork waits for them: a child
 // would inherit the loader's locks held.
 void loader_enter(void);

@@ -1,5 +1,6 @@
 #include "collector/log.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -12,7 +13,7 @@
 #include "collector/clock.h"
 #include "collector/state.h"
 
-enum { MESSAGES_LIMIT = 64, MESSAGE_BYTES = 1024, KERNEL_SIGSET_BYTES = 8 };
+enum { MESSAGES_LIMIT = 64, MESSAGE_BYTES = 1024, KERNEL_SIGSET_BYTES = 8, HIGH_DESCRIPTOR = 900 };
 
 static struct message {
     atomic_bool ready, printed;
@@ -77,23 +78,25 @@ bool log_notice(size_t number, struct record_notice *notice) {
     return true;
 }
 
-static bool stderr_takes_a_line(void) {
+static bool is_first_stderr(int fd) {
     struct stat now;
-    if (!had_stderr || fstat(STDERR_FILENO, &now) != 0 || now.st_dev != first_stderr.st_dev ||
-        now.st_ino != first_stderr.st_ino)
-        return false;
-    struct pollfd request = {.fd = STDERR_FILENO, .events = POLLOUT};
+    return had_stderr && fstat(fd, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
+static bool takes_a_line(int fd) {
+    struct pollfd request = {.fd = fd, .events = POLLOUT};
     struct timespec at_once = {0};
     return syscall(SYS_ppoll, &request, 1, &at_once, NULL, 0) == 1 && request.revents == POLLOUT;
 }
 
 // A broken pipe, a file size limit or a terminal that we are not in front of would signal the job.
-static void write_without_signals(const char *line, size_t size) {
+static void write_without_signals(int fd, const char *line, size_t size) {
     sigset_t all, before, pending, raised;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     sigpending(&pending);
-    if (syscall(SYS_write, STDERR_FILENO, line, size) < 0) {
+    if (syscall(SYS_write, fd, line, size) < 0) {
         sigemptyset(&raised);
         if (!sigismember(&pending, SIGPIPE))
             sigaddset(&raised, SIGPIPE);
@@ -103,6 +106,19 @@ static void write_without_signals(const char *line, size_t size) {
         syscall(SYS_rt_sigtimedwait, &raised, NULL, &at_once, KERNEL_SIGSET_BYTES);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+// The job may put another file in place of standard error at any moment, so what is checked and
+// written is a copy, far from the numbers that it hands out next.
+static void write_line(const char *line, size_t size) {
+    if (!is_first_stderr(STDERR_FILENO))
+        return;
+    int copy = (int)syscall(SYS_fcntl, STDERR_FILENO, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    int fd = copy < 0 ? STDERR_FILENO : copy;
+    if (takes_a_line(fd) && is_first_stderr(fd))
+        write_without_signals(fd, line, size);
+    if (copy >= 0)
+        syscall(SYS_close, copy);
 }
 
 void log_print(enum log_level level, const char *format, ...) {
@@ -116,8 +132,7 @@ void log_print(enum log_level level, const char *format, ...) {
     va_end(arguments);
     size = strlen(line);
     line[size++] = '\n';
-    if (stderr_takes_a_line())
-        write_without_signals(line, size);
+    write_line(line, size);
 }
 
 void log_print_pending(void) {

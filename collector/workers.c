@@ -65,3 +65,18 @@ bool workers_run(const struct worker *worker) {
     pthread_t thread;
     return create(worker, &thread) && pthread_join(thread, NULL) == 0;
 }
+
+void workers_run_here(const struct worker *worker) {
+    sigset_t all, before;
+    char name[16] = "";
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    prctl(PR_GET_NAME, name);
+    prctl(PR_SET_NAME, worker->name);
+    struct thread_local_part own = threads_local;
+    threads_local = (struct thread_local_part){.ours = true};
+    worker->run(worker->argument);
+    threads_local = own;
+    prctl(PR_SET_NAME, name);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}

@@ -22,4 +22,7 @@ bool workers_start(const struct worker *worker);
 // Returns when the worker has.
 bool workers_run(const struct worker *worker);
 
+// Runs the worker on the calling thread, dressed as one of ours, as threads that it starts will be.
+void workers_run_here(const struct worker *worker);
+
 #endif
