@@ -103,6 +103,7 @@ bool call_take_back(struct call *call, int status) {
 
 void call_queued(struct call *call, void *stream, uint64_t amount) {
     call->amount = amount;
+    call->stream = stream;
     call->captured = contexts_capturing() && driver_is_capturing(stream);
     if (!call->captured && !call->correlation && call->start_ns &&
         atomic_load_explicit(&window_flags.uncovered, memory_order_relaxed))
@@ -147,7 +148,8 @@ static void write_call(const struct call *call) {
                                    .name = call->name,
                                    .status = (uint16_t)call->status,
                                    .category = (uint8_t)call->api->category,
-                                   .flags = call->captured ? CALL_CAPTURED : 0};
+                                   .flags = call->direction | (call->captured ? CALL_CAPTURED : 0),
+                                   .stream = call_number_for(call->stream)};
     threads_commit(call->thread);
 }
 

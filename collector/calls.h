@@ -22,10 +22,11 @@ struct call {
     uint64_t start_ns, end_ns; // 0 unless the call is timed
     uint64_t correlation, amount;
     struct pending_free freeing;
-    void *stream; // whose capture the call is to end
+    void *stream; // that it queues work on, or whose capture it is to end
     uint32_t name;
     int status, saved_errno;
     bool captured, ends_step, ends_capture;
+    uint8_t direction; // CALL_TO_DEVICE, CALL_TO_HOST or 0
 };
 
 // False if the hook should only call through: the collector is not running, or the call is made
@@ -44,6 +45,12 @@ bool call_take_back(struct call *call, int status);
 // or NULL if it is not known.
 void call_queued(struct call *call, void *stream, uint64_t amount);
 void call_launched(struct call *call, void *stream, void *function, uint64_t blocks);
+
+// Stands for a stream's or a graph's handle in a record.
+static inline uint32_t call_number_for(const void *handle) {
+    uintptr_t bits = (uintptr_t)handle;
+    return (uint32_t)(bits ^ bits >> 32);
+}
 
 // From CUPTI's callback: ties the calling thread's current call to the GPU work that it causes.
 void call_correlate(uint64_t correlation);

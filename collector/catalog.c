@@ -111,7 +111,7 @@ void catalog_update(struct chunk_builder *catalog) {
 uint64_t catalog_lost_records(void) {
     uint64_t count = 0;
     for (int cause = 0; cause < LOSS_CAUSE_LIMIT; cause++)
-        if (cause != LOSS_NAMES && cause != LOSS_LEDGER)
+        if (cause < LOSS_NAMES)
             count += told.lost[cause];
     return count;
 }

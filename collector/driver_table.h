@@ -40,16 +40,16 @@
     ONE(cuLaunchGridAsync, , 2000, LAUNCH, WORK, (CUfunction f, int x, int y, CUstream s), \
         (f, x, y, s), , LAUNCHED(s, f, x, y, 1)) \
     TWO(_ptsz, 10000, cuGraphLaunch, , 10000, GRAPH_LAUNCH, WORK, (CUgraphExec g, CUstream s), \
-        (g, s), , LAUNCHED(s, NULL, 0, 0, 0))
+        (g, s), , REPLAYED(s, g))
 
 // Most copies and memsets come as a blocking form, and as one that takes a stream as well.
 #define LISTED(...) __VA_ARGS__
 #define BLOCKING(TWO, category, name, suffix, since, parameters, arguments, bytes) \
     TWO(_ptds, 7000, name, suffix, since, category, WORK, parameters, arguments, \
-        , QUEUED(NULL, bytes))
+        call.direction = DIRECTION_OF(#name), QUEUED(NULL, bytes))
 #define STREAMED(TWO, category, name, suffix, since, parameters, arguments, bytes) \
     TWO(_ptsz, 7000, name, suffix, since, category, WORK, (LISTED parameters, CUstream s), \
-        (LISTED arguments, s), , QUEUED(s, bytes))
+        (LISTED arguments, s), call.direction = DIRECTION_OF(#name), QUEUED(s, bytes))
 #define BOTH_COPIES(TWO, name, ...) \
     BLOCKING(TWO, COPY, name, __VA_ARGS__) STREAMED(TWO, COPY, name##Async, __VA_ARGS__)
 #define BOTH_MEMSETS(TWO, name, ...) \

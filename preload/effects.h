@@ -15,6 +15,12 @@
 #define QUEUED(stream, bytes) call_queued(&call, STREAM(stream), bytes)
 #define LAUNCHED(stream, function, x, y, z) \
     call_launched(&call, STREAM(stream), function, (uint64_t)(x) * (uint64_t)(y) * (uint64_t)(z))
+#define REPLAYED(stream, graph) call_launched(&call, STREAM(stream), NULL, call_number_for(graph))
+// The compiler works this out.
+#define DIRECTION_OF(name)                            \
+    (__builtin_strstr(name, "Hto")   ? CALL_TO_DEVICE \
+     : __builtin_strstr(name, "toH") ? CALL_TO_HOST   \
+                                     : 0)
 #define ALLOCATED(space, key, bytes, memory)                                                  \
     allocations_add(LEDGER_##space, (uintptr_t)(key), call.amount = (bytes), MEMORY_##memory, \
                     ON_CURRENT_DEVICE)

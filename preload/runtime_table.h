@@ -18,7 +18,7 @@
     TWO(_ptsz, cudaLaunchKernelExC, LAUNCH, (const cudaLaunchConfig_t *c, const void *f, void **a), \
         (c, f, a), , LAUNCHED(c->stream, NULL, c->gridDim.x, c->gridDim.y, c->gridDim.z)) \
     TWO(_ptsz, cudaGraphLaunch, GRAPH_LAUNCH, (cudaGraphExec_t g, cudaStream_t s), (g, s), \
-        , LAUNCHED(s, NULL, 0, 0, 0)) \
+        , REPLAYED(s, g)) \
     TWO(_ptds, cudaMemcpy, COPY, (void *d, const void *f, size_t n, enum cudaMemcpyKind k), \
         (d, f, n, k), call.amount = n, ) \
     TWO(_ptsz, cudaMemcpyAsync, COPY, \

@@ -4,6 +4,7 @@
 #define GPUSHIM_COMMON_SETTINGS_H
 
 #include "trace/common/spans.h"
+#include "trace/common/step_event.h"
 
 enum { SETTING_PATH_BYTES = 4096, SETTING_WORD_BYTES = 65, SETTING_GLOB_BYTES = 512 };
 
@@ -16,7 +17,28 @@ enum capture_mode {
     CAPTURE_OFF,
 };
 
-enum step_rule { STEP_ON_AUTO, STEP_ON_NVTX, STEP_ON_KERNEL, STEP_ON_GRAPH, STEP_ON_SYNC };
+enum step_rule {
+    STEP_ON_AUTO,
+    STEP_ON_NVTX,
+    STEP_ON_KERNEL,
+    STEP_ON_GRAPH,
+    STEP_ON_SYNC,
+    STEP_ON_API,
+    STEP_ON_OPTIMIZER
+};
+
+// What marks a step as being of one stage. STAGE_ON_AUTO leaves it to the evidence.
+struct stage_rule {
+    enum { STAGE_ON_AUTO, STAGE_ON_NVTX, STAGE_ON_KERNEL, STAGE_ON_GRAPH } kind;
+    char glob[SETTING_GLOB_BYTES];
+};
+
+// `decode:50+20` skips 50 steps of that stage and then takes 20. A count of 0 asks for nothing.
+struct stage_window {
+    uint64_t skip, count;
+};
+
+enum { EXPORTS_CHROME = 1 };
 enum rank_choice { RANKS_ALL, RANKS_LOCAL0, RANKS_LISTED };
 enum log_level { LOG_QUIET, LOG_WARN, LOG_INFO, LOG_DEBUG };
 enum { RECORDS_GPU = 1, RECORDS_API = 2, RECORDS_MEMORY = 4, RECORDS_NVTX = 8 };
@@ -34,6 +56,13 @@ struct settings {
     unsigned record;
     uint64_t buffer_bytes, max_size_bytes, flush_ns, sample_ns;
     enum log_level log;
+    struct stage_window stages[STAGE_LIMIT]; // for STAGE_PREFILL and STAGE_DECODE
+    struct stage_rule stage_on[STAGE_LIMIT];
+    uint64_t deadline_ns;
+    uint64_t slow_step_percent; // `2x` is 200; 0 for off
+    bool drive;
+    char then[SETTING_PATH_BYTES];
+    unsigned exports;
 };
 
 struct setting {

@@ -47,7 +47,8 @@ enum chunk_class {
     K(15, TRANSFER, transfer, CHUNK_GPU)      \
     K(16, MEMORY, memory, CHUNK_SAMPLES)      \
     K(17, LIVE, live, CHUNK_LEDGER)           \
-    K(18, END, end, CHUNK_END)
+    K(18, END, end, CHUNK_END)                \
+    K(19, GAP, gap, CHUNK_CATALOG)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
 // Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; TEXT, inline bytes.
@@ -80,14 +81,22 @@ enum chunk_class {
 // The trace clock and the Unix time, read together.
 #define CLOCK_FIELDS(F, k) F(k, U64, time_ns, TIME) F(k, U64, wall_ns, SLOW)
 
-// Written when a window opens (end_ns 0) and again when it closes. Windows never overlap. A call
-// belongs to the window in [start_ns, end_ns) of which it starts, and GPU work to its call's.
-#define WINDOW_FIELDS(F, k)   \
-    F(k, U64, start_ns, TIME) \
-    F(k, U64, end_ns, SLOW)   \
-    F(k, U32, number, SLOW)   \
-    F(k, U8, cause, ANY)      \
-    F(k, U8, flags, ANY)
+// A window is written when it opens (end_ns 0), when it closes and when its flags change; a stage's
+// window has a piece for each run of its steps, with one number and different starts. Windows may
+// overlap, and may be written well after the time that they cover. A call is in the windows in
+// [start_ns, end_ns) of which it starts, and GPU work in its call's. `request` is the id of the
+// `gpushim start` that asked for it, or 0. The counts of steps are 0 where they do not apply.
+#define WINDOW_FIELDS(F, k)      \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, end_ns, SLOW)      \
+    F(k, U32, number, SLOW)      \
+    F(k, U8, cause, ANY)         \
+    F(k, U8, flags, ANY)         \
+    F(k, U64, request, ANY)      \
+    F(k, U64, steps_wanted, ANY) \
+    F(k, U64, steps_got, ANY)    \
+    F(k, U8, stage, ANY)         \
+    F(k, TEXT, label, ANY)
 
 // A message that the shim gave, or would have given, on standard error.
 #define NOTICE_FIELDS(F, k) F(k, U64, time_ns, TIME) F(k, U8, level, ANY) F(k, TEXT, text, ANY)
@@ -117,10 +126,13 @@ enum chunk_class {
     F(k, U64, launches, SLOW)    \
     F(k, U64, sync_ns, SLOW)     \
     F(k, U64, peak_bytes, SLOW)  \
-    F(k, U8, flags, ANY)
+    F(k, U8, flags, ANY)         \
+    F(k, U8, stage, ANY)         \
+    F(k, U8, source, ANY)
 
 // One CUDA call. `api` is the function, `name` the kernel that it launched, `amount` the bytes
-// that it moved or asked for, or the blocks that it launched; `status` is CUDA's result.
+// that it moved or asked for, the blocks that it launched, or a number that stands for the graph;
+// `stream` stands for its stream in the same way. `status` is CUDA's result.
 #define CALL_FIELDS(F, k)        \
     F(k, U64, start_ns, TIME)    \
     F(k, U64, duration_ns, SPAN) \
@@ -131,7 +143,8 @@ enum chunk_class {
     F(k, NAME, name, KEY)        \
     F(k, U16, status, ANY)       \
     F(k, U8, category, ANY)      \
-    F(k, U8, flags, ANY)
+    F(k, U8, flags, ANY)         \
+    F(k, U32, stream, ANY)
 
 // An NVTX range or mark, written when it ends. Its label is `name` if that is not 0, else `text`.
 #define RANGE_FIELDS(F, k)       \
@@ -214,6 +227,9 @@ enum chunk_class {
     F(k, U64, launches, ANY) \
     F(k, U8, reason, ANY)
 
+// CUPTI was left to another profiler, so no GPU work is recorded. end_ns is 0 while that lasts.
+#define GAP_FIELDS(F, k) F(k, U64, start_ns, TIME) F(k, U64, end_ns, SLOW)
+
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
 
 enum window_cause {
@@ -224,28 +240,41 @@ enum window_cause {
     WINDOW_STEPS,
     WINDOW_RANGE,
     WINDOW_PROFILER_API,
+    WINDOW_STAGE,
+    WINDOW_SLOW_STEP,
 };
 enum {
     WINDOW_NO_GPU = 1,    // CUPTI was not attached: host records only
     WINDOW_LATE = 2,      // it opened later than asked
     WINDOW_UNDRAINED = 4, // some of its GPU work had not finished when tracing had to stop
+    WINDOW_EXPIRED = 8,   // its deadline closed it
+    WINDOW_STOPPED = 16,  // `gpushim stop` or the end of the process cut it short
+    WINDOW_YIELDED = 32,  // another profiler had CUPTI for some of it
+    WINDOW_SAVED = 64,    // it is over, and all of its records stand before this one
+    WINDOW_LAST = 128,    // its request has no window after this
 };
 
 enum notice_level { NOTICE_WARNING = 1, NOTICE_INFO = 2 };
 
 enum loss_cause {
-    LOSS_HOST_RING, // the host rings were full
-    LOSS_GPU_RING,  // the GPU rings were full
-    LOSS_NO_RING,   // more threads than rings, or a record made inside another (signal handler)
-    LOSS_CUPTI,     // CUPTI dropped it
-    LOSS_DISK,      // it could not be written
-    LOSS_RANGES,    // too many NVTX ranges were open
-    LOSS_NAMES,     // not a record: a name did not fit in the name table
-    LOSS_LEDGER,    // not a record: an allocation did not fit in the ledger, so totals are low
+    LOSS_HOST_RING,   // the host rings were full
+    LOSS_GPU_RING,    // the GPU rings were full
+    LOSS_NO_RING,     // more threads than rings, or a record made inside another (signal handler)
+    LOSS_CUPTI,       // CUPTI dropped it
+    LOSS_DISK,        // it could not be written
+    LOSS_RANGES,      // too many NVTX ranges were open
+    LOSS_NAMES,       // not a record: a name did not fit in the name table
+    LOSS_LEDGER,      // not a record: an allocation did not fit in the ledger, so totals are low
+    LOSS_STEP_EVENTS, // not a record: the step detector missed a call, so steps may be miscounted
     LOSS_CAUSE_LIMIT
 };
 
-enum { STEP_TRACED = 1 }; // a window was open from its start to its end
+enum {
+    STEP_TRACED = 1, // a window was open from its start to its end
+    STEP_SLOWED = 2, // not so, but it bore some of the cost of tracing
+    STEP_SLOW = 4,   // it set off GPUSHIM_SLOW_STEP
+};
+// A step's and a window's `stage`, and a step's `source`, are those of trace/common/step_event.h.
 
 enum call_category {
     CALL_OTHER,
@@ -260,7 +289,11 @@ enum call_category {
     CALL_PROFILER,
     CALL_CONTEXT, // makes or retains one
 };
-enum { CALL_CAPTURED = 1 }; // it went into a graph that was being captured, so it ran nothing
+enum {
+    CALL_CAPTURED = 1,  // it went into a graph that was being captured, so it ran nothing
+    CALL_TO_DEVICE = 2, // a copy whose function says that it is from the host
+    CALL_TO_HOST = 4,   // or to it
+};
 
 enum range_shape { RANGE_PUSHED, RANGE_STARTED, RANGE_MARK };
 enum { RANGE_UNCLOSED = 1 }; // its thread or process ended first
