@@ -74,11 +74,10 @@ static void add_settings(struct chunk_builder *catalog) {
                                            [CAPTURE_RANGE] = "range",
                                            [CAPTURE_WATCH] = "watch",
                                            [CAPTURE_OFF] = "off"};
-    static const char *const step_sources[] = {[STEP_ON_AUTO] = "none",
-                                               [STEP_ON_NVTX] = "nvtx",
-                                               [STEP_ON_KERNEL] = "kernel",
-                                               [STEP_ON_GRAPH] = "graph",
-                                               [STEP_ON_SYNC] = "sync"};
+    static const char *const step_sources[] = {
+        [STEP_ON_AUTO] = "auto",          [STEP_ON_NVTX] = "nvtx", [STEP_ON_KERNEL] = "kernel",
+        [STEP_ON_GRAPH] = "graph",        [STEP_ON_SYNC] = "sync", [STEP_ON_API] = "api",
+        [STEP_ON_OPTIMIZER] = "optimizer"};
     add_text(catalog, "capture",
              captures[identity_is_chosen() ? state.settings.capture : CAPTURE_WATCH]);
     add_text(catalog, "step_source", step_sources[state.settings.step_on]);

@@ -114,6 +114,43 @@ static void a_window_makes_watching_the_default(void **state) {
     assert_int_equal(settings.capture, CAPTURE_WATCH);
 }
 
+static void each_stage_has_its_count_and_its_rule(void **state) {
+    (void)state;
+    assert_int_equal(with("GPUSHIM_STAGES=Prefill : 3, decode:50 + 20")->capture, CAPTURE_WATCH);
+    assert_int_equal(settings.stages[STAGE_PREFILL].skip, 0);
+    assert_int_equal(settings.stages[STAGE_PREFILL].count, 3);
+    assert_int_equal(settings.stages[STAGE_DECODE].skip, 50);
+    assert_int_equal(settings.stages[STAGE_DECODE].count, 20);
+    assert_int_equal(with("GPUSHIM_STAGES=decode:+2")->stages[STAGE_DECODE].count, 2);
+    assert_int_equal(settings.stages[STAGE_PREFILL].count, 0);
+    const struct stage_rule *rules =
+        with("GPUSHIM_STAGE_ON=prefill=NVTX:A=b\\;* ; Decode = graph")->stage_on;
+    assert_int_equal(rules[STAGE_PREFILL].kind, STAGE_ON_NVTX);
+    assert_string_equal(rules[STAGE_PREFILL].glob, "A=b\\;* ");
+    assert_int_equal(rules[STAGE_DECODE].kind, STAGE_ON_GRAPH);
+    with("GPUSHIM_STAGE_ON=decode=kernel:*paged*");
+    assert_int_equal(rules[STAGE_PREFILL].kind, STAGE_ON_AUTO);
+    assert_int_equal(rules[STAGE_DECODE].kind, STAGE_ON_KERNEL);
+    assert_string_equal(rules[STAGE_DECODE].glob, "*paged*");
+}
+
+static void the_settings_around_windows_take_their_values(void **state) {
+    (void)state;
+    assert_int_equal(with("GPUSHIM_STEP_ON=api")->step_on, STEP_ON_API);
+    assert_int_equal(settings.deadline_ns, 60000000000);
+    assert_false(settings.slow_step_percent || settings.drive || settings.exports ||
+                 *settings.then);
+    assert_int_equal(with("GPUSHIM_STEP_ON=optimizer")->step_on, STEP_ON_OPTIMIZER);
+    assert_int_equal(with("GPUSHIM_DEADLINE=2s")->deadline_ns, 2000000000);
+    assert_int_equal(with("GPUSHIM_SLOW_STEP=12 X")->slow_step_percent, 1200);
+    assert_int_equal(with("GPUSHIM_SLOW_STEP=1.259x")->slow_step_percent, 125);
+    assert_true(with("GPUSHIM_DRIVE=1")->drive);
+    assert_string_equal(with("GPUSHIM_THEN= Echo 'a b'")->then, " Echo 'a b'");
+    assert_int_equal(with("GPUSHIM_EXPORT=Chrome")->exports, EXPORTS_CHROME);
+    assert_false(LOAD("GPUSHIM_BUFFER=x", "GPUSHIM_STAGES=decode:1", "GPUSHIM_SLOW_STEP=2x"));
+    assert_false(settings.stages[STAGE_DECODE].count || settings.slow_step_percent);
+}
+
 static void record_is_a_list_or_changes_to_the_default(void **state) {
     (void)state;
     assert_int_equal(with("GPUSHIM_RECORD=GPU, nvtx")->record, RECORDS_GPU | RECORDS_NVTX);
@@ -138,8 +175,23 @@ static void a_bad_value_is_named_with_its_cause_and_form(void **state) {
         {"GPUSHIM_STEPS=ten", "missing"},
         {"GPUSHIM_TIME=30+5", "unit"},
         {"GPUSHIM_STEP_ON=kernel", "choices"},
-        {"GPUSHIM_STEP_ON=optimizer", "not available in this version"},
-        {"GPUSHIM_STEP_ON=api", "not available in this version"},
+        {"GPUSHIM_STAGES=prefill", "colon"},
+        {"GPUSHIM_STAGES=warmup:3", "prefill or decode"},
+        {"GPUSHIM_STAGES=decode:0", "no steps"},
+        {"GPUSHIM_STAGES=decode:1,decode:2", "twice"},
+        {"GPUSHIM_STAGES=decode:1-3", "comma"},
+        {"GPUSHIM_STAGE_ON=decode=sync", "graph"},
+        {"GPUSHIM_STAGE_ON=decode=nvtx:;prefill=graph", "glob"},
+        {"GPUSHIM_STAGE_ON=decode=graph;decode=graph", "twice"},
+        {"GPUSHIM_STAGE_ON=decode=graphs", "semicolon"},
+        {"GPUSHIM_DEADLINE=60", "unit"},
+        {"GPUSHIM_SLOW_STEP=2", "x must"},
+        {"GPUSHIM_SLOW_STEP=1x", "less than"},
+        {"GPUSHIM_SLOW_STEP=99999999999999999999x", "too large"},
+        {"GPUSHIM_DRIVE=2", "choices"},
+        {"GPUSHIM_EXPORT=chrome,html", "not available in this version"},
+        {"GPUSHIM_EXPORT=snapshot", "not available in this version"},
+        {"GPUSHIM_EXPORT=chromes", "choices"},
         {"GPUSHIM_RECORD=+stacks", "not available in this version"},
         {"GPUSHIM_RECORD=gpu,ops", "not available in this version"},
         {"GPUSHIM_RECORD=gpu api", "choices"},
@@ -180,6 +232,8 @@ static void texts_fit_up_to_their_limits(void **state) {
     } cases[] = {{"GPUSHIM_DIR=", 4095},
                  {"GPUSHIM_CUPTI=", 4095},
                  {"GPUSHIM_PREFIX=", 64},
+                 {"GPUSHIM_THEN=", 4095},
+                 {"GPUSHIM_STAGE_ON=decode=nvtx:", 511},
                  {"GPUSHIM_CAPTURE=range:", 511},
                  {"GPUSHIM_STEP_ON=nvtx:", 511}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -204,7 +258,8 @@ static void an_unknown_name_gets_the_nearest(void **state) {
         {"GPUSHIM_RANK=1", "GPUSHIM_RANKS?"},
         {"GPUSHIM_SIZE=1", "did you mean"},
         {"gpushim_dir=1", "GPUSHIM_DIR?"},
-        {"GPUSHIM_STAGE=1", "GPUSHIM_STAGES, which is not available in this version?"},
+        {"GPUSHIM_STAGE=1", "GPUSHIM_STAGES?"},
+        {"GPUSHIM_HANGS=1", "GPUSHIM_HANG, which is not available in this version?"},
         {"GPUSHIM_HANG=1s", "GPUSHIM_HANG is not available in this version"},
         {"GPUSHIM_\x1b[2J=1", "GPUSHIM_\\x1b[2J is not"},
     };
@@ -263,6 +318,8 @@ UNIT_MAIN(cmocka_unit_test(defaults_are_the_documented_ones),
           cmocka_unit_test(an_empty_value_is_unset),
           cmocka_unit_test(lookup_takes_the_first_whole_name),
           cmocka_unit_test(a_window_makes_watching_the_default),
+          cmocka_unit_test(each_stage_has_its_count_and_its_rule),
+          cmocka_unit_test(the_settings_around_windows_take_their_values),
           cmocka_unit_test(record_is_a_list_or_changes_to_the_default),
           cmocka_unit_test(a_bad_value_is_named_with_its_cause_and_form),
           cmocka_unit_test(after_a_bad_value_the_rest_only_watch),

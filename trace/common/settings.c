@@ -2,6 +2,7 @@
 #include "trace/common/settings.h"
 
 #include "trace/common/scan.h"
+#include "trace/common/stages.h"
 
 #include <string.h>
 
@@ -10,10 +11,7 @@
 enum { PREFIX_BYTES = sizeof PREFIX - 1, QUOTE_BYTES = 64, MESSAGE_BYTES = 512 };
 
 // Names that are kept for settings which this version lacks.
-static const char *const reserved[] = {
-    "GPUSHIM_STAGES", "GPUSHIM_DEADLINE", "GPUSHIM_STAGE_ON", "GPUSHIM_SLOW_STEP", "GPUSHIM_HANG",
-    "GPUSHIM_DRIVE",  "GPUSHIM_THEN",     "GPUSHIM_EXPORT",   "GPUSHIM_PARALLEL",
-};
+static const char *const reserved[] = {"GPUSHIM_HANG", "GPUSHIM_PARALLEL"};
 enum { RESERVED_COUNT = sizeof reserved / sizeof *reserved };
 
 // Not a setting: it is for handing a trace's path to other programs.
@@ -169,6 +167,8 @@ static void only_watch(struct settings *settings) {
         settings->capture = CAPTURE_WATCH;
     settings->capture_glob[0] = '\0';
     settings->steps.count = settings->time.count = 0;
+    memset(settings->stages, 0, sizeof settings->stages);
+    settings->slow_step_percent = 0;
 }
 
 bool settings_load(struct settings *settings, char *const *environment,
@@ -181,7 +181,8 @@ bool settings_load(struct settings *settings, char *const *environment,
         good &= load_one(&table[i], settings, environment, complain, context);
     if (complain)
         complain_of_names(environment, complain, context);
-    bool has_windows = settings->steps.count || settings->time.count;
+    bool has_windows =
+        settings->steps.count || settings->time.count || stages_wanted(settings->stages);
     if (!good)
         only_watch(settings);
     else if (has_windows && !settings_lookup(environment, "GPUSHIM_CAPTURE"))

@@ -1,6 +1,7 @@
 // Each setting's row and parser.
 #include "trace/common/scan.h"
 #include "trace/common/settings.h"
+#include "trace/common/stages.h"
 #include "trace/common/units.h"
 
 #include <string.h>
@@ -130,15 +131,86 @@ static const char *parse_time(const char *value, struct settings *settings) {
 
 static const char *parse_step_on(const char *value, struct settings *settings) {
     static const struct choice choices[] = {
-        {"auto", STEP_ON_AUTO},       {"nvtx:", STEP_ON_NVTX}, {"kernel:", STEP_ON_KERNEL},
-        {"graph", STEP_ON_GRAPH},     {"sync", STEP_ON_SYNC},  {"api", NOT_AVAILABLE},
-        {"optimizer", NOT_AVAILABLE},
+        {"auto", STEP_ON_AUTO},           {"nvtx:", STEP_ON_NVTX}, {"kernel:", STEP_ON_KERNEL},
+        {"graph", STEP_ON_GRAPH},         {"sync", STEP_ON_SYNC},  {"api", STEP_ON_API},
+        {"optimizer", STEP_ON_OPTIMIZER},
     };
     int choice;
     const char *problem = choose(value, choices, COUNT(choices), &choice, settings->step_glob);
     if (!problem)
         settings->step_on = (enum step_rule)choice;
     return problem;
+}
+
+static const char *parse_stages(const char *value, struct settings *settings) {
+    return stages_parse_windows(value, settings->stages);
+}
+
+static const char *parse_stage_on(const char *value, struct settings *settings) {
+    return stages_parse_rules(value, settings->stage_on);
+}
+
+static const char *parse_deadline(const char *value, struct settings *settings) {
+    return parse_period(value, &settings->deadline_ns);
+}
+
+// A factor in hundredths. Further digits are dropped.
+static const char *scan_percent(const char **text, uint64_t *percent) {
+    enum { MOST_FACTOR = 1000000 };
+    const char *at = scan_past_spaces(*text);
+    if (!scan_is_digit(*at))
+        return "a number is missing";
+    for (*percent = 0; scan_is_digit(*at); at++) {
+        *percent = *percent * 10 + (uint64_t)(*at - '0') * 100;
+        if (*percent / 100 > MOST_FACTOR)
+            return "the number is too large";
+    }
+    if (*at == '.')
+        for (uint64_t worth = 10; scan_is_digit(*++at); worth /= 10)
+            *percent += worth * (uint64_t)(*at - '0');
+    *text = at;
+    return NULL;
+}
+
+static const char *parse_slow_step(const char *value, struct settings *settings) {
+    uint64_t percent = 0;
+    if (!scan_equals(value, "off")) {
+        const char *problem = scan_percent(&value, &percent);
+        if (problem)
+            return problem;
+        if (!scan_equals(value, "x"))
+            return "an x must follow the number";
+        if (percent <= 100)
+            return "that is less than 1.01x";
+    }
+    settings->slow_step_percent = percent;
+    return NULL;
+}
+
+static const char *parse_drive(const char *value, struct settings *settings) {
+    static const struct choice choices[] = {{"0", false}, {"1", true}};
+    int choice;
+    const char *problem = choose(value, choices, COUNT(choices), &choice, NULL);
+    if (!problem)
+        settings->drive = choice;
+    return problem;
+}
+
+static const char *parse_then(const char *value, struct settings *settings) {
+    return copy_text(value, settings->then, sizeof settings->then);
+}
+
+static const char *parse_export(const char *value, struct settings *settings) {
+    do {
+        if (scan_word(&value, "snapshot") || scan_word(&value, "html"))
+            return not_available;
+        if (!scan_word(&value, "chrome"))
+            return not_a_choice;
+    } while (scan_word(&value, ","));
+    if (!scan_at_end(value))
+        return not_a_choice;
+    settings->exports = EXPORTS_CHROME;
+    return NULL;
 }
 
 static const char *scan_record_item(const char **text, unsigned *record) {
@@ -221,16 +293,29 @@ static const struct setting table[] = {
     {"GPUSHIM_RANKS", "--ranks", "all", "all, local0 or a list such as 0,4-7",
      "the ranks that trace; the others only watch", parse_ranks},
     {"GPUSHIM_CAPTURE", "--capture", "auto", "auto, all, profiler-api, range:GLOB, watch or off",
-     "when to trace; watch by default once steps or times are given", parse_capture},
+     "when to trace; watch by default once steps, stages or times are given", parse_capture},
     {"GPUSHIM_STEPS", "--steps", "", "10-14, 10+5, 10+5/1000, 7, 100-, +5 or a list of these",
      "the steps to trace, counted from 0", parse_steps},
     {"GPUSHIM_TIME", "--time", "", "30s+5s, 30s-35s, 1m+2s/10m, 1h-, +5s or a list of these",
      "the times to trace, counted from the start of CUDA", parse_time},
-    {"GPUSHIM_STEP_ON", "--step-on", "auto", "auto, nvtx:GLOB, kernel:GLOB, graph or sync",
-     "what ends a step", parse_step_on},
+    {"GPUSHIM_STAGES", "--stages", "", "prefill:3, decode:20, decode:50+20 or a list of these",
+     "how many steps of each stage to trace", parse_stages},
+    {"GPUSHIM_DEADLINE", "--deadline", "60s", PERIOD_FORM,
+     "how long an open step or stage window waits for its next step", parse_deadline},
+    {"GPUSHIM_STEP_ON", "--step-on", "auto",
+     "auto, api, optimizer, nvtx:GLOB, kernel:GLOB, graph or sync", "what ends a step",
+     parse_step_on},
+    {"GPUSHIM_STAGE_ON", "--stage-on", "auto",
+     "auto, or rules such as prefill=nvtx:GLOB;decode=graph, each with nvtx:GLOB, kernel:GLOB or "
+     "graph",
+     "what tells a step's stage", parse_stage_on},
+    {"GPUSHIM_SLOW_STEP", "--slow-step", "off", "off, or a factor such as 2x or 1.5x",
+     "how much slower than the recent median a step must be to open a window", parse_slow_step},
     {"GPUSHIM_RECORD", "--record", "gpu,api,memory,nvtx,nccl",
      "a list of gpu, api, memory, nvtx and nccl, or changes to the default such as -memory",
      "what to record", parse_record},
+    {"GPUSHIM_DRIVE", "--drive", "0", "0 or 1",
+     "whether windows start and stop an outside profiler instead of using CUPTI", parse_drive},
     {"GPUSHIM_BUFFER", "--buffer", "16M", SIZE_FORM,
      "the memory for records that wait to be written", parse_buffer},
     {"GPUSHIM_MAX_SIZE", "--max-size", "2G", SIZE_FORM,
@@ -239,6 +324,10 @@ static const struct setting table[] = {
      parse_flush},
     {"GPUSHIM_SAMPLE", "--sample", "50ms", PERIOD_FORM, "the period of memory samples",
      parse_sample},
+    {"GPUSHIM_THEN", "--then", "", "a shell command of at most 4095 bytes",
+     "a command to run when a window is in the file, whose path is in GPUSHIM_FILE", parse_then},
+    {"GPUSHIM_EXPORT", "--export", "", "chrome",
+     "what to write beside the trace, after each window and at exit", parse_export},
     {"GPUSHIM_LOG", "--log", "info", "quiet, warn, info or debug",
      "how much to say on standard error", parse_log},
     {"GPUSHIM_CUPTI", "--cupti", "", PATH_FORM, "the CUPTI library to load, instead of searching",
