@@ -13,6 +13,7 @@ GPU_NVCC = $(NVCC) -O1 -std=c++17 -I. $(NVCC_TARGETS) -Xcompiler -Wall,-Wextra
 GPU_JOB_PARTS := $(notdir $(basename $(wildcard tests/gpu/programs/*.cu)))
 GPU_PROGRAMS := $(addprefix $(BUILD)/gpu/,driver static-legacy static-per-thread \
 	shared-legacy shared-per-thread)
+GPU_LOOPS := $(patsubst tests/gpu/loops/%.cu,$(BUILD)/gpu/%,$(wildcard tests/gpu/loops/*.cu))
 
 define GPU_JOB_RULES
 $(BUILD)/obj/gpu/$(1)/%.o: tests/gpu/programs/%.cu tests/gpu/programs/job.cuh
@@ -30,7 +31,14 @@ $(BUILD)/gpu/driver: tests/gpu/programs/driver.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $< -o $@ -L$(GPU_CUDA_LIB)/stubs -lcuda -ldl
 
-GPU_TEST_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(GPU_PROGRAMS) \
+$(GPU_LOOPS): $(BUILD)/gpu/%: tests/gpu/loops/%.cu tests/gpu/loops/log.cuh
+	@mkdir -p $(@D)
+	$(GPU_NVCC) $< -o $@
+
+.PHONY: build-loops
+build-loops: $(BUILD)/libgpushim.so $(GPU_LOOPS)
+
+GPU_TEST_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(GPU_PROGRAMS) $(GPU_LOOPS) \
 	$(filter $(BUILD)/sim/% $(BUILD)/scenarios/%,$(TEST_PROGRAMS))
 
 .PHONY: build-test-gpu test-gpu
