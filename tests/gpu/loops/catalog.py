@@ -1,6 +1,7 @@
 """The loops by name. Each is a Python function as MODULE:FUNCTION, or a built program."""
 
 from tests.gpu.harness import module, program
+from tests.gpu.loops.held_out import HELD_OUT
 
 TUNED = {
     "sgd": "plain:sgd",
@@ -20,7 +21,7 @@ TUNED = {
     "generate-graph": "generation:graph_decode",
     "solver": "conjugate_gradients",
 }
-SETS = {"tuned": TUNED}
+SETS = {"tuned": TUNED, "held-out": HELD_OUT}
 LOOPS = {name: target for loops in SETS.values() for name, target in loops.items()}
 
 # As users run them: the other tests turn autotuning off, to compare two runs.
