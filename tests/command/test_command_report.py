@@ -182,7 +182,7 @@ def test_what_was_not_recorded_is_null(tmp_path):
             {"settings": {"STEPS": "100+5", "STEP_ON": "sync"}, "step_source": "sync"},
             "window at step 100 (GPUSHIM_STEPS=100+5) never opened: the job finished 3 steps",
         ),
-        ({"settings": {"STEPS": "100+5"}}, "nothing marks this job's steps. Set GPUSHIM_STEP_ON"),
+        ({"settings": {"STEPS": "100+5"}}, "no step was found. Trace by time with GPUSHIM_TIME"),
         ({"settings": {"TIME": "30s+5s"}}, "never opened: the trace ends 10.0 s after CUDA"),
         ({"capture": "profiler-api"}, "waits for cudaProfilerStart"),
         ({"capture": "range", "settings": {"CAPTURE": "range:fw*"}}, "that matches 'fw*'"),

@@ -32,9 +32,9 @@ static void tidy(struct busy *busy, struct busy_device *device, uint64_t settled
     device->open.count = device->tidy_count = kept;
 }
 
-static void widen_reach(struct busy_device *device, uint32_t window, struct pair work) {
-    LIST_RESERVE(device->reach, (size_t)window + 1);
-    struct pair *reach = &device->reach.items[window];
+static void widen_reach(struct busy_device *device, uint32_t index, struct pair work) {
+    LIST_RESERVE(device->reach, (size_t)index + 1);
+    struct pair *reach = &device->reach.items[index];
     reach->key = reach->value ? lesser(reach->key, work.key) : work.key;
     reach->value = greater(reach->value, work.value);
 }
@@ -56,7 +56,7 @@ void busy_add(struct busy *busy, const struct cursor *cursor) {
         if (device->open.count > 2 * device->tidy_count + TIDY_LEAST)
             tidy(busy, device, batch->settled_ns);
         struct pair work = {start_ns[pick.row], start_ns[pick.row] + duration_ns[pick.row]};
-        widen_reach(device, pick.window, work);
+        widen_reach(device, pick.stretch, work);
         work = (struct pair){greater(work.key, device->from_ns), lesser(work.value, device->to_ns)};
         if (work.key < work.value)
             *LIST_ADD(device->open) = work;
@@ -87,8 +87,8 @@ void busy_finish(struct busy *busy, struct trace *trace, const struct selection 
     uint64_t span_ns = 0;
     for (size_t i = 0; i < busy->devices.count; i++) {
         const pair_list *reach = &busy->devices.items[i].reach;
-        for (size_t window = 0; window < reach->capacity; window++)
-            span_ns = capped_sum(span_ns, reach->items[window].value - reach->items[window].key);
+        for (size_t at = 0; at < reach->capacity; at++)
+            span_ns = capped_sum(span_ns, reach->items[at].value - reach->items[at].key);
         free(reach->items);
         free(busy->devices.items[i].open.items);
     }

@@ -10,7 +10,7 @@ struct busy_device {
     pair_list open; // starts and ends
     size_t tidy_count;
     uint64_t from_ns, to_ns; // the time that this pass has yet to account for
-    pair_list reach;         // for each window, its work's first start and last end
+    pair_list reach;         // for each stretch, its work's first start and last end
 };
 
 // Zeroed, it is empty.

@@ -10,35 +10,78 @@ struct maybe coverage_life_ns(const struct trace *trace) {
                     floored_difference(last_moment_ns(trace), start_ns.value));
 }
 
+static bool holds_some(const struct selection *selection, const struct piece *piece) {
+    return piece->start_ns < piece->end_ns &&
+           selection_meets(selection, piece->start_ns, piece->end_ns);
+}
+
+static bool is_empty(const struct window *window) {
+    return window->whole.start_ns == window->whole.end_ns;
+}
+
+// No step and no stretch holds the moment of an empty window.
+static bool includes_empty(const struct selection *selection, const struct piece *whole) {
+    const struct filter *filter = selection->filter;
+    if (filter && filter->by_stage)
+        return whole->stage == filter->stage;
+    return selection_holds(selection, whole->start_ns);
+}
+
 bool coverage_includes(const struct selection *selection, const struct window *window) {
-    return selection_shows(selection, window) &&
-           (!selection_narrows(selection) ||
-            selection_meets(selection, window->start_ns, window->end_ns));
+    if (!selection_shows(selection, window))
+        return false;
+    for (size_t i = 0; i < window->count; i++)
+        if (holds_some(selection, &window->pieces[i]))
+            return true;
+    return is_empty(window) && includes_empty(selection, &window->whole);
 }
 
 bool coverage_has_gpu(const struct catalog *catalog, const struct window *window) {
-    return !(window->flags & WINDOW_NO_GPU) && catalog->settings.record & RECORDS_GPU;
+    for (const struct piece *piece = window->pieces; piece < window->pieces + window->count;
+         piece++)
+        if (!(piece->flags & WINDOW_NO_GPU) &&
+            !times_cover(&catalog->windows.gaps, piece->start_ns, piece->end_ns))
+            return true;
+    return false;
+}
+
+bool coverage_had_cupti(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns) {
+    return times_cover(&catalog->windows.gpu_times, from_ns, from_ns) &&
+           !times_meet(&catalog->windows.gaps, from_ns, to_ns);
+}
+
+static void add_window(struct coverage *coverage, const struct catalog *catalog,
+                       const struct window *window) {
+    unsigned flags = window->whole.flags;
+    coverage->windows++;
+    coverage->causes |= UINT32_C(1) << lesser(window->whole.cause, 31);
+    coverage->without_gpu += !coverage_has_gpu(catalog, window);
+    coverage->late += (flags & WINDOW_LATE) != 0;
+    coverage->undrained += (flags & WINDOW_UNDRAINED) != 0;
+    coverage->yielded += (flags & WINDOW_YIELDED) != 0;
+    coverage->calls |= (window->whole.record & RECORDS_API) != 0;
+    coverage->ranges |= (window->whole.record & RECORDS_NVTX) != 0;
+}
+
+static void add_stretch(struct coverage *coverage, const struct selection *selection,
+                        struct pair stretch) {
+    const struct trace *trace = selection->trace;
+    uint64_t end_ns = stretch.value == FOREVER ? last_moment_ns(trace) : stretch.value;
+    coverage->windows_ns += floored_difference(end_ns, stretch.key);
+    coverage->split = coverage->split || selection_splits(selection, stretch) ||
+                      times_meet(&trace->catalog.windows.gaps, stretch.key, stretch.value);
 }
 
 struct coverage coverage_of(const struct selection *selection) {
     const struct catalog *catalog = &selection->trace->catalog;
+    const pair_list *stretches = selection_stretches(selection);
     struct coverage coverage = {0};
-    for (size_t i = 0; i < catalog->windows.count; i++) {
-        const struct window *window = &catalog->windows.items[i];
-        if (!coverage_includes(selection, window))
-            continue;
-        uint64_t end_ns =
-            window->end_ns == FOREVER ? last_moment_ns(selection->trace) : window->end_ns;
-        coverage.windows++;
-        coverage.windows_ns += floored_difference(end_ns, window->start_ns);
-        coverage.causes |= UINT32_C(1) << lesser(window->cause, 31);
-        coverage.without_gpu += !coverage_has_gpu(catalog, window);
-        coverage.late += (window->flags & WINDOW_LATE) != 0;
-        coverage.undrained += (window->flags & WINDOW_UNDRAINED) != 0;
-        coverage.split = coverage.split || selection_splits(selection, window);
-    }
+    for (struct window window = {0}; windows_next(&catalog->windows, &window);)
+        if (!is_empty(&window) && coverage_includes(selection, &window))
+            add_window(&coverage, catalog, &window);
+    for (size_t i = 0; i < stretches->count; i++)
+        if (selection_meets(selection, stretches->items[i].key, stretches->items[i].value))
+            add_stretch(&coverage, selection, stretches->items[i]);
     coverage.gpu = coverage.windows > coverage.without_gpu;
-    coverage.calls = coverage.windows && catalog->settings.record & RECORDS_API;
-    coverage.ranges = coverage.windows && catalog->settings.record & RECORDS_NVTX;
     return coverage;
 }

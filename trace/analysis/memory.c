@@ -131,7 +131,7 @@ struct memory_use memory_read(struct trace *trace, const struct selection *selec
     const struct filter *filter = selection->filter;
     if (!selection_narrows(selection)) {
         take_whole_life(&use, trace, last_sample_ns);
-    } else if (filter && !filter->time.count && !filter->windows.count && steps->peak_bytes.value) {
+    } else if (filter && !filter->time.count && !filter->window && steps->peak_bytes.value) {
         use.peak_bytes = steps->peak_bytes;
         use.from_samples = false;
     }

@@ -5,7 +5,10 @@
 
 #include <inttypes.h>
 
-static const char step_rules[] = "GPUSHIM_STEP_ON to nvtx:GLOB, kernel:GLOB, graph or sync";
+enum { SHORT_WINDOWS_NAMED = 4 };
+
+static const char without_steps[] =
+    "Trace by time with GPUSHIM_TIME=30s+5s, or set GPUSHIM_STEP_ON to what ends a step.";
 
 static const char *meta_or(const struct trace *trace, const char *key, const char *otherwise) {
     struct text value = catalog_meta(&trace->catalog, key);
@@ -14,11 +17,11 @@ static const char *meta_or(const struct trace *trace, const char *key, const cha
 
 static bool has_step_rule(const struct trace *trace) {
     struct text source = catalog_meta(&trace->catalog, "step_source");
-    return source.data && !text_is(source, "none");
+    return source.data && !text_is(source, "none") && !text_is(source, "auto");
 }
 
 static const char *step_rule(const struct trace *trace) {
-    return meta_or(trace, "setting.GPUSHIM_STEP_ON", meta_or(trace, "step_source", ""));
+    return meta_or(trace, "setting.GPUSHIM_STEP_ON", meta_or(trace, "step_source", "auto"));
 }
 
 static bool is_left_out(const struct trace *trace) {
@@ -44,16 +47,33 @@ static void note_step_windows(struct notes *notes, struct trace *trace) {
     struct maybe step = first_unreached(&trace->catalog.settings.steps, finished);
     if (!step.known)
         return;
-    if (!has_step_rule(trace))
+    if (!finished)
         notes_say(notes, trace->rank,
-                  "The window of GPUSHIM_STEPS=%s never opened: nothing marks this job's steps. "
-                  "Set %s.",
-                  asked, step_rules);
+                  "The window of GPUSHIM_STEPS=%s never opened: no step was found%s%s. %s", asked,
+                  has_step_rule(trace) ? " by GPUSHIM_STEP_ON=" : "",
+                  has_step_rule(trace) ? step_rule(trace) : "", without_steps);
     else
         notes_say(notes, trace->rank,
                   "The window at step %" PRIu64 " (GPUSHIM_STEPS=%s) never opened: the job "
                   "finished %s by GPUSHIM_STEP_ON=%s.",
                   step.value, asked, words_counted(finished, "step").text, step_rule(trace));
+}
+
+static bool has_stage_window(const struct windows *windows, enum stage stage) {
+    for (size_t i = 0; i < windows->pieces.count; i++)
+        if (windows->pieces.items[i].stage == stage)
+            return true;
+    return false;
+}
+
+static void note_stage_windows(struct notes *notes, const struct trace *trace) {
+    for (enum stage stage = STAGE_PREFILL; stage <= STAGE_DECODE; stage++)
+        if (trace->catalog.settings.stages[stage].count && !trace->health.dropped_segments &&
+            !has_stage_window(&trace->catalog.windows, stage))
+            notes_say(notes, trace->rank,
+                      "The %s window never opened: no step that it asks for was found. "
+                      "GPUSHIM_STAGE_ON can say what marks a stage; GPUSHIM_TIME needs none.",
+                      words_stage(stage));
 }
 
 static void note_time_windows(struct notes *notes, const struct trace *trace) {
@@ -89,7 +109,7 @@ static void note_no_window(struct notes *notes, const struct trace *trace) {
 }
 
 static void note_unopened(struct notes *notes, struct trace *trace) {
-    if (is_left_out(trace) && !trace->catalog.windows.count) {
+    if (is_left_out(trace) && !trace->catalog.windows.pieces.count) {
         notes_say(notes, trace->rank, "Only watched, not traced: GPUSHIM_RANKS=%s leaves it out.",
                   meta_or(trace, "setting.GPUSHIM_RANKS", ""));
         return;
@@ -97,8 +117,9 @@ static void note_unopened(struct notes *notes, struct trace *trace) {
     size_t before = notes->list.count;
     if (trace->catalog.settings.steps.count)
         note_step_windows(notes, trace);
+    note_stage_windows(notes, trace);
     note_time_windows(notes, trace);
-    if (!trace->catalog.windows.count && notes->list.count == before)
+    if (!trace->catalog.windows.pieces.count && notes->list.count == before)
         note_no_window(notes, trace);
 }
 
@@ -107,28 +128,83 @@ static void note_empty_filter(struct notes *notes, const struct selection *selec
     const struct filter *filter = selection->filter;
     if (filter && filter->time.count && !trace->catalog.start_ns.known)
         notes_say(notes, trace->rank, "--time selects nothing: the trace lacks its start time.");
-    else if (filter && filter->steps.count && !selection->step_times.count)
-        notes_say(notes, trace->rank, "--steps selects nothing: the trace has no such step.");
-    else if (trace->catalog.windows.count)
+    else if (filter_by_steps(filter) && !selection->step_times.count)
+        notes_say(notes, trace->rank, "%s selects nothing: the trace has no such step.",
+                  filter->by_stage ? "--stage" : "--steps");
+    else if (filter && filter->window && !filter->windows.count && !selection->own_stretches.count)
+        notes_say(notes, trace->rank,
+                  "--window selects nothing: no traced time has the label '%s'.", filter->window);
+    else if (trace->catalog.windows.times.count)
         notes_say(notes, trace->rank, "The filters select no time that was traced.");
+}
+
+static const char *why_short(const struct trace *trace, const struct piece *whole) {
+    if (whole->flags & WINDOW_EXPIRED)
+        return "no more came within GPUSHIM_DEADLINE";
+    if (whole->flags & WINDOW_STOPPED)
+        return "the job ended first, or `gpushim stop` closed it";
+    if (whole->flags & WINDOW_LATE)
+        return "tracing was not on in time";
+    return trace->health.ended ? "the job ended first" : "the trace ends first";
+}
+
+static void note_short_window(struct notes *notes, const struct trace *trace,
+                              const struct piece *whole) {
+    struct text label = windows_label(&trace->catalog.windows, whole);
+    notes_say(notes, trace->rank, "Window %" PRIu32 " (%s) got %" PRIu64 " of %s: %s.",
+              whole->number, label.data ? label.data : words_window_cause(whole->cause),
+              whole->steps_got, words_counted(whole->steps_wanted, "step").text,
+              why_short(trace, whole));
+}
+
+static void note_short_windows(struct notes *notes, const struct selection *selection) {
+    const struct trace *trace = selection->trace;
+    uint64_t count = 0;
+    for (struct window window = {0}; windows_next(&trace->catalog.windows, &window);)
+        if (window.whole.closed && window.whole.steps_got < window.whole.steps_wanted &&
+            coverage_includes(selection, &window) && count++ < SHORT_WINDOWS_NAMED)
+            note_short_window(notes, trace, &window.whole);
+    if (count > SHORT_WINDOWS_NAMED)
+        notes_say(notes, trace->rank, "%s got fewer steps than asked; see `report --json`.",
+                  words_counted(count - SHORT_WINDOWS_NAMED, "more window").text);
+}
+
+static void note_gaps(struct notes *notes, const struct selection *selection, uint64_t yielded) {
+    const struct trace *trace = selection->trace;
+    const pair_list *gaps = &trace->catalog.windows.gaps;
+    uint64_t count = 0, first_ns = 0;
+    for (size_t i = 0; i < gaps->count; i++)
+        if (selection_meets(selection, gaps->items[i].key, gaps->items[i].value) && !count++)
+            first_ns = floored_difference(gaps->items[i].key, trace->catalog.start_ns.value);
+    if (count)
+        notes_say(notes, trace->rank,
+                  "Another profiler had CUPTI in %s, from %s after CUDA started; GPU work there is "
+                  "in its trace, not in this one.",
+                  words_counted(count, "gap").text, words_time(first_ns).text);
+    if (yielded)
+        notes_say(notes, trace->rank, "%s yielded to another profiler, so GPU totals are low.",
+                  words_counted(yielded, "window").text);
 }
 
 void notes_on_windows(struct notes *notes, struct trace *trace, const struct selection *selection) {
     struct coverage coverage = coverage_of(selection);
     note_unopened(notes, trace);
+    note_short_windows(notes, selection);
     if (!coverage.windows)
         note_empty_filter(notes, selection);
+    note_gaps(notes, selection, coverage.yielded);
     if (selection->regions_only)
         notes_say(notes, trace->rank,
-                  "GPU work and calls are those between cudaProfilerStart and Stop; --window 0- "
-                  "takes every window.");
+                  "GPU work and calls are those between cudaProfilerStart and Stop, and in windows "
+                  "that were asked for; --window 0- takes every window.");
     if (coverage.without_gpu)
         notes_say(notes, trace->rank, "%s without GPU times: %s.",
                   words_counted(coverage.without_gpu, "window").text,
                   trace->catalog.settings.record & RECORDS_GPU ? "CUPTI was not attached"
                                                                : "GPUSHIM_RECORD leaves out gpu");
     if (coverage.late)
-        notes_say(notes, trace->rank, "%s with GPU records missing: CUPTI attached late.",
+        notes_say(notes, trace->rank,
+                  "%s late: tracing was not on in time, so the first GPU work is missing.",
                   words_counted(coverage.late, "window").text);
     if (coverage.undrained)
         notes_say(notes, trace->rank, "%s ended with GPU work unfinished, which may be missing.",
@@ -139,13 +215,16 @@ void notes_on_steps(struct notes *notes, struct trace *trace, const struct step_
     if (steps->absurd)
         notes_say(notes, trace->rank, "%s with absurd times left out of the statistics.",
                   words_counted(steps->absurd, "step").text);
+    if (steps->slow)
+        notes_say(notes, trace->rank, "%s set off GPUSHIM_SLOW_STEP; `gpushim steps` has more.",
+                  words_counted(steps->slow, "step").text);
     if (steps->count)
         return;
     if (steps_finished(trace))
         notes_say(notes, trace->rank, "No step starts in what the filters select.");
     else if (has_step_rule(trace))
-        notes_say(notes, trace->rank, "No step in the trace ended by GPUSHIM_STEP_ON=%s.",
-                  step_rule(trace));
+        notes_say(notes, trace->rank, "No step in the trace ended by GPUSHIM_STEP_ON=%s. %s",
+                  step_rule(trace), without_steps);
     else
-        notes_say(notes, trace->rank, "No steps were marked. For step times, set %s.", step_rules);
+        notes_say(notes, trace->rank, "No step was found. %s", without_steps);
 }

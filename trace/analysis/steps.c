@@ -1,6 +1,7 @@
 #include "trace/analysis/steps.h"
 
 #include "trace/analysis/coverage.h"
+#include "trace/analysis/words.h"
 #include "trace/model/timeline.h"
 
 // GPU work is added to so many steps at a time, so that memory doesn't grow with their number.
@@ -14,22 +15,36 @@ struct page {
 static enum step_group group_of(const struct catalog *catalog, const struct record_step *step) {
     if (step->flags & STEP_TRACED)
         return STEPS_TRACED;
-    size_t at = window_after(catalog, step->start_ns);
-    bool touched = at < catalog->windows.count && catalog->windows.items[at].start_ns <
-                                                      capped_sum(step->start_ns, step->duration_ns);
-    return touched ? STEPS_PARTLY_TRACED : STEPS_UNTRACED;
+    uint64_t end_ns = capped_sum(step->start_ns, step->duration_ns);
+    return step->flags & STEP_SLOWED ||
+                   times_meet(&catalog->windows.gpu_times, step->start_ns, end_ns)
+               ? STEPS_PARTLY_TRACED
+               : STEPS_UNTRACED;
 }
 
-static struct step_row row_of(const struct catalog *catalog, const struct event *event) {
+// In a trace whose steps name no source, the rule that was set told them all.
+static enum step_source source_of_rule(const struct catalog *catalog) {
+    struct text rule = catalog_meta(catalog, "step_source");
+    for (enum step_source source = SOURCE_NONE; source < SOURCE_LIMIT; source++)
+        if (text_is(rule, words_step_source(source).key))
+            return source;
+    return SOURCE_NONE;
+}
+
+static struct step_row row_of(const struct catalog *catalog, const struct event *event,
+                              enum step_source by_rule) {
     const struct record_step *step = &event->record.step;
     bool timed = event->timing == TIMING_GOOD;
-    bool gpu = timed && step->flags & STEP_TRACED && event->window != NO_WINDOW &&
-               coverage_has_gpu(catalog, &catalog->windows.items[event->window]);
+    bool gpu = timed && step->flags & STEP_TRACED &&
+               coverage_had_cupti(catalog, step->start_ns, step->start_ns + step->duration_ns);
     return (struct step_row){
         .number = step->number,
         .start_ns = step->start_ns,
         .launches = step->launches,
         .group = group_of(catalog, step),
+        .stage = lesser(step->stage, STAGE_UNKNOWN),
+        .source = step->source && step->source < SOURCE_LIMIT ? step->source : by_rule,
+        .slow = step->flags & STEP_SLOW,
         .duration_ns = known_if(timed, step->duration_ns),
         .sync_ns = known_if(timed, step->sync_ns),
         .peak_bytes = known_if(catalog->settings.record & RECORDS_MEMORY, step->peak_bytes),
@@ -38,14 +53,8 @@ static struct step_row row_of(const struct catalog *catalog, const struct event 
     };
 }
 
-static void add_step(struct step_times *times, const struct step_row *row, struct maybe rank) {
-    times->count++;
-    times->peak_bytes = maybe_greater(times->peak_bytes, row->peak_bytes);
-    if (!row->duration_ns.known) {
-        times->absurd++;
-        return;
-    }
-    struct step_group_times *group = &times->groups[row->group];
+static void add_to_group(struct step_group_times *group, const struct step_row *row,
+                         struct maybe rank) {
     if (!group->durations_ns.count || row->duration_ns.value > group->durations_ns.most) {
         group->slowest_step = row->number;
         group->slowest_rank = rank;
@@ -53,6 +62,19 @@ static void add_step(struct step_times *times, const struct step_row *row, struc
     distribution_add(&group->durations_ns, row->duration_ns.value);
     group->launches = capped_sum(group->launches, row->launches);
     group->sync_ns = capped_sum(group->sync_ns, row->sync_ns.value);
+}
+
+static void add_step(struct step_times *times, const struct step_row *row, struct maybe rank) {
+    times->count++;
+    times->slow += row->slow;
+    times->sources[row->source]++;
+    times->peak_bytes = maybe_greater(times->peak_bytes, row->peak_bytes);
+    if (!row->duration_ns.known) {
+        times->absurd++;
+        return;
+    }
+    add_to_group(&times->groups[row->group], row, rank);
+    add_to_group(&times->stages[row->stage][row->group], row, rank);
 }
 
 static bool is_during(const struct step_row *row, uint64_t time_ns) {
@@ -111,9 +133,10 @@ static void turn_page(struct page *page, struct trace *trace, step_visitor *visi
 void steps_read(struct step_times *times, struct trace *trace, const struct selection *selection,
                 step_visitor *visit, void *context) {
     struct page page = {0};
+    enum step_source by_rule = source_of_rule(&trace->catalog);
     struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
     for (const struct event *event; (event = timeline_next(timeline));) {
-        struct step_row row = row_of(&trace->catalog, event);
+        struct step_row row = row_of(&trace->catalog, event, by_rule);
         add_step(times, &row, trace->rank);
         if (!visit)
             continue;
@@ -128,26 +151,51 @@ void steps_read(struct step_times *times, struct trace *trace, const struct sele
     free(page.counted.items);
 }
 
+static void merge_group(struct step_group_times *group, const struct step_group_times *other) {
+    if (!group->durations_ns.count || other->durations_ns.most > group->durations_ns.most) {
+        group->slowest_step = other->slowest_step;
+        group->slowest_rank = other->slowest_rank;
+    }
+    distribution_merge(&group->durations_ns, &other->durations_ns);
+    group->launches = capped_sum(group->launches, other->launches);
+    group->sync_ns = capped_sum(group->sync_ns, other->sync_ns);
+}
+
 void steps_merge(struct step_times *into, const struct step_times *from) {
     into->count += from->count;
     into->absurd += from->absurd;
+    into->slow += from->slow;
     into->peak_bytes = maybe_greater(into->peak_bytes, from->peak_bytes);
+    for (size_t i = 0; i < SOURCE_LIMIT; i++)
+        into->sources[i] += from->sources[i];
     for (size_t i = 0; i < STEP_GROUPS; i++) {
-        struct step_group_times *group = &into->groups[i];
-        const struct step_group_times *other = &from->groups[i];
-        if (!group->durations_ns.count || other->durations_ns.most > group->durations_ns.most) {
-            group->slowest_step = other->slowest_step;
-            group->slowest_rank = other->slowest_rank;
-        }
-        distribution_merge(&group->durations_ns, &other->durations_ns);
-        group->launches = capped_sum(group->launches, other->launches);
-        group->sync_ns = capped_sum(group->sync_ns, other->sync_ns);
+        merge_group(&into->groups[i], &from->groups[i]);
+        for (size_t stage = 0; stage < STAGE_LIMIT; stage++)
+            merge_group(&into->stages[stage][i], &from->stages[stage][i]);
     }
 }
 
 void steps_free(struct step_times *times) {
-    for (size_t i = 0; i < STEP_GROUPS; i++)
+    for (size_t i = 0; i < STEP_GROUPS; i++) {
         distribution_free(&times->groups[i].durations_ns);
+        for (size_t stage = 0; stage < STAGE_LIMIT; stage++)
+            distribution_free(&times->stages[stage][i].durations_ns);
+    }
+}
+
+bool steps_have_stages(const struct step_times *times) {
+    for (size_t i = 0; i < STEP_GROUPS; i++)
+        if (times->stages[STAGE_NONE][i].durations_ns.count != times->groups[i].durations_ns.count)
+            return true;
+    return false;
+}
+
+enum step_source steps_source(const struct step_times *times) {
+    enum step_source most = SOURCE_NONE;
+    for (enum step_source source = SOURCE_NONE; source < SOURCE_LIMIT; source++)
+        if (times->sources[source] > times->sources[most])
+            most = source;
+    return most;
 }
 
 uint64_t steps_finished(struct trace *trace) {

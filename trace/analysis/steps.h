@@ -6,11 +6,15 @@
 #include "trace/analysis/distribution.h"
 #include "trace/model/selection.h"
 
+// Partly traced steps bore some of the cost: a window held a part of them, or was soon to open.
 enum step_group { STEPS_UNTRACED, STEPS_TRACED, STEPS_PARTLY_TRACED, STEP_GROUPS };
 
 struct step_row {
     uint64_t number, start_ns, launches;
     enum step_group group;
+    enum stage stage;
+    enum step_source source;
+    bool slow;                         // it set off GPUSHIM_SLOW_STEP
     struct maybe duration_ns, sync_ns; // unknown if absurd
     struct maybe peak_bytes;
     struct maybe kernels, kernel_ns; // of all that it launched, if it was traced
@@ -24,8 +28,10 @@ struct step_group_times {
 };
 
 struct step_times {
-    struct step_group_times groups[STEP_GROUPS];
-    uint64_t count, absurd;
+    struct step_group_times groups[STEP_GROUPS]; // over all stages
+    struct step_group_times stages[STAGE_LIMIT][STEP_GROUPS];
+    uint64_t count, absurd, slow;
+    uint64_t sources[SOURCE_LIMIT];
     struct maybe peak_bytes;
 };
 
@@ -36,6 +42,11 @@ void steps_read(struct step_times *times, struct trace *trace, const struct sele
                 step_visitor *visit, void *context);
 void steps_merge(struct step_times *into, const struct step_times *from);
 void steps_free(struct step_times *times);
+
+bool steps_have_stages(const struct step_times *times);
+
+// That of most steps.
+enum step_source steps_source(const struct step_times *times);
 
 // How many steps the process finished, whatever is selected.
 uint64_t steps_finished(struct trace *trace);

@@ -18,7 +18,7 @@ static void add_kernels(struct summary *summary, const struct cursor *cursor) {
     for (size_t i = 0; i < cursor->picks.count; i++) {
         struct pick pick = cursor->picks.items[i];
         add_work(&totals->kernels, pick.timing, duration_ns[pick.row], 0);
-        summary->window_kernels[pick.window]++;
+        window_counts_add(&summary->window_kernels, batch_anchor_ns(batch, pick.row));
         uint64_t call_ns = batch->call_ns[pick.row];
         totals->without_launch += !call_ns;
         totals->before_launch += pick.timing == TIMING_GOOD && start_ns[pick.row] < call_ns;
@@ -104,9 +104,10 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
         .totals = {.has_gpu = coverage.gpu,
                    .has_calls = coverage.calls,
                    .has_ranges = coverage.ranges},
-        .window_kernels = heap_zeroed(trace->catalog.windows.count, sizeof(uint64_t)),
     };
+    window_counts_start(&summary->window_kernels, selection);
     read_events(summary, trace, selection, table);
+    window_counts_finish(&summary->window_kernels);
     summary->totals.has_ranges |= summary->totals.ranges > 0;
     steps_read(&summary->steps, trace, selection, NULL, NULL);
     summary->memory = memory_read(trace, selection, &summary->steps);
@@ -115,7 +116,7 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
 void summary_free(struct summary *summary) {
     steps_free(&summary->steps);
     free(summary->calls.items);
-    free(summary->window_kernels);
+    window_counts_free(&summary->window_kernels);
 }
 
 static void merge_work(struct work *into, const struct work *from) {

@@ -5,6 +5,7 @@
 #include "trace/analysis/coverage.h"
 #include "trace/analysis/kernels.h"
 #include "trace/analysis/memory.h"
+#include "trace/analysis/window_counts.h"
 
 enum { TRANSFER_DIRECTIONS = TRANSFER_MEMSET + 1 };
 
@@ -29,8 +30,8 @@ struct summary {
     struct totals totals;
     struct step_times steps;
     struct memory_use memory;
-    LIST(uint64_t) calls;     // counts, by the index of the function's name; all of its capacity
-    uint64_t *window_kernels; // counts, by window index
+    LIST(uint64_t) calls; // counts, by the index of the function's name; all of its capacity
+    struct window_counts window_kernels;
 };
 
 // Also adds the kernels to `table`, unless that is NULL.

@@ -1,5 +1,6 @@
 #include "trace/analysis/words.h"
 
+#include "trace/common/step_event.h"
 #include "trace/format/schema.h"
 #include "trace/model/heap.h"
 
@@ -68,8 +69,8 @@ struct words words_maybe(struct words (*say)(uint64_t), struct maybe number) {
     return number.known ? say(number.value) : (struct words){"-"};
 }
 
-struct loss_words words_loss(unsigned cause) {
-    static const struct loss_words causes[LOSS_CAUSE_LIMIT + 1] = {
+struct meaning words_loss(unsigned cause) {
+    static const struct meaning causes[LOSS_CAUSE_LIMIT + 1] = {
         [LOSS_HOST_RING] = {"host_ring", "the buffer for calls was full; raise GPUSHIM_BUFFER"},
         [LOSS_GPU_RING] = {"gpu_ring", "the buffer for GPU work was full; raise GPUSHIM_BUFFER"},
         [LOSS_NO_RING] = {"no_ring", "too many threads, or a call from a signal handler"},
@@ -78,6 +79,8 @@ struct loss_words words_loss(unsigned cause) {
         [LOSS_RANGES] = {"ranges", "too many NVTX ranges were open"},
         [LOSS_NAMES] = {"names", "the table of names was full"},
         [LOSS_LEDGER] = {"ledger", "the table of allocations was full, so memory totals are low"},
+        [LOSS_STEP_EVENTS] = {"step_events",
+                              "the search for steps fell behind, so steps may be miscounted"},
         [LOSS_CAUSE_LIMIT] = {"other", "a cause that this version does not know"},
     };
     return causes[lesser(cause, LOSS_CAUSE_LIMIT)];
@@ -92,8 +95,30 @@ const char *words_window_cause(unsigned cause) {
         [WINDOW_STEPS] = "steps",
         [WINDOW_RANGE] = "range",
         [WINDOW_PROFILER_API] = "profiler-api",
+        [WINDOW_STAGE] = "stage",
+        [WINDOW_SLOW_STEP] = "slow-step",
     };
     return causes[cause < COUNT_OF(causes) ? cause : WINDOW_NONE];
+}
+
+const char *words_stage(unsigned stage) {
+    static const char *const stages[STAGE_LIMIT] = {
+        [STAGE_PREFILL] = "prefill", [STAGE_DECODE] = "decode", [STAGE_UNKNOWN] = "unknown"};
+    return stages[stage < STAGE_LIMIT ? stage : STAGE_UNKNOWN];
+}
+
+struct meaning words_step_source(unsigned source) {
+    static const struct meaning sources[SOURCE_LIMIT] = {
+        [SOURCE_NONE] = {"none", "a source that is not known"},
+        [SOURCE_API] = {"api", "gpushim_step"},
+        [SOURCE_NVTX] = {"nvtx", "NVTX ranges"},
+        [SOURCE_KERNEL] = {"kernel", "a named kernel"},
+        [SOURCE_OPTIMIZER] = {"optimizer", "optimizer kernels"},
+        [SOURCE_GRAPH] = {"graph", "graph launches"},
+        [SOURCE_SYNC] = {"sync", "synchronisation"},
+        [SOURCE_RECURRENCE] = {"recurrence", "the recurrence of launches"},
+    };
+    return sources[source < SOURCE_LIMIT ? source : SOURCE_NONE];
 }
 
 const char *words_notice_level(unsigned level) {

@@ -16,13 +16,15 @@ struct words words_bytes(uint64_t bytes);                     // 1.50 GiB
 struct words words_share(uint64_t part, uint64_t whole);      // 12.3%
 struct words words_maybe(struct words (*say)(uint64_t), struct maybe number);
 
-struct loss_words {
+struct meaning {
     const char *key, *what;
 };
 
 // Values from a later version get a general name.
-struct loss_words words_loss(unsigned cause);
+struct meaning words_loss(unsigned cause);
 const char *words_window_cause(unsigned cause);
+const char *words_stage(unsigned stage); // NULL for STAGE_NONE
+struct meaning words_step_source(unsigned source);
 const char *words_notice_level(unsigned level);
 
 #endif

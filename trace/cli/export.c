@@ -1,3 +1,4 @@
+#include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
 #include "trace/export/chrome.h"
@@ -59,8 +60,9 @@ static char *path_in(const char *folder, const struct format *format,
     const char *prefix = trace->catalog.settings.prefix;
     char *rank =
         trace->rank.known ? heap_printf("%" PRIu64, trace->rank.value) : heap_printf("unknown");
-    char *name =
-        heap_printf("%s%s%.128s-TP-%s", prefix, *prefix ? "-" : "", request->run->id.data, rank);
+    const char *stage = words_stage(request->filter->stage);
+    char *name = heap_printf("%s%s%.128s-TP-%s%s%s", prefix, *prefix ? "-" : "",
+                             request->run->id.data, rank, stage ? "-" : "", stage ? stage : "");
     trace_close(trace);
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("._-+", *at))
@@ -70,6 +72,57 @@ static char *path_in(const char *folder, const struct format *format,
     free(name);
     free(rank);
     return path;
+}
+
+static void write_into(const char *folder, const struct format *format,
+                       const struct export_request *request) {
+    char *path = path_in(folder, format, request);
+    write_file(format, request, path);
+    free(path);
+}
+
+static bool has_gpu_work(struct trace *trace, const struct selection *selection) {
+    struct cursor cursor;
+    bool found = false;
+    cursor_open(&cursor, trace, KINDS_GPU, selection);
+    while (!found && cursor_next(&cursor))
+        found = cursor.picks.count > 0;
+    cursor_close(&cursor);
+    return found;
+}
+
+// The time between stages is seldom nothing, so it earns a file only by its GPU work.
+static bool earns_file(const struct export_request *request) {
+    bool found = false;
+    for (size_t i = 0; i < request->count && !found; i++) {
+        struct trace *trace = run_open(request->run, request->first + i);
+        struct selection selection;
+        selection_init(&selection, trace, request->filter);
+        found = request->filter->stage ? coverage_of(&selection).windows > 0
+                                       : has_gpu_work(trace, &selection);
+        selection_free(&selection);
+        trace_close(trace);
+    }
+    return found;
+}
+
+// False if nothing that was traced has a stage.
+static bool write_stages(const char *folder, const struct format *format,
+                         struct export_request request) {
+    struct filter filter = *request.filter;
+    bool staged = false;
+    request.filter = &filter;
+    filter.by_stage = true;
+    for (filter.stage = STAGE_PREFILL; filter.stage < STAGE_LIMIT; filter.stage++) {
+        if (earns_file(&request)) {
+            write_into(folder, format, &request);
+            staged = true;
+        }
+    }
+    filter.stage = STAGE_NONE;
+    if (staged && earns_file(&request))
+        write_into(folder, format, &request);
+    return staged;
 }
 
 static bool same_rank(const struct process *a, const struct process *b) {
@@ -87,9 +140,8 @@ static void write_folder(const struct format *format, struct export_request requ
         while (request.first + request.count < total &&
                same_rank(&processes[request.first], &processes[request.first + request.count]))
             request.count++;
-        char *path = path_in(folder, format, &request);
-        write_file(format, &request, path);
-        free(path);
+        if (request.filter->by_stage || !write_stages(folder, format, request))
+            write_into(folder, format, &request);
     }
 }
 

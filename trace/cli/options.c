@@ -1,5 +1,6 @@
 #include "trace/cli/options.h"
 
+#include "trace/analysis/words.h"
 #include "trace/export/screen.h"
 
 #include <errno.h>
@@ -36,7 +37,12 @@ static void take_steps(struct options *options, const char *value) {
 }
 
 static void take_windows(struct options *options, const char *value) {
-    take_spans("--window", value, SPAN_COUNTS, &options->filter.windows);
+    if (options->filter.window)
+        fail("--window is given twice; put commas between its numbers instead");
+    if (!*value)
+        fail("--window '': expected a label, or a list of numbers such as 2 or 0-3");
+    options->filter.window = value;
+    spans_parse(value, SPAN_COUNTS, &options->filter.windows);
 }
 
 static void take_time(struct options *options, const char *value) {
@@ -44,8 +50,15 @@ static void take_time(struct options *options, const char *value) {
 }
 
 static void take_stage(struct options *options, const char *value) {
-    (void)options;
-    fail("--stage '%s' has nothing to select: this version records no stages; use --steps", value);
+    struct filter *filter = &options->filter;
+    if (filter->by_stage)
+        fail("--stage is given twice");
+    for (filter->stage = STAGE_PREFILL; filter->stage < STAGE_LIMIT; filter->stage++) {
+        filter->by_stage = strcasecmp(value, words_stage(filter->stage)) == 0;
+        if (filter->by_stage)
+            return;
+    }
+    fail("--stage '%s': expected prefill, decode or unknown", value);
 }
 
 static void take_sheet_format(struct options *options, enum sheet_format format) {
@@ -81,18 +94,20 @@ static void take_export_path(struct options *options, const char *value) {
 static const struct option table[] = {
     {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
-     "a file for all ranks, gzipped if it ends in .gz; a folder, ending in /, for a file a rank; "
+     "a file for all ranks, gzipped if it ends in .gz; a folder, ending in /, for a file a rank "
+     "and stage; "
      "or - for standard output",
      take_export_path},
     {"--ranks", NULL, "LIST", TAKES_PATH, "only these ranks: 0,4-7", take_ranks},
     {"--steps", NULL, "LIST", TAKES_FILTERS,
      "only these steps, counted from 0: 7, 10-14, 10+5, 10+5/1000, 100-", take_steps},
     {"--window", NULL, "LIST", TAKES_FILTERS,
-     "only these windows, by the numbers in `report --json`", take_windows},
+     "only these windows, by their numbers in `report --json`; or those with one label",
+     take_windows},
     {"--time", NULL, "LIST", TAKES_FILTERS, "only this time since CUDA started: 30s+5s, 1s-2s, 1m-",
      take_time},
-    {"--stage", NULL, "NAME", TAKES_FILTERS, "has nothing to select: traces hold no stages yet",
-     take_stage},
+    {"--stage", NULL, "NAME", TAKES_FILTERS,
+     "only the steps of this stage: prefill, decode or unknown", take_stage},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},

@@ -126,7 +126,7 @@ static void write_provenance(struct file *file) {
     json_object(json, "gpushim");
     json_string(json, "version", GPUSHIM_VERSION);
     json_flag(json, "filtered",
-              filter->ranks.count || filter->steps.count || filter->windows.count ||
+              filter->ranks.count || filter_by_steps(filter) || filter->window ||
                   filter->time.count);
     sheet_json_notes(json, &file->notes);
     json_end_object(json);

@@ -1,5 +1,6 @@
 #include "trace/export/chrome_events.h"
 
+#include "trace/analysis/words.h"
 #include "trace/model/demangle.h"
 #include "trace/model/timeline.h"
 
@@ -270,6 +271,8 @@ static void write_step(struct chrome_process *process, const struct record_step 
     struct json *json = open_slice(process, head, known(step->duration_ns));
     json_flag(json, "traced", step->flags & STEP_TRACED);
     json_number(json, "launches", step->launches);
+    if (step->stage)
+        json_string(json, "stage", words_stage(step->stage));
     close_slice(json);
 }
 

@@ -1,8 +1,10 @@
 #include "trace/export/render.h"
 
 #include "trace/analysis/words.h"
+#include "trace/export/screen.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct {
     const char *key, *label;
@@ -23,9 +25,11 @@ void render_step(struct sheet *sheet, const struct trace *trace, const struct st
         MAYBE_FIELD("rank", trace->rank),
         MAYBE_FIELD("pid", flat ? pid_of(trace) : known(0)),
         NUMBER_FIELD("step", row->number),
-        TEXT_FIELD("stage", text_of(NULL)),
+        TEXT_FIELD("stage", text_of(words_stage(row->stage))),
+        TEXT_FIELD("source", text_of(words_step_source(row->source).key)),
         FLAG_FIELD("traced", row->group == STEPS_TRACED),
         FLAG_FIELD("partly_traced", row->group == STEPS_PARTLY_TRACED),
+        FLAG_FIELD("slow", row->slow),
         NUMBER_FIELD("start_ns", row->start_ns),
         MAYBE_FIELD("duration_ns", row->duration_ns),
         NUMBER_FIELD("launches", row->launches),
@@ -50,7 +54,6 @@ void render_steps_begin(struct sheet *sheet, const struct trace *trace) {
         TEXT_FIELD("host", catalog_meta(&trace->catalog, "host")),
         MAYBE_FIELD("pid", pid_of(trace)),
         MAYBE_FIELD("start_ns", trace->catalog.start_ns),
-        TEXT_FIELD("source", catalog_meta(&trace->catalog, "step_source")),
     };
     sheet_row(sheet, fields, COUNT_OF(fields));
     json_list(&sheet->json, "steps");
@@ -60,6 +63,7 @@ void render_steps_end(struct sheet *sheet, const struct trace *trace, struct ste
     if (sheet->format != SHEET_JSON)
         return;
     json_end_list(&sheet->json);
+    json_string(&sheet->json, "source", words_step_source(steps_source(times)).key);
     json_object(&sheet->json, "statistics");
     render_step_statistics(&sheet->json, times);
     json_end_object(&sheet->json);
@@ -67,10 +71,16 @@ void render_steps_end(struct sheet *sheet, const struct trace *trace, struct ste
     sheet_end_row(sheet);
 }
 
-void render_step_statistics(struct json *json, struct step_times *times) {
-    json_number(json, "count", times->count);
+static uint64_t count_of(const struct step_group_times times[STEP_GROUPS]) {
+    uint64_t count = 0;
+    for (size_t i = 0; i < STEP_GROUPS; i++)
+        count += times[i].durations_ns.count;
+    return count;
+}
+
+static void write_groups(struct json *json, struct step_group_times times[STEP_GROUPS]) {
     for (size_t i = 0; i < STEP_GROUPS; i++) {
-        struct spread spread = distribution_spread(&times->groups[i].durations_ns);
+        struct spread spread = distribution_spread(&times[i].durations_ns);
         const struct field fields[] = {
             NUMBER_FIELD("count", spread.count),       MAYBE_FIELD("total_ns", spread.total),
             MAYBE_FIELD("mean_ns", spread.mean),       MAYBE_FIELD("min_ns", spread.least),
@@ -84,6 +94,21 @@ void render_step_statistics(struct json *json, struct step_times *times) {
     }
 }
 
+void render_step_statistics(struct json *json, struct step_times *times) {
+    json_number(json, "count", times->count);
+    write_groups(json, times->groups);
+    json_object(json, "stages");
+    for (enum stage stage = STAGE_PREFILL; stage < STAGE_LIMIT; stage++) {
+        if (!count_of(times->stages[stage]))
+            continue;
+        json_object(json, words_stage(stage));
+        json_number(json, "count", count_of(times->stages[stage]));
+        write_groups(json, times->stages[stage]);
+        json_end_object(json);
+    }
+    json_end_object(json);
+}
+
 static void print_spread(FILE *out, const char *label, struct spread spread) {
     fprintf(out, "  %-13s %10s %8s %8s %8s %8s %8s %8s\n", label, words_count(spread.count).text,
             words_time(spread.median.value).text, words_time(spread.mean.value).text,
@@ -93,33 +118,62 @@ static void print_spread(FILE *out, const char *label, struct spread spread) {
         fputs("    (percentiles of so many steps are estimates, within 0.4%)\n", out);
 }
 
+static void print_stage(FILE *out, const struct step_times *times, enum stage stage) {
+    if (steps_have_stages(times) && count_of(times->stages[stage]))
+        fprintf(out, " %s\n", stage ? words_stage(stage) : "no stage");
+}
+
+static void print_mean_step(FILE *out, const char *label, const struct step_group_times *group,
+                            size_t processes) {
+    uint64_t count = group->durations_ns.count;
+    fprintf(out, "  %-13s %15.1f %20s   step %" PRIu64, label,
+            (double)group->launches / (double)count,
+            words_time(mean_of(group->sync_ns, count).value).text, group->slowest_step);
+    if (processes > 1 && group->slowest_rank.known)
+        fprintf(out, ", rank %" PRIu64, group->slowest_rank.value);
+    putc('\n', out);
+}
+
 static void print_depth(FILE *out, const struct step_times *times, size_t processes) {
     fprintf(out, "\n%-15s %15s %20s   %s\n", "A mean step", "launches", "waiting for the GPU",
             "slowest");
-    for (size_t i = 0; i < STEP_GROUPS; i++) {
-        const struct step_group_times *group = &times->groups[i];
-        uint64_t count = group->durations_ns.count;
-        if (!count)
-            continue;
-        fprintf(out, "  %-13s %15.1f %20s   step %" PRIu64, groups[i].label,
-                (double)group->launches / (double)count,
-                words_time(mean_of(group->sync_ns, count).value).text, group->slowest_step);
-        if (processes > 1 && group->slowest_rank.known)
-            fprintf(out, ", rank %" PRIu64, group->slowest_rank.value);
-        putc('\n', out);
+    for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++) {
+        print_stage(out, times, stage);
+        for (size_t i = 0; i < STEP_GROUPS; i++)
+            if (times->stages[stage][i].durations_ns.count)
+                print_mean_step(out, groups[i].label, &times->stages[stage][i], processes);
     }
     fputs("\nTracing slows a step, so traced and untraced steps are kept apart. Step 0 holds\n"
           "the job's start-up. --json and --csv give every step.\n",
           out);
 }
 
+static void print_sources(FILE *out, const struct step_times *times) {
+    char list[512] = "";
+    for (enum step_source source = SOURCE_NONE; source < SOURCE_LIMIT; source++) {
+        if (!times->sources[source])
+            continue;
+        size_t length = strlen(list);
+        snprintf(list + length, sizeof list - length, "%s%s by %s", length ? ", " : "",
+                 words_count(times->sources[source]).text, words_step_source(source).what);
+    }
+    char *sentence = heap_printf("Steps found: %s.", list);
+    screen_wrap(out, "", 2, sentence);
+    free(sentence);
+}
+
 void render_step_table(FILE *out, struct step_times *times, size_t processes, bool in_depth) {
     fprintf(out, "%-20s %5s %8s %8s %8s %8s %8s %8s\n",
             processes > 1 ? "Step time, all ranks" : "Step time", "steps", "median", "mean", "min",
             "p90", "p99", "max");
-    for (size_t i = 0; i < STEP_GROUPS; i++)
-        if (times->groups[i].durations_ns.count)
-            print_spread(out, groups[i].label, distribution_spread(&times->groups[i].durations_ns));
+    for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++) {
+        print_stage(out, times, stage);
+        for (size_t i = 0; i < STEP_GROUPS; i++)
+            if (times->stages[stage][i].durations_ns.count)
+                print_spread(out, groups[i].label,
+                             distribution_spread(&times->stages[stage][i].durations_ns));
+    }
+    print_sources(out, times);
     if (in_depth)
         print_depth(out, times, processes);
 }

@@ -33,6 +33,7 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         TEXT_FIELD("capture", catalog_meta(catalog, "capture")),
         MAYBE_FIELD("start_ns", catalog->start_ns),
         MAYBE_FIELD("duration_ns", coverage_life_ns(trace)),
+        TEXT_FIELD("step_source", text_of(words_step_source(steps_source(&summary->steps)).key)),
         MAYBE_FIELD("median_untraced_step_ns", median_ns(summary, STEPS_UNTRACED)),
         MAYBE_FIELD("median_traced_step_ns", median_ns(summary, STEPS_TRACED)),
         MAYBE_FIELD("launches.count", known_if(totals->has_calls, totals->launches)),
@@ -98,28 +99,57 @@ static void write_calls(struct json *json, const struct catalog *catalog,
     json_end_object(json);
 }
 
+static void write_window(struct sheet *sheet, const struct catalog *catalog,
+                         const struct window *window, uint64_t kernels) {
+    const struct piece *whole = &window->whole;
+    bool has_steps = whole->steps_wanted || whole->steps_got;
+    uint64_t pieces = 0;
+    for (size_t i = 0; i < window->count; i++)
+        pieces += window->pieces[i].start_ns < window->pieces[i].end_ns;
+    const struct field fields[] = {
+        NUMBER_FIELD("number", whole->number),
+        TEXT_FIELD("cause", text_of(words_window_cause(whole->cause))),
+        TEXT_FIELD("label", windows_label(&catalog->windows, whole)),
+        TEXT_FIELD("stage", text_of(words_stage(whole->stage))),
+        NUMBER_FIELD("start_ns", whole->start_ns),
+        MAYBE_FIELD("end_ns", known_if(whole->closed, whole->end_ns)),
+        NUMBER_FIELD("pieces", pieces),
+        MAYBE_FIELD("steps_wanted", known_if(whole->steps_wanted, whole->steps_wanted)),
+        MAYBE_FIELD("steps_got", known_if(has_steps, whole->steps_got)),
+        MAYBE_FIELD("kernels", known_if(kernels || coverage_has_gpu(catalog, window), kernels)),
+        FLAG_FIELD("requested", whole->requested),
+        FLAG_FIELD("late", whole->flags & WINDOW_LATE),
+        FLAG_FIELD("undrained", whole->flags & WINDOW_UNDRAINED),
+        FLAG_FIELD("expired", whole->flags & WINDOW_EXPIRED),
+        FLAG_FIELD("stopped", whole->flags & WINDOW_STOPPED),
+        FLAG_FIELD("yielded", whole->flags & WINDOW_YIELDED),
+        FLAG_FIELD("saved", whole->flags & WINDOW_SAVED),
+    };
+    sheet_row(sheet, fields, COUNT_OF(fields));
+    sheet_end_row(sheet);
+}
+
 static void write_windows(struct sheet *sheet, const struct selection *selection,
                           const struct summary *summary) {
     const struct catalog *catalog = &selection->trace->catalog;
     json_list(&sheet->json, "windows");
-    for (size_t i = 0; i < catalog->windows.count; i++) {
-        const struct window *window = &catalog->windows.items[i];
-        if (!coverage_includes(selection, window))
-            continue;
-        uint64_t kernels = summary->window_kernels[i];
-        const struct field fields[] = {
-            NUMBER_FIELD("number", window->number),
-            TEXT_FIELD("cause", text_of(words_window_cause(window->cause))),
-            NUMBER_FIELD("start_ns", window->start_ns),
-            MAYBE_FIELD("end_ns", known_if(window->closed, window->end_ns)),
-            MAYBE_FIELD("kernels", known_if(kernels || coverage_has_gpu(catalog, window), kernels)),
-            FLAG_FIELD("late", window->flags & WINDOW_LATE),
-            FLAG_FIELD("undrained", window->flags & WINDOW_UNDRAINED),
-        };
-        sheet_row(sheet, fields, COUNT_OF(fields));
-        sheet_end_row(sheet);
-    }
+    for (struct window window = {0}; windows_next(&catalog->windows, &window);)
+        if (coverage_includes(selection, &window))
+            write_window(sheet, catalog, &window,
+                         window_counts_of(&summary->window_kernels, &window));
     json_end_list(&sheet->json);
+}
+
+static void write_gaps(struct json *json, const pair_list *gaps) {
+    json_list(json, "gaps");
+    for (size_t i = 0; i < gaps->count; i++) {
+        struct pair gap = gaps->items[i];
+        json_row(json);
+        json_number(json, "start_ns", gap.key);
+        json_maybe(json, "end_ns", known_if(gap.value != FOREVER, gap.value));
+        json_end_object(json);
+    }
+    json_end_list(json);
 }
 
 static void write_catalog(struct json *json, const struct catalog *catalog) {
@@ -163,6 +193,7 @@ void render_summary(struct sheet *sheet, const struct selection *selection, stru
         render_step_statistics(json, &summary->steps);
         json_end_object(json);
         write_windows(sheet, selection, summary);
+        write_gaps(json, &trace->catalog.windows.gaps);
         write_catalog(json, &trace->catalog);
         sheet_json_notes(json, notes);
     }

@@ -86,6 +86,7 @@ enum chunk_class {
 // overlap, and may be written well after the time that they cover. A call is in the windows in
 // [start_ns, end_ns) of which it starts, and GPU work in its call's. `request` is the id of the
 // `gpushim start` that asked for it, or 0. The counts of steps are 0 where they do not apply.
+// `record` holds the RECORDS_ bits of a request that chose its own, and is otherwise 0.
 #define WINDOW_FIELDS(F, k)      \
     F(k, U64, start_ns, TIME)    \
     F(k, U64, end_ns, SLOW)      \
@@ -96,7 +97,8 @@ enum chunk_class {
     F(k, U64, steps_wanted, ANY) \
     F(k, U64, steps_got, ANY)    \
     F(k, U8, stage, ANY)         \
-    F(k, TEXT, label, ANY)
+    F(k, TEXT, label, ANY)       \
+    F(k, U8, record, ANY)
 
 // A message that the shim gave, or would have given, on standard error.
 #define NOTICE_FIELDS(F, k) F(k, U64, time_ns, TIME) F(k, U8, level, ANY) F(k, TEXT, text, ANY)

@@ -63,43 +63,6 @@ static void add_clock(struct catalog *catalog, const struct record_clock *clock)
         catalog->clock = *clock;
 }
 
-static int by_number_closed_first(const void *left, const void *right) {
-    const struct window *a = left, *b = right;
-    return a->number != b->number ? order_of(a->number, b->number) : b->closed - a->closed;
-}
-
-static int by_start(const void *left, const void *right) {
-    const struct window *a = left, *b = right;
-    return a->start_ns != b->start_ns ? order_of(a->start_ns, b->start_ns)
-                                      : order_of(a->number, b->number);
-}
-
-static void drop_repeated_windows(struct catalog *catalog) {
-    LIST_SORT(catalog->windows, by_number_closed_first);
-    struct window *windows = catalog->windows.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < catalog->windows.count; i++) {
-        if (kept && windows[kept - 1].number == windows[i].number)
-            windows[kept - 1].flags |= windows[i].flags;
-        else
-            windows[kept++] = windows[i];
-    }
-    catalog->windows.count = catalog->distinct_windows = kept;
-}
-
-static void add_window(struct catalog *catalog, const struct record_window *record) {
-    if (catalog->windows.count > 2 * catalog->distinct_windows + 4096)
-        drop_repeated_windows(catalog);
-    *LIST_ADD(catalog->windows) = (struct window){
-        .start_ns = record->start_ns,
-        .end_ns = record->end_ns ? greater(record->end_ns, record->start_ns) : FOREVER,
-        .number = record->number,
-        .cause = record->cause,
-        .flags = record->flags,
-        .closed = record->end_ns != 0,
-    };
-}
-
 void catalog_add(struct catalog *catalog, enum record_kind kind, const void *record) {
     const struct record_name *name = record;
     switch (kind) {
@@ -116,7 +79,10 @@ void catalog_add(struct catalog *catalog, enum record_kind kind, const void *rec
         add_clock(catalog, record);
         break;
     case RECORD_WINDOW:
-        add_window(catalog, record);
+        windows_add(&catalog->windows, record);
+        break;
+    case RECORD_GAP:
+        windows_add_gap(&catalog->windows, record);
         break;
     case RECORD_NOTICE:
         add_notice(catalog, record);
@@ -158,13 +124,9 @@ static void load_settings(struct catalog *catalog) {
 }
 
 void catalog_finish(struct catalog *catalog) {
-    drop_repeated_windows(catalog);
-    LIST_SORT(catalog->windows, by_start);
-    struct window *windows = catalog->windows.items;
-    for (size_t i = 1; i < catalog->windows.count; i++)
-        windows[i - 1].end_ns = lesser(windows[i - 1].end_ns, windows[i].start_ns);
     catalog->start_ns = text_number(catalog_meta(catalog, "start_ns"));
     load_settings(catalog);
+    windows_finish(&catalog->windows, catalog->settings.record);
 }
 
 void catalog_free(struct catalog *catalog) {
@@ -181,7 +143,7 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->notices.items);
     free(catalog->peaks.items);
     free(catalog->name_indexes.items);
-    free(catalog->windows.items);
+    windows_free(&catalog->windows);
 }
 
 struct text catalog_meta(const struct catalog *catalog, const char *key) {
@@ -217,7 +179,7 @@ const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned d
 uint64_t catalog_lost(const struct catalog *catalog) {
     uint64_t lost = 0;
     for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++)
-        if (cause != LOSS_NAMES && cause != LOSS_LEDGER)
+        if (cause != LOSS_NAMES && cause != LOSS_LEDGER && cause != LOSS_STEP_EVENTS)
             lost = capped_sum(lost, catalog->losses[cause]);
     return lost;
 }

@@ -4,14 +4,7 @@
 #define GPUSHIM_MODEL_CATALOG_H
 
 #include "trace/common/settings.h"
-#include "trace/model/dictionary.h"
-
-struct window {
-    uint64_t start_ns, end_ns; // one that never closed lasts until the next opens, or FOREVER
-    uint32_t number;
-    uint8_t cause, flags;
-    bool closed;
-};
+#include "trace/model/windows.h"
 
 struct catalog {
     struct dictionary strings; // owns the texts below
@@ -29,8 +22,7 @@ struct catalog {
     struct idmap name_ids;
     LIST(uint32_t) name_indexes; // into `names`, for each of `name_ids`
 
-    LIST(struct window) windows; // by start, once finished
-    size_t distinct_windows;
+    struct windows windows;
 
     uint64_t losses[LOSS_CAUSE_LIMIT + 1]; // the last is for causes that this version lacks
     struct record_clock clock;             // the earliest; wall_ns is 0 if there is none

@@ -1,11 +1,10 @@
 #include "trace/model/cursor.h"
 
-// The window that holds a moment. Neighbouring rows mostly share it, so the stretch of time with
-// the same answer is remembered.
+// The stretch that holds a moment. Neighbouring rows mostly share it, so the time that has the same
+// answer is remembered.
 struct place {
     uint64_t from_ns, to_ns;
-    uint32_t window;
-    bool shown;
+    uint32_t stretch;
 };
 
 // What judging the rows of one batch needs.
@@ -32,15 +31,13 @@ void cursor_close(struct cursor *cursor) {
 }
 
 static struct place place_of(const struct selection *selection, uint64_t time_ns) {
-    const struct catalog *catalog = &selection->trace->catalog;
-    const struct window *windows = catalog->windows.items;
-    size_t at = window_after(catalog, time_ns);
-    bool more = at < catalog->windows.count;
-    if (more && windows[at].start_ns <= time_ns)
-        return (struct place){windows[at].start_ns, windows[at].end_ns, (uint32_t)at,
-                              selection_shows(selection, &windows[at])};
-    return (struct place){at ? windows[at - 1].end_ns : 0, more ? windows[at].start_ns : FOREVER,
-                          NO_WINDOW, false};
+    const pair_list *stretches = selection_stretches(selection);
+    const struct pair *items = stretches->items;
+    size_t at = times_after(stretches, time_ns);
+    bool more = at < stretches->count;
+    if (more && items[at].key <= time_ns)
+        return (struct place){items[at].key, items[at].value, (uint32_t)at};
+    return (struct place){at ? items[at - 1].value : 0, more ? items[at].key : FOREVER, NO_STRETCH};
 }
 
 static struct judge judge_of(const struct trace *trace, const struct batch *batch) {
@@ -72,7 +69,7 @@ static void pick_rows(struct cursor *cursor) {
     const struct selection *selection = cursor->selection;
     enum chunk_class chunk_class = schema_kind(batch->kind)->chunk_class;
     bool traced_kind = chunk_class == CHUNK_HOST || chunk_class == CHUNK_GPU;
-    bool needs_window = traced_kind || (selection->filter && selection->filter->windows.count);
+    bool needs_window = traced_kind || (selection->filter && selection->filter->window);
     bool narrows = selection_narrows(selection);
     struct judge judge = judge_of(cursor->trace, batch);
     struct place place = {0};
@@ -83,10 +80,10 @@ static void pick_rows(struct cursor *cursor) {
             continue;
         if (anchor_ns < place.from_ns || anchor_ns >= place.to_ns)
             place = place_of(selection, anchor_ns);
-        if (place.shown || !needs_window)
+        if (place.stretch != NO_STRETCH || !needs_window)
             cursor->picks.items[count++] =
-                (struct pick){(uint32_t)row, place.window, timing_of(&judge, row)};
-        else if (place.window == NO_WINDOW)
+                (struct pick){(uint32_t)row, place.stretch, timing_of(&judge, row)};
+        else if (!times_cover(&cursor->trace->catalog.windows.times, anchor_ns, anchor_ns))
             cursor->windowless++;
     }
     cursor->picks.count = count;
@@ -101,10 +98,10 @@ static void pick_ranges(struct cursor *cursor) {
         uint64_t start_ns = cursor->batch.columns[COLUMN_range_start_ns][row];
         uint64_t duration_ns = cursor->batch.columns[COLUMN_range_duration_ns][row];
         uint64_t end_ns = capped_sum(start_ns, timing == TIMING_GOOD ? greater(duration_ns, 1) : 1);
-        uint32_t window = selection_window_in(cursor->selection, start_ns, end_ns);
-        if (window != NO_WINDOW)
+        uint32_t stretch = selection_stretch_in(cursor->selection, start_ns, end_ns);
+        if (stretch != NO_STRETCH)
             cursor->picks.items[cursor->picks.count++] =
-                (struct pick){(uint32_t)row, window, timing};
+                (struct pick){(uint32_t)row, stretch, timing};
     }
 }
 

@@ -12,7 +12,7 @@ enum timing { TIMING_GOOD, TIMING_NONE, TIMING_REVERSED, TIMING_ABSURD, TIMING_L
 // One selected row.
 struct pick {
     uint32_t row;
-    uint32_t window; // an index in the catalog, or NO_WINDOW
+    uint32_t stretch; // an index in the selection's, or NO_STRETCH
     enum timing timing;
 };
 

@@ -5,8 +5,12 @@
 // Filters that repeat can keep missing each other; past this many turns they are taken to meet.
 enum { SEARCH_TURNS = 1 << 20 };
 
+bool filter_by_steps(const struct filter *filter) {
+    return filter && (filter->steps.count || filter->by_stage);
+}
+
 static bool by_steps(const struct selection *selection) {
-    return selection->filter && selection->filter->steps.count;
+    return filter_by_steps(selection->filter);
 }
 
 static bool by_time(const struct selection *selection) {
@@ -14,7 +18,7 @@ static bool by_time(const struct selection *selection) {
 }
 
 static bool by_windows(const struct selection *selection) {
-    return selection->filter && selection->filter->windows.count;
+    return selection->filter && selection->filter->window;
 }
 
 struct selection selection_between(const struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
@@ -29,15 +33,29 @@ static void add_step_time(pair_list *times, uint64_t start_ns, uint64_t end_ns) 
         *LIST_ADD(*times) = (struct pair){start_ns, end_ns};
 }
 
+static bool takes_step(const struct filter *filter, const struct record_step *step) {
+    return (!filter->steps.count || spans_contain(&filter->steps, step->number)) &&
+           (!filter->by_stage || lesser(step->stage, STAGE_UNKNOWN) == filter->stage);
+}
+
 static void find_step_times(struct selection *selection, struct trace *trace) {
+    const struct filter *filter = selection->filter;
+    bool takes_gaps = !filter->steps.count && filter->stage == STAGE_NONE;
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct timeline *steps = timeline_open(trace, KIND(STEP), &everything);
+    uint64_t reached_ns = 0;
     for (const struct event *event; (event = timeline_next(steps));) {
         const struct record_step *step = &event->record.step;
-        if (event->timing == TIMING_GOOD && spans_contain(&selection->filter->steps, step->number))
-            add_step_time(&selection->step_times, step->start_ns,
-                          step->start_ns + step->duration_ns);
+        if (event->timing != TIMING_GOOD)
+            continue;
+        if (takes_gaps)
+            add_step_time(&selection->step_times, reached_ns, step->start_ns);
+        reached_ns = step->start_ns + step->duration_ns;
+        if (takes_step(filter, step))
+            add_step_time(&selection->step_times, step->start_ns, reached_ns);
     }
+    if (takes_gaps)
+        add_step_time(&selection->step_times, reached_ns, FOREVER);
     timeline_close(steps);
 }
 
@@ -45,24 +63,49 @@ static bool has_regions(const struct catalog *catalog) {
     struct text capture = catalog_meta(catalog, "capture");
     if (!text_is(capture, "auto") && !text_is(capture, "all"))
         return false;
-    for (size_t i = 0; i < catalog->windows.count; i++)
-        if (catalog->windows.items[i].cause == WINDOW_PROFILER_API)
+    for (size_t i = 0; i < catalog->windows.pieces.count; i++)
+        if (catalog->windows.pieces.items[i].cause == WINDOW_PROFILER_API)
             return true;
     return false;
+}
+
+static bool has_number(const struct windows *windows, const struct spans *numbers) {
+    for (size_t i = 0; i < windows->pieces.count; i++)
+        if (spans_contain(numbers, windows->pieces.items[i].number))
+            return true;
+    return false;
+}
+
+static bool hides_windows(const struct selection *selection) {
+    return by_windows(selection) || selection->regions_only;
+}
+
+static void find_stretches(struct selection *selection) {
+    for (struct window window = {0}; windows_next(&selection->trace->catalog.windows, &window);) {
+        size_t count = selection_shows(selection, &window) ? window.count : 0;
+        for (const struct piece *piece = window.pieces; piece < window.pieces + count; piece++)
+            *LIST_ADD(selection->own_stretches) = (struct pair){piece->start_ns, piece->end_ns};
+    }
+    times_tidy(&selection->own_stretches);
 }
 
 void selection_init(struct selection *selection, struct trace *trace, const struct filter *filter) {
     *selection = selection_between(trace, 0, FOREVER);
     selection->filter = filter;
     selection->regions_only = !by_windows(selection) && has_regions(&trace->catalog);
+    selection->by_label =
+        by_windows(selection) && !has_number(&trace->catalog.windows, &filter->windows);
     if (by_time(selection) && !trace->catalog.start_ns.known)
         selection->to_ns = 0;
+    if (hides_windows(selection))
+        find_stretches(selection);
     if (by_steps(selection))
         find_step_times(selection, trace);
 }
 
 void selection_free(struct selection *selection) {
     free(selection->step_times.items);
+    free(selection->own_stretches.items);
 }
 
 bool selection_narrows(const struct selection *selection) {
@@ -71,30 +114,25 @@ bool selection_narrows(const struct selection *selection) {
 }
 
 bool selection_shows(const struct selection *selection, const struct window *window) {
+    const struct piece *whole = &window->whole;
+    if (selection->by_label)
+        return whole->label && text_is(windows_label(&selection->trace->catalog.windows, whole),
+                                       selection->filter->window);
     if (by_windows(selection))
-        return spans_contain(&selection->filter->windows, window->number);
-    return !selection->regions_only || window->cause == WINDOW_PROFILER_API;
+        return spans_contain(&selection->filter->windows, whole->number);
+    bool automatic = whole->cause == WINDOW_AUTO || whole->cause == WINDOW_ALL;
+    return !selection->regions_only || !automatic || whole->requested;
 }
 
-size_t window_after(const struct catalog *catalog, uint64_t time_ns) {
-    size_t low = 0, high = catalog->windows.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (catalog->windows.items[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+const pair_list *selection_stretches(const struct selection *selection) {
+    return hides_windows(selection) ? &selection->own_stretches
+                                    : &selection->trace->catalog.windows.times;
 }
 
-// The first stretch of selected steps that ends after `time_ns`, or NULL.
+// The first run of selected steps that ends after `time_ns`, or NULL.
 static const struct pair *steps_after(const struct selection *selection, uint64_t time_ns) {
-    const pair_list *times = &selection->step_times;
-    size_t at = pairs_search(times, time_ns);
-    if (at && times->items[at - 1].value > time_ns)
-        at--;
-    return at < times->count ? &times->items[at] : NULL;
+    size_t at = times_after(&selection->step_times, time_ns);
+    return at < selection->step_times.count ? &selection->step_times.items[at] : NULL;
 }
 
 // Moves a moment forward to what each of the time and step filters holds next.
@@ -127,23 +165,22 @@ static uint64_t first_held(const struct selection *selection, uint64_t from_ns, 
     return from_ns;
 }
 
-uint32_t selection_window_in(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
-    const struct catalog *catalog = &selection->trace->catalog;
-    for (size_t i = window_after(catalog, from_ns); i < catalog->windows.count; i++) {
-        const struct window *window = &catalog->windows.items[i];
-        uint64_t end_ns = lesser(to_ns, window->end_ns);
-        if (window->start_ns >= to_ns)
+uint32_t selection_stretch_in(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
+    const pair_list *stretches = selection_stretches(selection);
+    for (size_t i = times_after(stretches, from_ns); i < stretches->count; i++) {
+        struct pair stretch = stretches->items[i];
+        uint64_t end_ns = lesser(to_ns, stretch.value);
+        if (stretch.key >= to_ns)
             break;
-        if (selection_shows(selection, window) &&
-            first_held(selection, greater(from_ns, window->start_ns), end_ns) < end_ns)
+        if (first_held(selection, greater(from_ns, stretch.key), end_ns) < end_ns)
             return (uint32_t)i;
     }
-    return NO_WINDOW;
+    return NO_STRETCH;
 }
 
 bool selection_meets(const struct selection *selection, uint64_t from_ns, uint64_t to_ns) {
     if (by_windows(selection))
-        return selection_window_in(selection, from_ns, to_ns) != NO_WINDOW;
+        return selection_stretch_in(selection, from_ns, to_ns) != NO_STRETCH;
     return first_held(selection, from_ns, to_ns) < to_ns;
 }
 
@@ -157,8 +194,8 @@ static uint64_t next_edge(const struct selection *selection, uint64_t time_ns) {
     return steps ? lesser(edge_ns, steps->value) : edge_ns;
 }
 
-bool selection_splits(const struct selection *selection, const struct window *window) {
-    uint64_t end_ns = window->end_ns, time_ns = first_held(selection, window->start_ns, end_ns);
+bool selection_splits(const struct selection *selection, struct pair stretch) {
+    uint64_t end_ns = stretch.value, time_ns = first_held(selection, stretch.key, end_ns);
     for (unsigned turn = 0; turn < SEARCH_TURNS && time_ns < end_ns; turn++) {
         if (!selection_holds(selection, time_ns))
             return first_held(selection, time_ns, end_ns) < end_ns;

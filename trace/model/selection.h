@@ -6,20 +6,29 @@
 #include "trace/model/pairs.h"
 #include "trace/model/trace.h"
 
-#define NO_WINDOW UINT32_MAX
+#define NO_STRETCH UINT32_MAX
 
 // A list with no spans selects everything.
 struct filter {
-    struct spans ranks, steps, windows, time;
+    struct spans ranks, steps, time;
+    const char *window;   // as given, or NULL: numbers, or else a label
+    struct spans windows; // the numbers, if it reads as such
+    bool by_stage;
+    enum stage stage; // STAGE_NONE is all time outside the steps that have one
 };
 
+// A stretch is a piece of a shown window, joined with those that overlap it.
 struct selection {
     const struct trace *trace;
     const struct filter *filter; // NULL for none
     pair_list step_times;        // of the selected steps: start and end, disjoint and in order
-    bool regions_only;           // just the windows between cudaProfilerStart and Stop
+    bool regions_only;           // cudaProfilerStart's regions hide the automatic windows
+    bool by_label;
+    pair_list own_stretches; // unless every window is shown
     uint64_t from_ns, to_ns;
 };
+
+bool filter_by_steps(const struct filter *filter);
 
 void selection_init(struct selection *selection, struct trace *trace, const struct filter *filter);
 void selection_free(struct selection *selection);
@@ -34,18 +43,17 @@ bool selection_narrows(const struct selection *selection);
 // names windows.
 bool selection_meets(const struct selection *selection, uint64_t from_ns, uint64_t to_ns);
 
-// The first shown window in which it holds a moment of [from_ns, to_ns), or NO_WINDOW.
-uint32_t selection_window_in(const struct selection *selection, uint64_t from_ns, uint64_t to_ns);
+const pair_list *selection_stretches(const struct selection *selection);
+
+// The first stretch in which it holds a moment of [from_ns, to_ns), or NO_STRETCH.
+uint32_t selection_stretch_in(const struct selection *selection, uint64_t from_ns, uint64_t to_ns);
 
 // Whether the time and step filters hold a moment.
 bool selection_holds(const struct selection *selection, uint64_t time_ns);
 
-// Whether they leave out a stretch between two selected moments of one window.
-bool selection_splits(const struct selection *selection, const struct window *window);
+// Whether they leave out some time between two selected moments of one stretch.
+bool selection_splits(const struct selection *selection, struct pair stretch);
 
 bool selection_shows(const struct selection *selection, const struct window *window);
-
-// The index of the first window that ends after `time_ns`, or the count.
-size_t window_after(const struct catalog *catalog, uint64_t time_ns);
 
 #endif

@@ -44,7 +44,6 @@ static void hold_batch(struct timeline *timeline) {
         struct event *event = &timeline->events.items[place];
         event->kind = batch->kind;
         event->timing = pick.timing;
-        event->window = pick.window;
         event->call_ns = batch->call_ns ? batch->call_ns[pick.row] : 0;
         batch_record(batch, pick.row, &event->record);
         *LIST_ADD(timeline->held) = (struct pair){batch->columns[0][pick.row], place};

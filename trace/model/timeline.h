@@ -9,7 +9,6 @@
 struct event {
     enum record_kind kind;
     enum timing timing;
-    uint32_t window;
     uint64_t call_ns;
     union {
         struct record_step step;
