@@ -4,7 +4,7 @@ JOB_FOLDER := $(BUILD)/scenarios
 JOB_DRIVER := $(BUILD)/sim/libcuda.so.1
 JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread lookups exceptions \
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
-	interposer.so interposer-dlsym.so machine.so)
+	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
 SANITIZED_JOBS := scenarios/script sim/libcupti.so.13 sim/libnvidia-ml.so.1
@@ -54,6 +54,12 @@ $(JOB_FOLDER)/interposer.so: tests/scenarios/jobs/interposer.c
 
 $(JOB_FOLDER)/interposer-dlsym.so: tests/scenarios/jobs/interposer.c
 	$(job_link) -shared -O2 -DWRAP_DLSYM
+
+$(JOB_FOLDER)/profiler-link.so: tests/scenarios/jobs/profiler.c $(BUILD)/sim/libcupti.so.13
+	$(job_link) -shared
+
+$(JOB_FOLDER)/profiler-dlsym.so: tests/scenarios/jobs/profiler.c
+	$(job_link) -shared -DBY_DLSYM
 
 $(JOB_FOLDER)/machine.so: tests/scenarios/jobs/machine.c
 	$(job_link) -shared

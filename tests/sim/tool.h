@@ -5,6 +5,7 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "tests/sim/host.h"
@@ -19,6 +20,20 @@ struct place {
     int device;
 };
 
+// A kernel that spins on a flag. Never freed.
+struct waiter {
+    uint64_t start_ns, limit_ns;
+    _Atomic uint64_t end_ns; // 0 while it runs
+    CUdeviceptr flag;
+    _Atomic uint32_t *outcome;
+    bool pinned;
+    atomic_bool released;
+};
+
+static inline bool waiter_is_running(const struct waiter *waiter) {
+    return waiter && waiter->end_ns == 0;
+}
+
 // It holds its stream for `slot_ns`. Unless `exact`, it runs for a varying part of that time.
 struct work {
     enum work_kind kind;
@@ -28,6 +43,7 @@ struct work {
     unsigned grid[3], block[3], shared_bytes;
     uint64_t bytes;
     struct place from, to;
+    struct waiter *waiter; // if set, that says when it ends
 };
 
 // One driver call in progress. The last three fields are the tool's.
@@ -60,7 +76,7 @@ struct tool_table {
     void (*attach)(const struct tool *tool); // NULL detaches
     void (*halt)(uint64_t extra_ns); // holds up all launches until all work has ended, and longer
     uint64_t (*total_bytes)(void);
-    uint64_t (*used_bytes)(int device);
+    uint64_t (*used_bytes)(int gpu); // by the machine's numbering, not CUDA's
     void (*log)(const char *event);
 };
 

@@ -2,7 +2,6 @@
 #include "tests/scenarios/script/script.h"
 
 #include <cudaProfiler.h>
-#include <dlfcn.h>
 
 enum { BUFFER_BYTES = 1 << 20 };
 
@@ -183,6 +182,14 @@ static void spin(const struct statement *s) {
     launch_some(find_kernel("spin"), 1, (void *[]){&duration_ns});
 }
 
+// Lasts a nanosecond longer each time, so a simulated trace tells exactly which ones it holds,
+// though all are the same launch to a step detector.
+static void stamp(const struct statement *s) {
+    static _Atomic uint64_t earlier;
+    uint64_t duration_ns = number(s, 0) * 1000 + earlier++;
+    launch_some(find_kernel("spin"), 1, (void *[]){&duration_ns});
+}
+
 static void launch_badly(const struct statement *s) {
     static _Thread_local CUfunction function; // so that later calls hold no lock
     if (!function)
@@ -272,10 +279,6 @@ static void say_counts(const struct statement *s) {
            (unsigned long long)kernels_run);
 }
 
-static void load_library(const struct statement *s) {
-    EXPECT(dlopen(s->words[0], RTLD_NOW));
-}
-
 const struct verb cuda_verbs[] = {
     {"init", "", init},
     {"init-driver", "", start_driver},
@@ -291,6 +294,7 @@ const struct verb cuda_verbs[] = {
     {"launch", "KERNEL COUNT", launch},
     {"launch-badly", "KERNEL", launch_badly},
     {"spin", "US", spin},
+    {"stamp", "US", stamp},
     {"capture", "[...]", capture},
     {"replay", "COUNT", replay},
     {"copy", "BYTES", copy},
@@ -301,6 +305,5 @@ const struct verb cuda_verbs[] = {
     {"start", "", start},
     {"stop", "", stop},
     {"say-counts", "", say_counts},
-    {"dlopen", "PATH", load_library},
     {0},
 };

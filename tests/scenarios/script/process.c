@@ -182,6 +182,11 @@ static void say_status(const struct statement *s) {
     fclose(status);
 }
 
+static void expect_no_child(const struct statement *s) {
+    (void)s;
+    EXPECT(waitpid(-1, NULL, WNOHANG | __WALL) == -1 && errno == ECHILD);
+}
+
 static void keep_errno(const struct statement *s) {
     for (const struct statement *each = s->block; each; each = each->next) {
         errno = EDOM;
@@ -211,6 +216,7 @@ const struct verb process_verbs[] = {
     {"drop-privileges", "", drop_privileges},
     {"chdir", "FOLDER", change_folder},
     {"say-status", "FIELD", say_status},
+    {"expect-no-child", "", expect_no_child},
     {"keep-errno", "[...]", keep_errno},
     {0},
 };

@@ -30,7 +30,8 @@ struct verb {
 };
 
 // Each list ends with an empty row.
-extern const struct verb flow_verbs[], process_verbs[], cuda_verbs[], memory_verbs[], nvtx_verbs[];
+extern const struct verb flow_verbs[], process_verbs[], cuda_verbs[], memory_verbs[], nvtx_verbs[],
+    flag_verbs[], tool_verbs[];
 
 void script_run(const struct statement *first);
 

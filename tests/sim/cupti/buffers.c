@@ -11,6 +11,8 @@ struct buffer {
     uint8_t *data;
     size_t size_bytes, used_bytes;
     uint64_t last_end_ns;
+    const struct waiter *waiter; // the latest in it, whose record still lacks its end
+    void *waiter_record;
     struct buffer *next;
 };
 
@@ -73,6 +75,17 @@ static bool drop_is_due(void) {
     return faults.drop_every && ++count % faults.drop_every == 0;
 }
 
+static void settle_waiter(const struct buffer *buffer) {
+    if (buffer->waiter)
+        record_set_end(buffer->waiter_record, atomic_load(&buffer->waiter->end_ns) ?: UINT64_MAX);
+}
+
+static void add_waiter(struct buffer *buffer, const struct waiter *waiter, void *record) {
+    settle_waiter(buffer);
+    buffer->waiter = waiter;
+    buffer->waiter_record = record;
+}
+
 static void write_batch(struct lane *lane, const struct batch *batch, uint32_t correlation) {
     uint64_t kinds = enabled_kinds, start_ns = batch->start_ns;
     for (size_t i = 0; i < batch->count; start_ns += batch->items[i++].slot_ns) {
@@ -86,6 +99,8 @@ static void write_batch(struct lane *lane, const struct batch *batch, uint32_t c
             record_write(record, work, batch, correlation, start_ns);
         else
             dropped_records++;
+        if (record && work->waiter)
+            add_waiter(lane->buffer, work->waiter, record);
     }
 }
 
@@ -109,7 +124,8 @@ static struct buffer *take_ended(uint64_t before_ns) {
     struct buffer *taken = NULL, **end = &taken;
     pthread_mutex_lock(&queue_lock);
     for (struct buffer **link = &queue, *buffer; (buffer = *link);) {
-        if (buffer->last_end_ns > before_ns) {
+        uint64_t end_ns = waiter_is_running(buffer->waiter) ? UINT64_MAX : buffer->last_end_ns;
+        if (end_ns > before_ns) {
             link = &buffer->next;
             continue;
         }
@@ -126,6 +142,7 @@ static void deliver(uint64_t before_ns) {
     pthread_mutex_lock(&delivery_lock);
     for (struct buffer *buffer = take_ended(before_ns), *next; buffer; buffer = next) {
         next = buffer->next;
+        settle_waiter(buffer);
         records_finish(buffer->data, buffer->used_bytes, sim_now_ns());
         complete_buffer(NULL, 0, buffer->data, buffer->size_bytes, buffer->used_bytes);
         free(buffer);

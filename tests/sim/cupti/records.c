@@ -101,6 +101,10 @@ void record_write(void *record, const struct work *work, const struct batch *bat
             .dstDeviceId = (uint32_t)work->to.device};
 }
 
+void record_set_end(void *record, uint64_t end_ns) {
+    ((struct times *)((uint8_t *)record + TIMES_OFFSET))->end = end_ns;
+}
+
 static struct times spoil(struct times times) {
     static uint64_t count; // under the delivery lock
     count++;

@@ -30,6 +30,7 @@ size_t record_size(CUpti_ActivityKind kind);
 CUpti_ActivityKind record_kind(const struct work *work);
 void record_write(void *record, const struct work *work, const struct batch *batch,
                   uint32_t correlation, uint64_t start_ns);
+void record_set_end(void *record, uint64_t end_ns);
 void records_finish(uint8_t *records, size_t size_bytes, uint64_t now_ns);
 
 // buffers.c

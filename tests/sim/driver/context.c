@@ -32,7 +32,7 @@ static CUresult device_name(char *name, int size, CUdevice device) {
 static CUresult device_uuid(CUuuid *uuid, CUdevice device) {
     TRY(device_check(device));
     *uuid = (CUuuid){SIM_UUID};
-    uuid->bytes[15] = (char)device;
+    uuid->bytes[15] = (char)options.gpus[device];
     return CUDA_SUCCESS;
 }
 

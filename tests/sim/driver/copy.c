@@ -21,11 +21,14 @@ static CUresult copy(const struct call *call, CUstream stream, bool wait, struct
                     (struct work){.kind = WORK_COPY, .bytes = bytes, .from = from, .to = to});
 }
 
-static CUresult fill(const struct call *call, CUstream stream, struct place to, uint64_t bytes) {
+static CUresult fill(const struct call *call, CUstream stream, CUdeviceptr address, unsigned value,
+                     uint64_t bytes) {
+    struct place to = AT(address);
     if (to.kind == PLACE_PAGEABLE)
         return CUDA_ERROR_INVALID_VALUE;
-    return transfer(call, stream, false,
-                    (struct work){.kind = WORK_MEMSET, .bytes = bytes, .from = to, .to = to});
+    TRY(transfer(call, stream, false,
+                 (struct work){.kind = WORK_MEMSET, .bytes = bytes, .from = to, .to = to}));
+    return value ? waiter_release(address) : CUDA_SUCCESS;
 }
 
 static struct place side(CUmemorytype type, const void *host, CUdeviceptr device, CUarray array) {
@@ -53,10 +56,10 @@ static CUresult copy_batch(const struct call *call, CUstream stream, const CUdev
     STREAM_ENTRY(base##Async, suffix, _ptsz, since, (LIST parameters, CUstream stream), \
                  copy(&call, ON(stream), false, to, from, bytes))
 
-#define FILL(base, parameters, bytes)                                                      \
-    STREAM_ENTRY(base, _v2, _ptds, 3020, parameters, fill(&call, ON(NULL), AT(to), bytes)) \
-    STREAM_ENTRY(base##Async, , _ptsz, 3020, (LIST parameters, CUstream stream),           \
-                 fill(&call, ON(stream), AT(to), bytes))
+#define FILL(base, parameters, bytes)                                                         \
+    STREAM_ENTRY(base, _v2, _ptds, 3020, parameters, fill(&call, ON(NULL), to, value, bytes)) \
+    STREAM_ENTRY(base##Async, , _ptsz, 3020, (LIST parameters, CUstream stream),              \
+                 fill(&call, ON(stream), to, value, bytes))
 
 // clang-format off
 COPY(cuMemcpy, , 4000, (CUdeviceptr to, CUdeviceptr from, size_t n), AT(to), AT(from), n)

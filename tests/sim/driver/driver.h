@@ -34,6 +34,7 @@
 
 struct options {
     int devices, version;
+    int gpus[SIM_DEVICE_LIMIT]; // which of the machine's GPUs each ordinal is
     uint64_t device_bytes, kernel_ns, failing_allocation;
 };
 
@@ -50,6 +51,7 @@ struct CUstream_st {
     _Alignas(64) _Atomic uint64_t tail_ns; // when its last work ends
     _Atomic uint64_t queued, checkpoint_ns;
     _Atomic(struct CUgraph_st *) capture;
+    _Atomic(struct waiter *) waiter; // holds the stream beyond `tail_ns` while it runs
     CUcontext context;
     uint32_t id;
     bool blocking, destroyed;
@@ -102,6 +104,12 @@ CUresult memory_charge_locked(int device, uint64_t bytes);
 void memory_refund_locked(int device, uint64_t bytes);
 void memory_drop_context_locked(CUcontext context);
 uint64_t memory_used_bytes(int device);
+
+// waiter.c
+struct waiter *waiter_new(void *const *parameters); // NULL while another runs
+void waiter_start(struct waiter *waiter, uint64_t start_ns);
+CUresult waiter_release(CUdeviceptr flag);
+void waiter_await(const struct waiter *waiter);
 
 // virtual.c
 bool virtual_find_locked(CUdeviceptr address, int *device);

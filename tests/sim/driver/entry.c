@@ -19,9 +19,22 @@ static void forbid_in_child(void) {
     attached_tool = NULL;
 }
 
+// As in the real driver, the list ends at the first entry that names no GPU.
+static int list_visible(int gpu_count) {
+    const char *list = getenv("CUDA_VISIBLE_DEVICES") ?: "0,1,2,3,4,5,6,7";
+    int count = 0;
+    for (char *end; count < gpu_count; list = end + (*end == ',')) {
+        long gpu = strtol(list, &end, 10);
+        if (end == list || gpu < 0 || gpu >= gpu_count)
+            break;
+        options.gpus[count++] = (int)gpu;
+    }
+    return count;
+}
+
 __attribute__((constructor)) static void load_options(void) {
     uint64_t devices = sim_number("SIM_DEVICES", 1);
-    options.devices = devices < SIM_DEVICE_LIMIT ? (int)devices : SIM_DEVICE_LIMIT;
+    options.devices = list_visible(devices < SIM_DEVICE_LIMIT ? (int)devices : SIM_DEVICE_LIMIT);
     options.version = (int)sim_number("SIM_DRIVER_VERSION", CUDA_VERSION);
     options.device_bytes = sim_number("SIM_DEVICE_BYTES", UINT64_C(80) << 30);
     options.kernel_ns = sim_number("SIM_KERNEL_NS", 4000);
@@ -75,6 +88,14 @@ void tool_context_ending(void) {
         tool->context_ending();
 }
 
+static void inject(void) {
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
+    int (*start)(void) = library ? dlsym(library, "InitializeInjection") : NULL;
+    if (start)
+        start();
+}
+
 static CUresult initialize(unsigned flags) {
     if (flags != 0)
         return CUDA_ERROR_INVALID_VALUE;
@@ -82,7 +103,8 @@ static CUresult initialize(unsigned flags) {
         return CUDA_ERROR_NOT_INITIALIZED;
     if (options.devices == 0)
         return CUDA_ERROR_NO_DEVICE;
-    state = STATE_READY;
+    if (atomic_exchange(&state, STATE_READY) == STATE_FRESH)
+        inject();
     return CUDA_SUCCESS;
 }
 
@@ -128,8 +150,16 @@ static uint64_t total_bytes(void) {
     return options.device_bytes;
 }
 
+static uint64_t used_bytes(int gpu) {
+    uint64_t bytes = (uint64_t)gpu * sim_number("SIM_OTHERS_BYTES", 0);
+    for (int device = 0; device < options.devices; device++)
+        if (options.gpus[device] == gpu)
+            bytes += memory_used_bytes(device);
+    return bytes;
+}
+
 static CUresult export_table(const void **table, const CUuuid *id) {
-    static const struct tool_table tools = {attach, streams_halt, total_bytes, memory_used_bytes,
+    static const struct tool_table tools = {attach, streams_halt, total_bytes, used_bytes,
                                             driver_log};
     if (!id || memcmp(id->bytes, SIM_UUID, sizeof id->bytes) != 0)
         return CUDA_ERROR_INVALID_VALUE;

@@ -1,12 +1,14 @@
 // Modules and libraries, loaded from PTX text, and kernel launches. Only the `.entry` names are
 // read; in them `\3c` stands for that byte, so that a test can make names that PTX cannot.
-// A kernel that reads %globaltimer lasts for its first parameter, in nanoseconds.
+// What a kernel does is guessed from its instructions; see README.md.
 #include "tests/sim/driver/driver.h"
 
 #include <ctype.h>
 #include <search.h>
 
 enum handle_kind { HANDLE_FUNCTION = 0x46554e43, HANDLE_KERNEL = 0x4b45524e };
+
+enum behaviour { RUNS, SPINS, WAITS_FOR_FLAG, SETS_FLAG };
 
 struct handle {
     enum handle_kind kind;
@@ -18,7 +20,7 @@ struct routine {
     struct handle function, kernel;
     const char *name;
     uint64_t slot_ns;
-    bool spins;
+    enum behaviour behaviour;
     struct routine *next;
 };
 
@@ -64,14 +66,23 @@ static uint64_t usual_slot_ns(const char *name) {
     return 2 + options.kernel_ns * (8 + hash % 57) / 32;
 }
 
+static bool holds(const char *text, const char *end, const char *word) {
+    return memmem(text, end ? (size_t)(end - text) : strlen(text), word, strlen(word));
+}
+
+static enum behaviour read_behaviour(const char *text, const char *end) {
+    if (holds(text, end, "%globaltimer"))
+        return holds(text, end, "ld.volatile") ? WAITS_FOR_FLAG : SPINS;
+    return holds(text, end, "st.volatile") ? SETS_FLAG : RUNS;
+}
+
 static struct routine *read_routine(const char *text, const char *end) {
-    static const char timer[] = "%globaltimer";
     struct routine *routine = sim_new(sizeof *routine);
     routine->function = (struct handle){HANDLE_FUNCTION, routine};
     routine->kernel = (struct handle){HANDLE_KERNEL, routine};
     routine->name = read_name(text);
     routine->slot_ns = usual_slot_ns(routine->name);
-    routine->spins = memmem(text, end ? (size_t)(end - text) : strlen(text), timer, strlen(timer));
+    routine->behaviour = read_behaviour(text, end);
     return routine;
 }
 
@@ -142,12 +153,16 @@ static CUresult launch(const struct call *call, CUfunction function, CUstream st
         return CUDA_ERROR_INVALID_VALUE;
     work->name = handle->routine->name;
     work->slot_ns = handle->routine->slot_ns;
-    work->exact = handle->routine->spins;
-    if (work->exact && !parameters)
+    enum behaviour behaviour = handle->routine->behaviour;
+    work->exact = behaviour == SPINS;
+    if (behaviour != RUNS && !parameters)
         return CUDA_ERROR_INVALID_VALUE;
     if (work->exact)
         work->slot_ns = *(const uint64_t *)parameters[0];
-    return stream_submit(call, stream, work);
+    if (behaviour == WAITS_FOR_FLAG && !(work->waiter = waiter_new(parameters)))
+        return CUDA_ERROR_NOT_SUPPORTED;
+    TRY(stream_submit(call, stream, work));
+    return behaviour == SETS_FLAG ? waiter_release(*(CUdeviceptr *)parameters[0]) : CUDA_SUCCESS;
 }
 
 #define SHAPE(gx, gy, gz, bx, by, bz, shared) \

@@ -6,6 +6,7 @@ enum { LAUNCH_LATENCY_NS = 7000, QUEUE_HALF = 512, HALT_POLL_NS = 200000 };
 struct CUevent_st {
     _Atomic uint64_t time_ns;
     _Atomic(struct CUgraph_st *) capture;
+    _Atomic(struct waiter *) waiter;
 };
 
 struct CUstream_st *streams;
@@ -73,6 +74,10 @@ void stream_run(const struct call *call, CUstream stream, struct batch *batch, u
     while (halts)
         sim_wait_until(sim_now_ns() + HALT_POLL_NS);
     batch->start_ns = reserve(stream, sim_now_ns() + LAUNCH_LATENCY_NS, total_ns);
+    if (batch->count && batch->items->waiter) {
+        waiter_start(batch->items->waiter, batch->start_ns);
+        stream->waiter = batch->items->waiter;
+    }
     batch->device = (uint32_t)stream->context->device;
     batch->context = stream->context->id;
     batch->stream = stream->id;
@@ -81,26 +86,30 @@ void stream_run(const struct call *call, CUstream stream, struct batch *batch, u
 }
 
 CUresult stream_submit(const struct call *call, CUstream stream, const struct work *work) {
+    if (waiter_is_running(stream->waiter) || (work->waiter && stream->capture))
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (stream->capture)
         return capture_add(stream, work);
     stream_run(call, stream, &(struct batch){.items = work, .count = 1}, work->slot_ns);
     return CUDA_SUCCESS;
 }
 
-static CUresult reached(uint64_t time_ns) {
-    return sim_now_ns() >= time_ns ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+static CUresult reached(uint64_t time_ns, const struct waiter *waiter) {
+    bool ended = sim_now_ns() >= time_ns && !waiter_is_running(waiter);
+    return ended ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 static CUresult stream_query(CUstream stream) {
     TRY(capture_invalidate(stream));
     TRY(capture_check_unsafe_call());
-    return reached(stream->tail_ns);
+    return reached(stream->tail_ns, stream->waiter);
 }
 
 CUresult stream_synchronize(CUstream stream) {
     TRY(capture_invalidate(stream));
     TRY(capture_check_unsafe_call());
     sim_wait_until(stream->tail_ns);
+    waiter_await(stream->waiter);
     return CUDA_SUCCESS;
 }
 
@@ -112,8 +121,17 @@ static CUstream first_stream(void) {
     return first;
 }
 
+// In that context, or in any if it is NULL.
+static struct waiter *running_waiter(CUcontext context) {
+    for (CUstream stream = first_stream(); stream; stream = stream->next)
+        if ((!context || stream->context == context) && waiter_is_running(stream->waiter))
+            return stream->waiter;
+    return NULL;
+}
+
 void streams_halt(uint64_t extra_ns) {
     halts++;
+    waiter_await(running_waiter(NULL));
     uint64_t tail_ns = sim_now_ns();
     for (CUstream stream = first_stream(); stream; stream = stream->next)
         tail_ns = later(tail_ns, stream->tail_ns);
@@ -136,6 +154,7 @@ CUresult context_synchronize(CUcontext context) {
     uint64_t tail_ns;
     TRY(context_tail(context, &tail_ns));
     sim_wait_until(tail_ns);
+    waiter_await(running_waiter(context));
     return CUDA_SUCCESS;
 }
 
@@ -147,6 +166,7 @@ static CUresult event_record_context(CUevent event, CUcontext context) {
         return CUDA_ERROR_INVALID_CONTEXT;
     TRY(context_tail(context, &tail_ns));
     event->capture = NULL;
+    event->waiter = running_waiter(context);
     event->time_ns = later(tail_ns, sim_now_ns());
     return CUDA_SUCCESS;
 }
@@ -155,6 +175,7 @@ static CUresult event_record(CUevent event, CUstream stream) {
     if (!event)
         return CUDA_ERROR_INVALID_HANDLE;
     event->capture = stream->capture;
+    event->waiter = stream->waiter;
     event->time_ns = later(stream->tail_ns, sim_now_ns());
     return CUDA_SUCCESS;
 }
@@ -179,13 +200,14 @@ static CUresult event_check(CUevent event) {
 static CUresult event_synchronize(CUevent event) {
     TRY(event_check(event));
     sim_wait_until(event->time_ns);
+    waiter_await(event->waiter);
     return CUDA_SUCCESS;
 }
 
 static CUresult event_elapsed(float *milliseconds, CUevent start, CUevent end) {
     if (!start || !end)
         return CUDA_ERROR_INVALID_HANDLE;
-    TRY(reached(later(start->time_ns, end->time_ns)));
+    TRY(reached(later(start->time_ns, end->time_ns), end->waiter));
     return STORE(milliseconds, (float)(int64_t)(end->time_ns - start->time_ns) / 1e6f);
 }
 
@@ -210,7 +232,8 @@ STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, (CUevent event, CUstream stream),
              event_record(event, ON(stream)))
 ENTRY(INIT, cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event),
       event_record_context(event, context ?: context_current()))
-ENTRY(INIT, cuEventQuery, , 2000, (CUevent event), event_check(event) ?: reached(event->time_ns))
+ENTRY(INIT, cuEventQuery, , 2000, (CUevent event),
+      event_check(event) ?: reached(event->time_ns, event->waiter))
 ENTRY(INIT, cuEventSynchronize, , 2000, (CUevent event), event_synchronize(event))
 ENTRY(INIT, cuEventElapsedTime, _v2, 12080, (float *milliseconds, CUevent start, CUevent end),
       event_elapsed(milliseconds, start, end))

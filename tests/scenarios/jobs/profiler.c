@@ -1,0 +1,122 @@
+// Stands in for another CUPTI client, such as torch.profiler or Nsight. It reaches CUPTI by link,
+// or with BY_DLSYM by lookup, and fails the job if a call is refused or a buffer is not its own.
+// When it stops it prints what it got. For one thread, apart from CUPTI's callbacks.
+#include <cupti.h>
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "tests/scenarios/jobs/check.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { BUFFER_BYTES = 12345 * 8, SECOND_NS = 1000000000 };
+
+#ifdef BY_DLSYM
+static void *look_up(const char *name) {
+    void *library = dlopen("libcupti.so.13", RTLD_NOW);
+    void *function = library ? dlsym(library, name) : NULL;
+    EXPECT(function);
+    return function;
+}
+#define CUPTI(name) ((__typeof__(cupti##name) *)look_up("cupti" #name))
+#else
+#define CUPTI(name) cupti##name
+#endif
+
+static CUpti_SubscriberHandle subscriber;
+static _Atomic uint64_t started_ns;
+static atomic_ulong kernels, launches;
+
+static uint64_t read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
+}
+
+static void lend(uint8_t **buffer, size_t *size_bytes, size_t *record_limit) {
+    EXPECT(*buffer = malloc(BUFFER_BYTES));
+    *size_bytes = BUFFER_BYTES;
+    *record_limit = 0;
+}
+
+// CUPTI's own clock is the wall clock: a record is of no use if it is still on someone else's.
+static bool is_timed(const CUpti_ActivityKernel10 *kernel) {
+    return started_ns - SECOND_NS < kernel->start && kernel->start <= kernel->end &&
+           kernel->end < read_clock(CLOCK_REALTIME) + SECOND_NS;
+}
+
+static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size_bytes,
+                      size_t used_bytes) {
+    (void)context;
+    (void)stream;
+    EXPECT_RESULT(size_bytes, BUFFER_BYTES);
+    __typeof__(cuptiActivityGetNextRecord) *next = CUPTI(ActivityGetNextRecord);
+    for (CUpti_Activity *record = NULL; next(buffer, used_bytes, &record) == CUPTI_SUCCESS;) {
+        EXPECT_RESULT(record->kind, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+        EXPECT(is_timed((const CUpti_ActivityKernel10 *)record));
+        kernels++;
+    }
+    free(buffer);
+}
+
+static void hear(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+    (void)unused;
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API ||
+        ((const CUpti_CallbackData *)data)->callbackSite != CUPTI_API_ENTER)
+        return;
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
+        launches++;
+    else
+        printf("%s %llu\n", id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart ? "started" : "stopped",
+               (unsigned long long)read_clock(CLOCK_MONOTONIC));
+}
+
+static void listen_to(CUpti_CallbackId id) {
+    CHECK(CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id));
+}
+
+EXPORT void subscribe(void) {
+    CHECK(CUPTI(Subscribe)(&subscriber, hear, NULL));
+    listen_to(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+}
+
+EXPORT void record(void) {
+    started_ns = read_clock(CLOCK_REALTIME);
+    CHECK(CUPTI(ActivityRegisterCallbacks)(lend, take_back));
+    CHECK(CUPTI(ActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+}
+
+static void flush_and_report(void) {
+    CHECK(CUPTI(ActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+    printf("their-kernels %lu\n", atomic_exchange(&kernels, 0));
+    if (subscriber)
+        printf("their-launches %lu\n", atomic_exchange(&launches, 0));
+}
+
+// Kineto's order: its last records are fetched after it has disabled them.
+EXPORT void stop(void) {
+    CHECK(CUPTI(ActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+    flush_and_report();
+    if (subscriber)
+        CHECK(CUPTI(Unsubscribe)(subscriber));
+    subscriber = NULL;
+}
+
+EXPORT void finalize(void) {
+    flush_and_report();
+    CHECK(CUPTI(Finalize)());
+    subscriber = NULL;
+}
+
+// The driver calls this if CUDA_INJECTION64_PATH names us.
+EXPORT int InitializeInjection(void) {
+    subscribe();
+    listen_to(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart);
+    listen_to(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop);
+    record();
+    CHECK(atexit(flush_and_report));
+    return 1;
+}
