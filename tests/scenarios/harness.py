@@ -19,12 +19,15 @@ JOBS = BUILD / "scenarios"
 SHIM = BUILD / "libgpushim.so"
 DISK = BUILD / "sim" / "libdisk.so"
 MIB = 1 << 20
+# Stamps can be told apart if they last a multiple of this many nanoseconds.
+STAMP_LIMIT = 100_000
 
 # Only a hang reaches this: nothing here judges speed.
 PATIENCE_S = 90
 
 INHERITED_SETTING = re.compile(
     r"(GPUSHIM|SIM|SLURM|OMPI|PMI|PMIX|MPI|TORCHELASTIC|NVTX)_.*|(LOCAL_)?RANK|WORLD_SIZE"
+    + ("" if REAL_GPU else "|CUDA_VISIBLE_DEVICES|CUDA_INJECTION64_PATH")
 )
 
 
@@ -54,6 +57,7 @@ class Outcome:
 class Running:
     def __init__(self, process):
         self.process, self.heard, self.position = process, b"", 0
+        self.messages = None
 
     def hear(self):
         ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE_S)
@@ -72,8 +76,25 @@ class Running:
     def resume(self):
         os.write(self.process.stdin.fileno(), b"\n")
 
+    def hold(self, word, condition, what):
+        """Keeps the job at its next `wait WORD` until the condition holds."""
+        self.expect(word)
+        eventually(condition, what)
+        self.resume()
+
+    def hold_for_cupti(self, state):
+        """Keeps a followed job at `wait recording` or `wait detached` until CUPTI is that."""
+
+        def reached():
+            states = re.findall(r"CUPTI is (recording|detached)", self.messages.read_text())
+            return ["detached", *states][-1] == state
+
+        self.hold(state, reached, f"CUPTI is {state}")
+
     def finish(self, status=0, patience_s=PATIENCE_S):
         stdout, stderr = self.process.communicate(timeout=patience_s)
+        if self.messages:
+            stderr = self.messages.read_bytes()
         texts = (data.decode(errors="replace") for data in (self.heard + stdout, stderr or b""))
         outcome = Outcome(self.process.returncode, *texts)
         assert status is None or outcome.status == status, outcome.stderr
@@ -131,6 +152,14 @@ class Scenario:
     def run(self, program, status=0, **options):
         return self.start(program, **options).finish(status)
 
+    def follow(self, program, **options):
+        """Starts it so that the shim's messages, debugging ones too, can be read as they come."""
+        messages = self.folder / f"messages-{len(self.started)}.log"
+        with messages.open("wb") as file:
+            running = self.start(program, stderr=file, log="debug", **options)
+        running.messages = messages
+        return running
+
     def events(self):
         """What the simulated stack has logged so far."""
         return Counter(self.log.read_text().split() if self.log.exists() else [])
@@ -179,9 +208,18 @@ class Scenario:
         (only,) = self.json("verify", path=path, status=status)["files"]
         return only
 
-    def timeline(self):
+    def step_source(self):
+        (only,) = self.json("steps")["ranks"]
+        return only["source"]
+
+    def stamps(self, *options):
+        """Which of the job's `stamp` kernels the trace holds, counted from 0. Simulation only."""
+        events = [event for event in self.timeline(*options) if event.get("cat") == "kernel"]
+        return sorted(round(e["dur"] * 1000) % STAMP_LIMIT for e in events if e["name"] == "spin")
+
+    def timeline(self, *options):
         target = self.folder / "timeline.json"
-        done = self.ask("export", "-f", "chrome", "-o", target)
+        done = self.ask("export", "-f", "chrome", "-o", target, *options)
         assert done.returncode == 0, done.stderr.decode(errors="replace")
         return json.loads(target.read_bytes().decode())["traceEvents"]
 
@@ -194,6 +232,10 @@ class Scenario:
             return ranks and ranks[0]["kernels"]["count"] == count
 
         eventually(arrived, f"{count} kernels are in the file")
+
+
+def traced(steps):
+    return [step["step"] for step in steps if step["traced"]]
 
 
 def window_kernels(report):

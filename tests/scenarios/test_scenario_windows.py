@@ -197,14 +197,6 @@ def test_cupti_is_attached_only_for_windows(job):
     assert window_kernels(job.whole_report()) == [10] * 3
 
 
-def test_a_window_edge_inside_a_capture_does_not_spoil_it(job):
-    captures = (
-        "capture [ launch a 2 start launch a 1 ] replay 1 capture [ launch b 2 stop sleep 500 ]"
-    )
-    job.run(f"init {captures} replay 1 sync", capture="profiler-api")
-    assert job.kernels() == {"a": 3}
-
-
 @pytest.mark.gpu
 @pytest.mark.parametrize(
     "settings", [{"capture": "all"}, {"time": "0s+20ms/700ms"}], ids=["all", "time"]

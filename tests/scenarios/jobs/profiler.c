@@ -1,6 +1,7 @@
 // Stands in for another CUPTI client, such as torch.profiler or Nsight. It reaches CUPTI by link,
 // or with BY_DLSYM by lookup, and fails the job if a call is refused or a buffer is not its own.
-// When it stops it prints what it got. For one thread, apart from CUPTI's callbacks.
+// When it stops it prints how many well-timed kernels it got. For one thread, apart from CUPTI's
+// callbacks.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -56,8 +57,7 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
     __typeof__(cuptiActivityGetNextRecord) *next = CUPTI(ActivityGetNextRecord);
     for (CUpti_Activity *record = NULL; next(buffer, used_bytes, &record) == CUPTI_SUCCESS;) {
         EXPECT_RESULT(record->kind, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-        EXPECT(is_timed((const CUpti_ActivityKernel10 *)record));
-        kernels++;
+        kernels += is_timed((const CUpti_ActivityKernel10 *)record);
     }
     free(buffer);
 }

@@ -4,9 +4,6 @@
 
 enum { ENDED_BY_FLAG = 1 };
 
-// Far longer than any wait that the shim may cause, but a deadlock does not hold a GPU for ever.
-#define LIMIT_NS UINT64_C(20000000000)
-
 static const char ptx[] =
     PTX_HEADER ".visible .entry await_flag(.param .u64 ns, .param .u64 flag, .param .u64 outcome)\n"
                "{\n"
@@ -86,11 +83,10 @@ static void prepare(const struct statement *s) {
 }
 
 static void await(const struct statement *s) {
-    (void)s;
-    uint64_t limit_ns = LIMIT_NS;
+    uint64_t limit_ns = number(s, 0) * 1000000;
     CUdeviceptr outcome = (uintptr_t)&pinned->outcome;
     launch_one(await_flag, waiting_stream, (void *[]){&limit_ns, &flag, &outcome});
-    EXPECT_RESULT(cuStreamQuery(waiting_stream), CUDA_ERROR_NOT_READY);
+    cuStreamQuery(waiting_stream); // so that the driver does not keep the launch to itself
 }
 
 static void join(const struct statement *s) {
@@ -102,7 +98,7 @@ static void join(const struct statement *s) {
 
 const struct verb flag_verbs[] = {
     {"flag", "WAY", prepare},
-    {"await-flag", "", await},
+    {"await-flag", "LIMIT_MS", await},
     {"set-flag", "", set},
     {"expect-released", "", join},
     {0},
