@@ -6,7 +6,7 @@
 
 static struct account {
     _Atomic uint64_t live_bytes, kind_bytes[MEMORY_KIND_LIMIT];
-    _Atomic uint64_t period_peak_bytes[PEAK_PERIODS];
+    _Atomic uint64_t recent_peak_bytes;
     // The total is exact. Its parts can be off by what other threads did at the same instant.
     _Atomic uint64_t peak_bytes, peak_ns, peak_kind_bytes[MEMORY_KIND_LIMIT];
 } accounts[ACCOUNTS];
@@ -31,8 +31,7 @@ static uint64_t change(struct account *account, enum memory_kind memory, int64_t
     account->kind_bytes[memory] += (uint64_t)change_bytes;
     uint64_t live_bytes =
         atomic_fetch_add(&account->live_bytes, (uint64_t)change_bytes) + (uint64_t)change_bytes;
-    for (int period = 0; period < PEAK_PERIODS; period++)
-        raise_to(&account->period_peak_bytes[period], live_bytes);
+    raise_to(&account->recent_peak_bytes, live_bytes);
     if (raise_to(&account->peak_bytes, live_bytes)) {
         for (int kind = 0; kind < MEMORY_KIND_LIMIT; kind++)
             account->peak_kind_bytes[kind] = account->kind_bytes[kind];
@@ -64,9 +63,9 @@ struct record_peak accounts_peak(uint16_t device) {
     return peak;
 }
 
-uint64_t accounts_take_peak(uint16_t device, enum peak_period period) {
+uint64_t accounts_take_peak(uint16_t device) {
     struct account *account = account_of(device);
-    uint64_t peak_bytes = atomic_exchange(&account->period_peak_bytes[period], 0);
-    raise_to(&account->period_peak_bytes[period], account->live_bytes);
+    uint64_t peak_bytes = atomic_exchange(&account->recent_peak_bytes, 0);
+    raise_to(&account->recent_peak_bytes, account->live_bytes);
     return peak_bytes;
 }

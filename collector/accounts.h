@@ -16,8 +16,7 @@ uint64_t accounts_change(uint16_t device, enum memory_kind memory, int64_t chang
 uint64_t accounts_live_bytes(uint16_t device);
 struct record_peak accounts_peak(uint16_t device);
 
-// The highest total since the last call for the same period. One caller for each.
-enum peak_period { SINCE_SAMPLE, SINCE_STEP, PEAK_PERIODS };
-uint64_t accounts_take_peak(uint16_t device, enum peak_period period);
+// The highest total since the last call. The sampler only.
+uint64_t accounts_take_peak(uint16_t device);
 
 #endif

@@ -3,7 +3,7 @@
 #include "collector/accounts.h"
 #include "collector/clock.h"
 #include "collector/driver.h"
-#include "collector/threads.h"
+#include "collector/events.h"
 #include "collector/windows.h"
 
 static bool enter(const struct ledger_entry *entry) {
@@ -15,7 +15,12 @@ static bool enter(const struct ledger_entry *entry) {
 
 static void record(const struct ledger_entry *entry, bool freed) {
     struct thread *thread = threads_local.thread;
-    if (!thread || !windows_is_open())
+    if (!thread)
+        return;
+    if (entry->device != DEVICE_HOST)
+        events_note(thread, (struct step_event){.kind = EVENT_MEMORY,
+                                                .amount = accounts_live_bytes(DEVICE_ALL)});
+    if (!windows_are_tracing(RECORDS_MEMORY))
         return;
     struct record_allocation change = {.time_ns = clock_now_ns(),
                                        .address = entry->key,

@@ -8,6 +8,7 @@
 #include "collector/loader.h"
 #include "collector/log.h"
 #include "collector/quiet.h"
+#include "collector/rival.h"
 #include "collector/windows.h"
 
 // Windows that follow each other closely share one attachment.
@@ -15,24 +16,27 @@
 // Disabling CUPTI can spoil the end times of running kernels, so it waits for the window's.
 #define DRAIN_LIMIT_NS (30 * SECOND)
 #define DRAIN_POLL_NS (20 * MILLISECOND)
-// While a window waits, the job may be held for as long as the GPU is still busy with its queue.
-// Detaching can wait for a better moment.
-#define ATTACH_HOLD_NS (GATE_WAIT_NS * 3 / 4)
+// Detaching can wait for a moment when it holds the job up little.
 #define DETACH_HOLD_NS (10 * MILLISECOND)
+// Another profiler's last calls come close together.
+#define RIVAL_REST_NS (100 * MILLISECOND)
 
-static enum { DETACHED, RECORDING, DRAINING, DORMANT, FAILED } stage;
-static bool has_buffers; // CUPTI may be holding records of ours
+static enum { DETACHED, RECORDING, DRAINING, DORMANT, LENT, FAILED } stage;
+static bool has_buffers;       // CUPTI may be holding records of ours
+static bool rival_was_cleared; // we have undone what another profiler had set up
 static uint64_t next_flush_ns, drain_start_ns, drain_buffers, kernels_before;
 
 static uint64_t fail(void) {
     if (atomic_load(&cupti.loaded))
         cupti_session_disable();
     stage = FAILED;
-    windows_cupti_failed();
+    windows_set_cover(COVER_NEVER);
+    windows_set_costly(false);
     return NEVER;
 }
 
 static void enable(bool fresh) {
+    windows_set_costly(true);
     atomic_store(&calls_launch_seen, false);
     kernels_before = cupti_records_kernel_count();
     loader_enter();
@@ -41,7 +45,7 @@ static void enable(bool fresh) {
     if (enabled) {
         stage = RECORDING;
         has_buffers = true;
-        windows_cupti_on();
+        windows_set_cover(COVER_ON);
         log_print(LOG_DEBUG, "CUPTI is recording");
     } else {
         fail();
@@ -49,16 +53,8 @@ static void enable(bool fresh) {
     gate_open();
 }
 
-static bool has_context(void) {
-    uint32_t life;
-    for (int slot = 0; slot < CONTEXTS_LIMIT; slot++)
-        if (contexts_at(slot, &life))
-            return true;
-    return false;
-}
-
 static uint64_t attach(void) {
-    if (!quiet_is_provable() && has_context()) {
+    if (!quiet_is_provable() && contexts_any()) {
         log_warn("this driver cannot tell when the GPU is idle, so CUPTI can attach only as CUDA "
                  "starts; use a driver for CUDA 12.5 or later, or GPUSHIM_CAPTURE=profiler-api");
         return fail();
@@ -71,9 +67,16 @@ static uint64_t attach(void) {
             return fail();
     }
     uint64_t retry_ns = 0;
-    if (quiet_try(ATTACH_HOLD_NS, &retry_ns))
-        enable(true);
-    return retry_ns;
+    if (!quiet_try(QUIET_LONGEST_HOLD_NS, &retry_ns))
+        return retry_ns;
+    if (!rival_keep_out()) {
+        gate_open();
+        return 0;
+    }
+    if (rival_take_attached())
+        rival_was_cleared = cupti_session_clear_rival();
+    enable(true);
+    return 0;
 }
 
 // Switching an attached CUPTI needs no idle GPU, only a pause in the launches and no capture.
@@ -119,7 +122,7 @@ static uint64_t drain(uint64_t now_ns, uint64_t wanted_ns) {
     bool drained = cupti_buffers_are_back(drain_buffers);
     if ((!drained && now_ns < drain_start_ns + DRAIN_LIMIT_NS) || !pause_job())
         return now_ns + (drained ? MILLISECOND : DRAIN_POLL_NS);
-    if (windows_cupti_off(drain_start_ns)) {
+    if (windows_release_cupti(drain_start_ns)) {
         stage = DORMANT;
         if (!cupti_session_disable())
             fail();
@@ -130,8 +133,12 @@ static uint64_t drain(uint64_t now_ns, uint64_t wanted_ns) {
 
 static uint64_t detach(void) {
     uint64_t retry_ns = NEVER;
-    if (!quiet_is_provable() || !quiet_try(DETACH_HOLD_NS, &retry_ns))
-        return retry_ns;
+    bool quiet = quiet_is_provable() && quiet_try(DETACH_HOLD_NS, &retry_ns);
+    // Where it cannot be detached, what little a dormant CUPTI costs is the job's usual state.
+    if (!quiet && clock_now_ns() > drain_start_ns + SECOND)
+        windows_set_costly(false);
+    if (!quiet)
+        return clock_earlier(retry_ns, clock_now_ns() + SECOND);
     has_buffers = false;
     bool detached = cupti_session_flush(true) && cupti_session_finalize();
     gate_open();
@@ -139,8 +146,60 @@ static uint64_t detach(void) {
     if (!detached)
         return fail();
     stage = DETACHED;
+    rival_let_in();
+    windows_set_costly(false);
     log_print(LOG_DEBUG, "CUPTI is detached");
     return 0;
+}
+
+static bool wait_for_quiet(void) {
+    uint64_t deadline_ns = clock_now_ns() + QUIET_LONGEST_HOLD_NS, retry_ns;
+    quiet_abandon();
+    while (quiet_is_provable() && clock_now_ns() < deadline_ns) {
+        if (quiet_try(deadline_ns - clock_now_ns(), &retry_ns))
+            return true;
+        bell_sleep(MILLISECOND);
+    }
+    quiet_abandon();
+    return false;
+}
+
+// The other profiler's call waits for this. It finds CUPTI as it would without us if the GPU goes
+// idle in time, and otherwise attached, with nothing enabled.
+static void hand_over(void) {
+    if (stage != DETACHED) {
+        bool quiet = wait_for_quiet();
+        if (!quiet)
+            gate_close(PASSAGE_ALL, clock_now_ns() + MILLISECOND);
+        cupti_session_disable();
+        cupti_session_flush(true);
+        cupti_session_restore_rival(quiet && cupti_session_finalize());
+        log_print(LOG_DEBUG, "CUPTI is handed over");
+    } else {
+        quiet_abandon();
+        if (rival_was_cleared && wait_for_quiet())
+            cupti_session_restore_rival(true);
+    }
+    rival_was_cleared = has_buffers = false;
+    stage = LENT;
+    windows_set_cover(COVER_LENT);
+    windows_set_costly(false);
+    rival_let_in();
+    gate_open();
+}
+
+// The gap lasts until CUPTI records for us again, or until nothing needs it to.
+static uint64_t take_back(uint64_t now_ns, bool wanted) {
+    if (cupti.injected)
+        return NEVER;
+    if (rival_is_active())
+        return now_ns + RIVAL_REST_NS;
+    if (!wanted && windows_release_cupti(now_ns)) {
+        stage = DETACHED;
+        return now_ns;
+    }
+    uint64_t rested_ns = rival_last_call_ns() + RIVAL_REST_NS;
+    return now_ns < rested_ns ? rested_ns : attach();
 }
 
 static uint64_t advance(uint64_t now_ns) {
@@ -151,7 +210,11 @@ static uint64_t advance(uint64_t now_ns) {
     if (!started && !quiet_is_provable() && windows_are_planned())
         wanted = true;
     started = true;
+    if (stage != LENT && stage != FAILED && (cupti.injected || rival_is_active()))
+        hand_over();
     switch (stage) {
+    case LENT:
+        return take_back(now_ns, wanted);
     case DETACHED:
         if (wanted)
             return attach();
@@ -171,8 +234,6 @@ static uint64_t advance(uint64_t now_ns) {
 }
 
 uint64_t attachment_tick(void) {
-    if (!state_records(RECORDS_GPU))
-        return NEVER;
     uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
     if (!has_buffers || stage == FAILED)
         return next_ns;
@@ -187,6 +248,16 @@ uint64_t attachment_tick(void) {
 
 bool attachment_is_recording(void) {
     return stage == RECORDING;
+}
+
+uint64_t attachment_mark(void) {
+    if (has_buffers && stage != FAILED)
+        cupti_session_flush(false);
+    return cupti_buffers_lent();
+}
+
+bool attachment_has_reached(uint64_t mark) {
+    return !has_buffers || stage == FAILED || cupti_buffers_are_back(mark);
 }
 
 static bool collect(uint64_t deadline_ns) {
@@ -207,14 +278,17 @@ void attachment_collect(uint64_t deadline_ns) {
 }
 
 // CUPTI stays enabled: the process is ending, and switching it could only wait for other threads.
-void attachment_finish(uint64_t deadline_ns) {
+bool attachment_finish(uint64_t deadline_ns) {
     if (!has_buffers)
-        return;
-    if (!collect(deadline_ns)) {
-        if (stage != DORMANT)
-            windows_mark_undrained();
+        return true;
+    bool whole = collect(deadline_ns);
+    if (!whole) {
         cupti_session_flush(true);
+        whole = stage == DORMANT;
     }
+    if (!whole)
+        windows_mark_undrained();
     check_for_silence();
     has_buffers = false;
+    return whole;
 }

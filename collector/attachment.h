@@ -2,6 +2,8 @@
 //
 //   DETACHED --quiet--> RECORDING --> DRAINING --> DORMANT --quiet--> DETACHED
 //                           ^-------------+-----------+
+//
+// From any of them it goes to LENT while another profiler in the job uses CUPTI.
 #ifndef GPUSHIM_COLLECTOR_ATTACHMENT_H
 #define GPUSHIM_COLLECTOR_ATTACHMENT_H
 
@@ -13,10 +15,16 @@ uint64_t attachment_tick(void);
 
 bool attachment_is_recording(void);
 
+// For telling when the work launched so far has been reported: a mark, and whether it has been
+// reached. Ticks bring it nearer.
+uint64_t attachment_mark(void);
+bool attachment_has_reached(uint64_t mark);
+
 // Collects the records of the work launched so far, until the deadline at most.
 void attachment_collect(uint64_t deadline_ns);
 
-// The same, for the last time: work that is unfinished by then is recorded without times.
-void attachment_finish(uint64_t deadline_ns);
+// The same, for the last time: work that is unfinished by then is recorded without times, and
+// makes it return false.
+bool attachment_finish(uint64_t deadline_ns);
 
 #endif

@@ -5,6 +5,7 @@
 #include "collector/collector.h"
 #include "collector/contexts.h"
 #include "collector/driver.h"
+#include "collector/events.h"
 #include "collector/kernel_names.h"
 #include "collector/names.h"
 #include "collector/steps.h"
@@ -25,7 +26,7 @@ static struct thread *outside_driver(const void *frame) {
 
 // Waiting is timed even while only watching: each step's record says how long it was blocked.
 static uint64_t start_if_timed(const struct api *api) {
-    return windows_is_open() || api->category == CALL_SYNC ? clock_now_ns() : 0;
+    return windows_are_tracing(TRACING_ON) || api->category == CALL_SYNC ? clock_now_ns() : 0;
 }
 
 // Not every process that calls cuInit goes on to use a device, but the runtime tidies up in all.
@@ -71,8 +72,7 @@ void call_correlate(uint64_t correlation) {
 static void stop_clock(struct call *call, int status) {
     call->saved_errno = errno;
     call->status = status;
-    if (call->start_ns)
-        call->end_ns = clock_now_ns();
+    call->end_ns = clock_now_ns();
 }
 
 bool call_returned(struct call *call, int status) {
@@ -107,7 +107,7 @@ void call_queued(struct call *call, void *stream, uint64_t amount) {
     call->captured = contexts_capturing() && driver_is_capturing(stream);
     if (!call->captured && !call->correlation && call->start_ns &&
         atomic_load_explicit(&window_flags.uncovered, memory_order_relaxed))
-        windows_missed_work();
+        windows_missed_work(call->end_ns);
 }
 
 void call_launched(struct call *call, void *stream, void *function, uint64_t blocks) {
@@ -133,9 +133,12 @@ static uint32_t api_name(struct api *api) {
     return id;
 }
 
+static bool is_traced(const struct call *call) {
+    return call->start_ns &&
+           (call->correlation || windows_traced_since(RECORDS_API, call->start_ns));
+}
+
 static void write_call(const struct call *call) {
-    if (!call->correlation && !(state_records(RECORDS_API) && windows_open_since(call->start_ns)))
-        return;
     struct record_call *record = threads_reserve(call->thread, RECORD_CALL, sizeof *record);
     if (!record)
         return;
@@ -153,10 +156,56 @@ static void write_call(const struct call *call) {
     threads_commit(call->thread);
 }
 
+// False for a call that says nothing about steps.
+static bool kind_of_event(const struct call *call, enum step_event_kind *kind) {
+    switch (call->api->category) {
+    case CALL_LAUNCH:
+        *kind = EVENT_LAUNCH;
+        break;
+    case CALL_GRAPH_LAUNCH:
+        *kind = EVENT_GRAPH;
+        break;
+    case CALL_COPY:
+        *kind = !call->direction                    ? EVENT_COPY
+                : call->direction == CALL_TO_DEVICE ? EVENT_COPY_TO_DEVICE
+                                                    : EVENT_COPY_TO_HOST;
+        break;
+    case CALL_MEMSET:
+        *kind = EVENT_MEMSET;
+        break;
+    case CALL_SYNC:
+        *kind = EVENT_SYNC;
+        break;
+    case CALL_CAPTURE:
+        *kind = EVENT_CAPTURE;
+        break;
+    default:
+        return false;
+    }
+    return call->status == 0 && !call->captured;
+}
+
+static void write_event(const struct call *call, bool traced) {
+    enum step_event_kind kind;
+    struct event *event = kind_of_event(call, &kind) ? events_reserve(call->thread, kind) : NULL;
+    if (!event)
+        return;
+    *event = (struct event){.step = {.time_ns = call->end_ns,
+                                     .span_ns = call->start_ns ? call->end_ns - call->start_ns : 0,
+                                     .amount = kind == EVENT_GRAPH ? 0 : call->amount,
+                                     .identity = kind == EVENT_GRAPH ? (uint32_t)call->amount : 0,
+                                     .thread = call->thread->id,
+                                     .stream = call_number_for(call->stream),
+                                     .kind = (uint8_t)kind},
+                            .name = call->name,
+                            .api = traced ? 0 : api_name(call->api)};
+    events_commit(call->thread);
+}
+
 static void count_wait(const struct call *call) {
     threads_count_up(&call->thread->sync_ns, call->end_ns - call->start_ns);
     if (state.settings.step_on == STEP_ON_SYNC && call->status == 0)
-        steps_end_if_busy(call->thread);
+        steps_end_if_busy(call->thread, SOURCE_SYNC);
 }
 
 void call_leave(struct call *call) {
@@ -166,10 +215,12 @@ void call_leave(struct call *call) {
         call->amount = allocations_end_free(&call->freeing, call->status == 0);
     if (call->ends_capture && !driver_is_capturing(call->stream))
         contexts_capture_ended();
-    if (call->start_ns)
+    bool traced = is_traced(call);
+    if (traced)
         write_call(call);
+    write_event(call, traced);
     if (call->ends_step)
-        steps_end(thread);
+        steps_end(thread, call->api->category == CALL_LAUNCH ? SOURCE_KERNEL : SOURCE_GRAPH);
     else if (call->api->category == CALL_SYNC)
         count_wait(call);
     thread->driver.frame = NULL;

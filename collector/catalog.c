@@ -8,10 +8,13 @@
 #include "collector/meta.h"
 #include "collector/names.h"
 #include "collector/state.h"
+#include "collector/window_log.h"
 
 // The wall clock can be stepped or drift, so the tie is renewed. It also shows that we are alive.
 #define CLOCK_PERIOD_NS (10 * SECOND)
-enum { THREADS_KEPT = 256 };
+// A window that closed longer ago than this is taken to have no records still to come.
+#define LATE_RECORDS_NS SECOND
+enum { THREADS_KEPT = 256, WINDOWS_KEPT = 40 };
 
 static struct {
     uint64_t names[SLOT_WORDS(NAMES_LIMIT)];
@@ -21,7 +24,9 @@ static struct {
     uint64_t next_clock_ns;
 } told;
 
-static struct record_window last_window;
+// The latest windows, which are likely to be those still open, and the latest gap.
+static struct kept_window windows[WINDOWS_KEPT];
+static struct record_gap last_gap;
 static struct {
     struct record_thread record;
     char name[16];
@@ -31,8 +36,13 @@ static size_t thread_count;
 void catalog_begin_segment(struct chunk_builder *catalog, uint32_t segment) {
     memset(&told, 0, sizeof told);
     meta_add_header(catalog, segment);
-    if (last_window.start_ns)
-        chunk_builder_add(catalog, RECORD_WINDOW, &last_window);
+    for (size_t i = 0; i < WINDOWS_KEPT; i++) {
+        struct record_window window = window_log_view(&windows[i]);
+        if (window.start_ns && (!window.end_ns || window.end_ns + LATE_RECORDS_NS > clock_now_ns()))
+            chunk_builder_add(catalog, RECORD_WINDOW, &window);
+    }
+    if (last_gap.start_ns)
+        chunk_builder_add(catalog, RECORD_GAP, &last_gap);
     for (size_t i = 0; i < thread_count && i < THREADS_KEPT; i++)
         chunk_builder_add(catalog, RECORD_THREAD, &threads[i].record);
 }
@@ -51,13 +61,31 @@ static void keep_thread(const struct record_thread *record) {
         (struct record_thread){record->thread, {threads[slot].name, record->name.size}};
 }
 
+// It replaces its own earlier record, or else the window that closed first.
+static void keep_window(const struct record_window *window) {
+    struct kept_window *place = NULL;
+    for (struct kept_window *kept = windows; kept < windows + WINDOWS_KEPT; kept++) {
+        const struct record_window *old = &kept->record;
+        if (old->start_ns && old->number == window->number) {
+            place = kept;
+            break;
+        }
+        if ((old->end_ns || !old->start_ns) && (!place || old->end_ns < place->record.end_ns))
+            place = kept;
+    }
+    if (place)
+        *place = window_log_keep(window);
+}
+
 void catalog_observe(struct chunk_builder *catalog, enum record_kind kind, const void *record) {
     const struct schema_kind *schema = schema_kind(kind);
     for (size_t i = 0; i < schema->field_count; i++)
         if (schema->fields[i].type == FIELD_NAME)
             define(catalog, *(const uint32_t *)((const char *)record + schema->fields[i].offset));
     if (kind == RECORD_WINDOW)
-        last_window = *(const struct record_window *)record;
+        keep_window(record);
+    else if (kind == RECORD_GAP)
+        last_gap = *(const struct record_gap *)record;
     else if (kind == RECORD_THREAD)
         keep_thread(record);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "collector/after.h"
 #include "collector/control.h"
 #include "collector/cupti_library.h"
 #include "collector/disk.h"
@@ -19,13 +20,18 @@
 #include "collector/loader.h"
 #include "collector/log.h"
 #include "collector/meta.h"
+#include "collector/plans.h"
 #include "collector/ranges.h"
+#include "collector/step_thread.h"
 #include "collector/trace_files.h"
 #include "collector/windows.h"
 #include "trace/common/version.h"
 
 #define CONTROL_WAIT_NS (2 * SECOND)
 #define DISK_WAIT_NS (3 * SECOND)
+
+// However small the buffer, steps are counted right.
+enum { LEAST_EVENT_BYTES = 1 << 20 };
 
 struct state state;
 
@@ -66,6 +72,7 @@ static void prepare(void) {
     settings_load(&state.settings, environ, complain, &(bool){false});
     meta_prepare(environ);
     fix_folder(state.settings.dir);
+    after_prepare(environ);
     bool on = state.settings.capture != CAPTURE_OFF && threads_prepare(ranges_abandon) &&
               pthread_atfork(loader_before_fork, loader_after_fork, after_fork_in_child) == 0;
     atomic_store(&state.phase, on ? PHASE_WAITING : PHASE_OFF);
@@ -110,16 +117,12 @@ static bool make_rings(void) {
     size_t eighth_bytes = state.settings.buffer_bytes / 8;
     if (ring_pool_init(&state.host_pool, 4 * eighth_bytes, &state.flush_bell) &&
         ring_pool_init(&state.gpu_pool, 3 * eighth_bytes, &state.flush_bell) &&
-        ring_pool_init(&state.window_pool, eighth_bytes, &state.flush_bell) && ledger_init())
+        ring_pool_init(&state.window_pool, eighth_bytes, &state.flush_bell) &&
+        ring_pool_init(&state.event_pool, 4 * eighth_bytes + LEAST_EVENT_BYTES, &state.step_bell) &&
+        ledger_init())
         return true;
     log_warn("there is not enough memory for GPUSHIM_BUFFER; recording nothing");
     return false;
-}
-
-static void warn_if_steps_cannot_be_found(void) {
-    if (state.settings.steps.count && state.settings.step_on == STEP_ON_AUTO)
-        log_warn("GPUSHIM_STEPS needs a rule for what ends a step: set GPUSHIM_STEP_ON to "
-                 "kernel:GLOB, nvtx:GLOB, graph or sync, or use GPUSHIM_TIME");
 }
 
 static bool start(void) {
@@ -128,9 +131,9 @@ static bool start(void) {
     cupti_library_prepare(environ);
     if (!driver_find() || !make_rings())
         return false;
-    warn_if_steps_cannot_be_found();
-    windows_start(identity_is_chosen());
-    if (!flush_start() || !control_start(stop_tracing)) {
+    bool chosen = identity_is_chosen();
+    uint64_t start_ns = windows_start(chosen, plans_start(chosen));
+    if (!step_thread_start(start_ns) || !flush_start() || !control_start(stop_tracing)) {
         log_warn("no thread could be started; recording nothing");
         return false;
     }
@@ -183,7 +186,7 @@ static void warn_of_losses(void) {
 }
 
 static void say_where(void) {
-    static char path[SETTING_PATH_BYTES + 512];
+    static char path[TRACE_PATH_BYTES];
     trace_files_first_path(path, sizeof path);
     log_print(LOG_INFO, "wrote %s; next: gpushim report %s", path, state.settings.dir);
 }

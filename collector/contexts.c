@@ -38,11 +38,8 @@ void contexts_add(CUcontext context, CUdevice device, bool primary) {
 // A capture that its context took with it is never ended by a call.
 static void end_life(struct slot *slot) {
     atomic_fetch_add(&slot->life, 1);
-    uint32_t life;
-    for (int i = 0; contexts_capturing() && i < CONTEXTS_LIMIT; i++)
-        if (contexts_at(i, &life))
-            return;
-    atomic_store(&contexts_captures, 0);
+    if (contexts_capturing() && !contexts_any())
+        atomic_store(&contexts_captures, 0);
 }
 
 void contexts_remove(CUcontext context) {
@@ -64,6 +61,14 @@ CUcontext contexts_at(int slot, uint32_t *life) {
     CUcontext context = atomic_load(&slots[slot].context);
     *life = atomic_load(&slots[slot].life);
     return context && (slot >= DEVICES_LIMIT || is_active(slot)) ? context : NULL;
+}
+
+CUcontext contexts_any(void) {
+    CUcontext context = NULL;
+    uint32_t life;
+    for (int slot = 0; slot < CONTEXTS_LIMIT && !context; slot++)
+        context = contexts_at(slot, &life);
+    return context;
 }
 
 bool contexts_all_known(void) {

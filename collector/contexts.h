@@ -18,6 +18,8 @@ CUcontext contexts_check_primary(CUdevice device);
 
 // The live context in a slot, or NULL. `life` differs for each context that the slot has held.
 CUcontext contexts_at(int slot, uint32_t *life);
+// Some live context, or NULL.
+CUcontext contexts_any(void);
 // False if there were ever more contexts than slots.
 bool contexts_all_known(void);
 

@@ -6,18 +6,23 @@
 #include "collector/clock.h"
 #include "collector/devices.h"
 #include "collector/disk.h"
+#include "collector/drive.h"
 #include "collector/driver.h"
 #include "collector/loader.h"
 #include "collector/log.h"
 #include "collector/nvml.h"
 #include "collector/request.h"
+#include "collector/step_thread.h"
+#include "collector/window_log.h"
 #include "collector/windows.h"
 #include "collector/workers.h"
 
 #define FIRST_ROUND_WAIT_NS (500 * MILLISECOND)
+#define SAVE_POLL_NS (20 * MILLISECOND)
+#define SAVE_WAIT_NS (60 * SECOND)
 #define UNFINISHED_WORK_WAIT_NS SECOND
 
-static struct request first_round, collect, finish;
+static struct request first_round, meet_rival, collect, finish;
 static atomic_bool ending_process;
 static void (*before_cupti_exits)(void);
 
@@ -34,12 +39,32 @@ static void end_process_if_asked(void) {
         started = workers_start(&last);
 }
 
+// A finished window is saved once CUPTI has reported all that was launched before it finished.
+static uint64_t save_windows(void) {
+    static uint64_t saved, saving, mark, give_up_ns;
+    uint64_t now_ns = clock_now_ns();
+    if (saving == saved) {
+        saving = window_log_finished();
+        if (saving == saved)
+            return NEVER;
+        mark = attachment_mark();
+        give_up_ns = now_ns + SAVE_WAIT_NS;
+    }
+    bool reached = attachment_has_reached(mark);
+    if (!reached && now_ns < give_up_ns)
+        return now_ns + SAVE_POLL_NS;
+    window_log_save(saving, reached ? 0 : WINDOW_UNDRAINED);
+    saved = saving;
+    return now_ns;
+}
+
 static uint64_t tick(void) {
     if (disk_has_failed())
         windows_finish();
     uint64_t next_ns = windows_tick();
     devices_describe_new();
-    next_ns = clock_earlier(next_ns, attachment_tick());
+    next_ns = clock_earlier(next_ns, state.settings.drive ? drive_tick() : attachment_tick());
+    next_ns = clock_earlier(next_ns, save_windows());
     if (before_cupti_exits && attachment_is_recording()) {
         atexit(before_cupti_exits);
         before_cupti_exits = NULL;
@@ -49,9 +74,12 @@ static uint64_t tick(void) {
 
 static void stop_everything(void) {
     uint64_t deadline_ns = clock_now_ns() + UNFINISHED_WORK_WAIT_NS;
+    step_thread_finish(deadline_ns);
     windows_finish();
     devices_describe_new();
-    attachment_finish(deadline_ns);
+    drive_finish();
+    bool whole = attachment_finish(deadline_ns);
+    window_log_save(window_log_finished(), whole ? 0 : WINDOW_UNDRAINED);
     nvml_stop(deadline_ns);
 }
 
@@ -59,7 +87,9 @@ static void serve(void) {
     uint64_t ticket = request_take(&collect);
     if (ticket) {
         devices_describe_new();
-        attachment_collect(clock_now_ns() + UNFINISHED_WORK_WAIT_NS);
+        uint64_t deadline_ns = clock_now_ns() + UNFINISHED_WORK_WAIT_NS;
+        step_thread_catch_up(deadline_ns);
+        attachment_collect(deadline_ns);
         request_finish(&collect, ticket);
     }
     end_process_if_asked();
@@ -75,7 +105,9 @@ static void run(void *unused) {
     nvml_start();
     for (bool first = true; !request_take(&finish); first = false) {
         uint32_t heard = bell_listen(&state.control_bell);
-        uint64_t next_ns = tick();
+        uint64_t meeting = request_take(&meet_rival), next_ns = tick();
+        if (meeting)
+            request_finish(&meet_rival, meeting);
         if (first)
             request_finish(&first_round, UINT64_MAX);
         serve();
@@ -83,6 +115,7 @@ static void run(void *unused) {
             bell_wait(&state.control_bell, heard, next_ns);
     }
     stop_everything();
+    request_finish(&meet_rival, UINT64_MAX);
     request_finish(&collect, UINT64_MAX);
     request_finish(&finish, UINT64_MAX);
 }
@@ -95,7 +128,7 @@ static void attach_now(void *unused) {
 bool control_start(void (*exit_handler)(void)) {
     static const struct worker control = {WORKER_PREFIX "control", run, NULL, false};
     // A job may use CUDA from a library's constructor, and only that thread can then load CUPTI.
-    if (windows_is_open() && loader_is_held_by_caller())
+    if (windows_are_tracing(RECORDS_GPU) && !state.settings.drive && loader_is_held_by_caller())
         workers_run_here(&(struct worker){control.name, attach_now, NULL, false});
     before_cupti_exits = exit_handler;
     return workers_start(&control);
@@ -103,6 +136,10 @@ bool control_start(void (*exit_handler)(void)) {
 
 void control_wait_for_first_round(void) {
     request_make(&first_round, &state.control_bell, clock_now_ns() + FIRST_ROUND_WAIT_NS);
+}
+
+void control_meet_rival(uint64_t deadline_ns) {
+    request_make(&meet_rival, &state.control_bell, deadline_ns);
 }
 
 bool control_collect(uint64_t deadline_ns) {

@@ -20,6 +20,7 @@ static char cuda_home[PATH_BYTES], load_error[512];
 static void *handle;
 
 void cupti_library_prepare(char *const *environment) {
+    cupti.injected = settings_lookup(environment, "CUDA_INJECTION64_PATH") != NULL;
     const char *home = settings_lookup(environment, "CUDA_HOME");
     if (!home)
         home = settings_lookup(environment, "CUDA_PATH");

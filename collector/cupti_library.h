@@ -27,6 +27,7 @@ struct cupti {
 #define CUPTI_MEMBER(name) __typeof__(name) *(name);
     CUPTI_FUNCTIONS(CUPTI_MEMBER)
     atomic_bool loaded; // publishes the rest
+    bool injected;      // an outside tool, such as Nsight, has been put into the process
     uint32_t version;
     char path[4096];
 };

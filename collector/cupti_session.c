@@ -8,6 +8,7 @@
 #include "collector/cupti_buffers.h"
 #include "collector/cupti_records.h"
 #include "collector/log.h"
+#include "collector/rival.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -77,4 +78,23 @@ bool cupti_session_flush(bool forced) {
 
 bool cupti_session_finalize(void) {
     return cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize");
+}
+
+// It may never have registered buffers, so the flush may fail.
+bool cupti_session_clear_rival(void) {
+    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return cupti_session_finalize();
+}
+
+static uint64_t default_clock_ns(void) {
+    return clock_read_ns(CLOCK_REALTIME);
+}
+
+void cupti_session_restore_rival(bool finalized) {
+    struct rival_callbacks theirs = rival_callbacks();
+    if (theirs.clock || !finalized)
+        CUPTI_CALL(cuptiActivityRegisterTimestampCallback,
+                   theirs.clock ? theirs.clock : default_clock_ns);
+    if (theirs.lend)
+        CUPTI_CALL(cuptiActivityRegisterCallbacks, theirs.lend, theirs.take_back);
 }

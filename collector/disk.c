@@ -4,11 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/after.h"
 #include "collector/state.h"
 #include "collector/trace_files.h"
 #include "collector/workers.h"
 
-enum action { WRITE, BEGIN_SEGMENT, CLOSE };
+enum action { WRITE, BEGIN_SEGMENT, CLOSE, ANNOUNCE, ANNOUNCE_EXIT };
 
 struct item {
     struct item *next;
@@ -43,11 +44,25 @@ static void write_chunks(const struct item *item) {
         disk_give_up();
 }
 
+static void announce(const struct item *item) {
+    char path[TRACE_PATH_BYTES];
+    trace_files_first_path(path, sizeof path);
+    if (item->action == ANNOUNCE_EXIT) {
+        after_exit(path);
+        return;
+    }
+    struct record_window window = window_log_view((const struct kept_window *)item->bytes);
+    after_window(&window, path);
+}
+
 static void perform(const struct item *item) {
     if (item->action == WRITE)
         write_chunks(item);
-    else if (!disk_has_failed() &&
-             !(item->action == CLOSE ? trace_files_close() : trace_files_begin_segment()))
+    else if (disk_has_failed())
+        return;
+    else if (item->action == ANNOUNCE || item->action == ANNOUNCE_EXIT)
+        announce(item);
+    else if (!(item->action == CLOSE ? trace_files_close() : trace_files_begin_segment()))
         disk_give_up();
 }
 
@@ -108,6 +123,16 @@ void disk_begin_segment(void) {
 
 void disk_close(void) {
     enqueue(CLOSE, "", 0, 0);
+}
+
+// Other hosts see a file's last bytes only once it has been closed.
+void disk_announce(const struct kept_window *window) {
+    disk_close();
+    enqueue(ANNOUNCE, window, sizeof *window, 0);
+}
+
+void disk_announce_exit(void) {
+    enqueue(ANNOUNCE_EXIT, "", 0, 0);
 }
 
 void disk_wait_until_idle(void) {

@@ -4,9 +4,7 @@
 #ifndef GPUSHIM_COLLECTOR_DISK_H
 #define GPUSHIM_COLLECTOR_DISK_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "collector/window_log.h"
 
 bool disk_start(void);
 
@@ -15,6 +13,9 @@ bool disk_start(void);
 void disk_write(const void *bytes, size_t size_bytes, uint64_t record_count);
 void disk_begin_segment(void);
 void disk_close(void);
+// Once what is queued has been written, these set off whatever waits for that.
+void disk_announce(const struct kept_window *window);
+void disk_announce_exit(void);
 
 void disk_wait_until_idle(void);
 uint64_t disk_records_written(void);

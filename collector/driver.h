@@ -3,6 +3,7 @@
 #ifndef GPUSHIM_COLLECTOR_DRIVER_H
 #define GPUSHIM_COLLECTOR_DRIVER_H
 
+#include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>
 #include <stdbool.h>
 
@@ -26,6 +27,8 @@
     F(cuEventQuery, 2000, "", false)                      \
     F(cuEventDestroy, 4000, "_v2", false)                 \
     F(cuCtxRecordEvent, 12050, "", true)                  \
+    F(cuProfilerStart, 4000, "", true)                    \
+    F(cuProfilerStop, 4000, "", true)                     \
     F(cuFuncGetName, 12030, "", true)                     \
     F(cuKernelGetName, 12030, "", true)
 

@@ -14,19 +14,48 @@
 
 #define JOB_CHECK_PERIOD_NS (250 * MILLISECOND)
 
+enum { SAVED_LIMIT = 256 };
+
 static struct request end;
 static _Atomic(enum end_reason) end_reason;
 static atomic_int ends_in_force;
 
+static struct kept_window saved[SAVED_LIMIT];
+static size_t saved_count;
+
+static void add_window(unsigned kind, const void *record) {
+    const struct record_window *window = record;
+    if (kind == RECORD_WINDOW && window->flags & WINDOW_SAVED && saved_count < SAVED_LIMIT)
+        saved[saved_count++] = window_log_keep(window);
+    else
+        output_add(kind, record);
+}
+
+// The word that a window is saved must stand after its records, and be acted on only once written.
+static void announce_saved(void) {
+    output_commit();
+    for (size_t i = 0; i < saved_count; i++) {
+        struct record_window window = window_log_view(&saved[i]);
+        output_add(RECORD_WINDOW, &window);
+    }
+    output_commit();
+    for (size_t i = 0; i < saved_count; i++)
+        disk_announce(&saved[i]);
+    saved_count = 0;
+}
+
 // Windows go first, so that a cut file has them for the records that it holds.
 static void drain_rings(void) {
-    ring_drain(&state.window_ring, &state.window_pool, output_add);
+    ring_drain(&state.window_ring, &state.window_pool, add_window);
+    ring_drain(&state.step_ring, &state.host_pool, output_add);
     for (size_t i = 0, count = threads_count(); i < count; i++) {
         struct thread *thread = threads_at(i);
         if (thread)
             ring_drain(&thread->ring, &state.host_pool, output_add);
     }
     ring_drain(&state.gpu_ring, &state.gpu_pool, output_add);
+    if (saved_count)
+        announce_saved();
 }
 
 // Half of the allowed delay is CUPTI's. Ranks that started together drift apart by the rest, so

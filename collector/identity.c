@@ -61,10 +61,14 @@ void identity_read(char *const *environment) {
     run_id_read(environment, on_one_host);
 }
 
+bool identity_is_first_on_host(void) {
+    return (identity.local_rank == IDENTITY_UNKNOWN ? identity.rank : identity.local_rank) == 0;
+}
+
 bool identity_is_chosen(void) {
     switch (state.settings.rank_choice) {
     case RANKS_LOCAL0:
-        return (identity.local_rank == IDENTITY_UNKNOWN ? identity.rank : identity.local_rank) == 0;
+        return identity_is_first_on_host();
     case RANKS_LISTED:
         return spans_contain(&state.settings.ranks, (uint64_t)identity.rank);
     default:

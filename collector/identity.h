@@ -26,6 +26,8 @@ void identity_read(char *const *environment);
 // Whether GPUSHIM_RANKS lets this process trace.
 bool identity_is_chosen(void);
 
+bool identity_is_first_on_host(void);
+
 // The flush thread, before it writes anything.
 void identity_complete(void);
 

@@ -120,6 +120,8 @@ void output_end(enum end_reason reason) {
     chunk_builder_add(builders[CHUNK_END], RECORD_END, &end);
     send_and_clear(CHUNK_END);
     disk_close();
+    if (reason != END_EXEC)
+        disk_announce_exit();
     disk_wait_until_idle();
 }
 

@@ -5,6 +5,7 @@
 #define GPUSHIM_COLLECTOR_PLANS_H
 
 #include "trace/common/settings.h"
+#include "trace/format/schema.h"
 
 // With no steps, stages or times, it traces from now until it is stopped. Relative spans count
 // from the first step or moment that can still be traced whole.
@@ -33,5 +34,16 @@ struct plans_status {
     bool tracing, waiting; // a window is open; one is still to come
 };
 struct plans_status plans_status(void);
+
+// As CUDA starts: makes the plans that the settings ask for, if this rank is `chosen`. Returns what
+// they need traced from the start, as for windows_trace_for_plans.
+unsigned plans_start(bool chosen);
+
+// The step thread. A step first gets its flags, and is added once its record has been written.
+void plans_judge_step(struct record_step *step);
+void plans_add_step(const struct record_step *step);
+// Returns when it next needs to be called. `busy` if the job has launched since the last call.
+uint64_t plans_tick(bool busy);
+void plans_finish(void);
 
 #endif

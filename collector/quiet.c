@@ -6,7 +6,6 @@
 
 #include "collector/contexts.h"
 #include "collector/driver.h"
-#include "collector/gate.h"
 
 #define SLACK_NS (10 * MILLISECOND)
 #define LEAST_BACKOFF_NS (5 * MILLISECOND)
@@ -107,6 +106,12 @@ static bool structure_is_steady(void) {
 }
 
 bool quiet_try(uint64_t hold_ns, uint64_t *retry_ns) {
+    // A window that holds the job back cuts short the rest after an earlier try.
+    static bool was_held;
+    bool held = gate_is_held_for_window();
+    if (held && !was_held)
+        backoff_ns = resume_ns = 0;
+    was_held = held;
     if (clock_now_ns() >= resume_ns) {
         if (!structure_is_steady())
             resume_ns = clock_now_ns() + MILLISECOND;

@@ -4,8 +4,10 @@
 #ifndef GPUSHIM_COLLECTOR_QUIET_H
 #define GPUSHIM_COLLECTOR_QUIET_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "collector/gate.h"
+
+// While a window waits, the job may be held for as long as the GPU is still busy with its queue.
+#define QUIET_LONGEST_HOLD_NS (GATE_WAIT_NS * 3 / 4)
 
 // False under a driver that cannot say whether a context is idle. The moment then exists only
 // before the job has a context.

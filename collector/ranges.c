@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "collector/clock.h"
+#include "collector/events.h"
 #include "collector/names.h"
 #include "collector/steps.h"
 #include "collector/windows.h"
+#include "trace/common/detector.h"
 #include "trace/common/glob.h"
 
 enum { STARTED_LIMIT = 4096 };
@@ -27,17 +29,18 @@ static struct thread *current_thread(void) {
 }
 
 static void lose_range(void) {
-    if (state_records(RECORDS_NVTX) && windows_is_open())
+    if (windows_are_tracing(RECORDS_NVTX))
         state_lose(LOSS_RANGES, 1);
 }
 
 static void apply_rules(struct open_range *range, struct label label) {
     const struct settings *settings = &state.settings;
-    if (settings->step_on != STEP_ON_NVTX && settings->capture != CAPTURE_RANGE)
-        return;
     struct text text = names_text(label.name);
     if (!label.name && label.text)
         text = (struct text){label.text, (uint32_t)strnlen(label.text, NAME_LIMIT_BYTES)};
+    struct name_traits traits = detector_range_traits(settings, text.data, text.size);
+    range->identity = traits.identity;
+    range->traits = traits.traits;
     range->ends_step =
         settings->step_on == STEP_ON_NVTX && glob_match(settings->step_glob, text.data, text.size);
     range->holds_window = settings->capture == CAPTURE_RANGE &&
@@ -70,7 +73,7 @@ static void begin(struct open_range *range, struct label label, char *text) {
 
 static void write_range(struct thread *thread, const struct open_range *range, const char *text,
                         enum range_shape shape, uint8_t flags) {
-    if (!state_records(RECORDS_NVTX) || !windows_open_since(range->start_ns))
+    if (!windows_traced_since(RECORDS_NVTX, range->start_ns))
         return;
     uint64_t end_ns = shape == RANGE_MARK ? range->start_ns : clock_now_ns();
     struct record_range *record =
@@ -91,12 +94,25 @@ static void write_range(struct thread *thread, const struct open_range *range, c
     threads_commit(thread);
 }
 
+static void tell_steps(struct thread *thread, const struct open_range *range,
+                       enum range_shape shape) {
+    if (range->traits)
+        events_note(thread, (struct step_event){.kind = EVENT_RANGE,
+                                                .span_ns = shape == RANGE_MARK
+                                                               ? 0
+                                                               : clock_now_ns() - range->start_ns,
+                                                .identity = range->identity,
+                                                .traits = range->traits});
+    if (range->ends_step)
+        steps_end(thread, SOURCE_NVTX);
+}
+
 static void finish(struct thread *thread, const struct open_range *range, const char *text,
                    enum range_shape shape, uint8_t flags) {
     if (state_phase() == PHASE_RUNNING) {
         write_range(thread, range, text, shape, flags);
-        if (range->ends_step && !(flags & RANGE_UNCLOSED))
-            steps_end(thread);
+        if (!(flags & RANGE_UNCLOSED))
+            tell_steps(thread, range, shape);
     }
     if (range->holds_window)
         windows_range(false);

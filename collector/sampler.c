@@ -30,7 +30,7 @@ void sampler_take(bool every_device) {
                                        .live_bytes = accounts_live_bytes(device),
                                        .used_bytes = used_bytes(device),
                                        .device = device};
-        sample.peak_bytes = accounts_take_peak(device, SINCE_SAMPLE);
+        sample.peak_bytes = accounts_take_peak(device);
         if (sample.peak_bytes < sample.live_bytes)
             sample.peak_bytes = sample.live_bytes;
         const struct record_memory *last = &written[i];

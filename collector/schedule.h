@@ -1,16 +1,20 @@
-// Which window, if any, the settings ask for at a point in the job. Pure functions; any thread.
+// Which window, if any, the clock and the job's own marks ask for. Pure functions; any thread.
 #ifndef GPUSHIM_COLLECTOR_SCHEDULE_H
 #define GPUSHIM_COLLECTOR_SCHEDULE_H
 
+#include "collector/clock.h"
 #include "trace/common/settings.h"
 #include "trace/format/schema.h"
 
+// How long before a window CUPTI is asked for. Loading and attaching it take some tens of
+// milliseconds, once the GPU has caught up.
+#define SCHEDULE_LEAD_NS (300 * MILLISECOND)
+
 struct schedule {
     const struct settings *settings;
-    uint64_t elapsed_ns;         // since CUDA started
-    uint64_t step, last_step_ns; // the step under way, and how long the one before it took
-    bool profiling;              // between cudaProfilerStart and cudaProfilerStop
-    bool paused;                 // the job has called one of those two, and so taken over
+    uint64_t elapsed_ns; // since CUDA started
+    bool profiling;      // between cudaProfilerStart and cudaProfilerStop
+    bool paused;         // the job has called one of those two, and so taken over
     bool in_range;
 };
 

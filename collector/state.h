@@ -22,9 +22,9 @@ struct state {
     uint64_t start_ns;        // constant from PHASE_RUNNING on
     // Separate pools, so that a burst of GPU records cannot crowd out host records, nor either of
     // them the window edges that give both their meaning.
-    struct ring_pool host_pool, gpu_pool, window_pool;
-    struct ring gpu_ring, window_ring;
-    struct bell flush_bell, control_bell;
+    struct ring_pool host_pool, gpu_pool, window_pool, event_pool;
+    struct ring gpu_ring, window_ring, step_ring; // the step thread's has pages of the host pool
+    struct bell flush_bell, control_bell, step_bell;
     _Atomic uint64_t lost[LOSS_CAUSE_LIMIT];
 };
 

@@ -1,9 +1,13 @@
 #include "collector/steps.h"
 
-#include "collector/accounts.h"
+#include <string.h>
+
+#include "collector/events.h"
 #include "collector/windows.h"
 
-static _Atomic uint64_t launches_counted, sync_counted_ns;
+static _Atomic uint64_t launches_counted, sync_counted_ns, edge_count;
+static _Atomic uint64_t insisted_number = SPAN_FOREVER;
+static atomic_uint insisted_records;
 
 // What a running total has gained since any thread last asked. Each unit goes to one caller.
 static uint64_t take_gain(_Atomic uint64_t *counted, uint64_t total) {
@@ -14,20 +18,54 @@ static uint64_t take_gain(_Atomic uint64_t *counted, uint64_t total) {
     return 0;
 }
 
-static void end_step(struct thread *thread, bool even_if_idle) {
+static void end_step(struct thread *thread, enum step_source source, bool even_if_idle) {
     struct thread_totals totals = threads_totals();
-    struct record_step step = {.launches = take_gain(&launches_counted, totals.launches)};
-    if ((!step.launches && !even_if_idle) || !windows_end_step(&step))
+    uint64_t launches = take_gain(&launches_counted, totals.launches);
+    if (!launches && !even_if_idle)
         return;
-    step.sync_ns = take_gain(&sync_counted_ns, totals.sync_ns);
-    step.peak_bytes = accounts_take_peak(DEVICE_ALL, SINCE_STEP);
-    threads_push(thread, RECORD_STEP, &step, sizeof step);
+    if (atomic_fetch_add(&edge_count, 1) + 1 == atomic_load(&insisted_number))
+        windows_trace_for_plans(atomic_load(&insisted_records), true);
+    events_note(thread,
+                (struct step_event){.kind = EVENT_EDGE,
+                                    .identity = source,
+                                    .amount = launches,
+                                    .span_ns = take_gain(&sync_counted_ns, totals.sync_ns)});
 }
 
-void steps_end(struct thread *thread) {
-    end_step(thread, true);
+void steps_end(struct thread *thread, enum step_source source) {
+    end_step(thread, source, true);
 }
 
-void steps_end_if_busy(struct thread *thread) {
-    end_step(thread, false);
+void steps_end_if_busy(struct thread *thread, enum step_source source) {
+    end_step(thread, source, false);
+}
+
+static struct thread *running_thread(void) {
+    return state_phase() == PHASE_RUNNING ? threads_current() : NULL;
+}
+
+void steps_end_by_api(void) {
+    struct thread *thread = running_thread();
+    enum step_rule rule = state.settings.step_on;
+    if (thread && (rule == STEP_ON_AUTO || rule == STEP_ON_API))
+        steps_end(thread, SOURCE_API);
+}
+
+void steps_name_stage(const char *name) {
+    struct thread *thread = running_thread();
+    enum stage stage = !name || !*name            ? STAGE_NONE
+                       : !strcmp(name, "prefill") ? STAGE_PREFILL
+                       : !strcmp(name, "decode")  ? STAGE_DECODE
+                                                  : STAGE_UNKNOWN;
+    if (thread)
+        events_note(thread, (struct step_event){.kind = EVENT_STAGE, .amount = stage});
+}
+
+void steps_insist_on(uint64_t number, unsigned what) {
+    atomic_store(&insisted_records, what);
+    atomic_store(&insisted_number, number);
+}
+
+uint64_t steps_edge_count(void) {
+    return atomic_load(&edge_count);
 }

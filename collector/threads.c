@@ -103,32 +103,25 @@ static void introduce(struct thread *thread) {
     thread->introduced = true;
 }
 
-// The fences keep the flag true for as long as a signal handler could find a record half made.
-static void set_writing(struct thread *thread, bool writing) {
-    atomic_signal_fence(memory_order_seq_cst);
-    thread->writing = writing;
-    atomic_signal_fence(memory_order_seq_cst);
-}
-
 void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_bytes) {
     if (thread->writing) {
         state_lose(LOSS_NO_RING, 1);
         return NULL;
     }
-    set_writing(thread, true);
+    threads_set_writing(thread, true);
     if (!thread->introduced)
         introduce(thread);
     void *record = ring_reserve(&thread->ring, &state.host_pool, kind, size_bytes);
     if (!record) {
         state_lose(LOSS_HOST_RING, 1);
-        set_writing(thread, false);
+        threads_set_writing(thread, false);
     }
     return record;
 }
 
 void threads_commit(struct thread *thread) {
     ring_commit(&thread->ring);
-    set_writing(thread, false);
+    threads_set_writing(thread, false);
 }
 
 void threads_push(struct thread *thread, enum record_kind kind, const void *record, size_t size) {

@@ -24,7 +24,7 @@ struct runtime_call {
 };
 
 struct thread {
-    struct ring ring;
+    struct ring ring, events;
     // Written by the owner, read by any thread.
     _Atomic uint64_t launches, sync_ns;
     atomic_uint passage; // see gate.h
@@ -68,6 +68,13 @@ struct thread_totals threads_totals(void);
 static inline void threads_count_up(_Atomic uint64_t *count, uint64_t amount) {
     uint64_t before = atomic_load_explicit(count, memory_order_relaxed);
     atomic_store_explicit(count, before + amount, memory_order_relaxed);
+}
+
+// The fences keep the flag true for as long as a signal handler could find a record half made.
+static inline void threads_set_writing(struct thread *thread, bool writing) {
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->writing = writing;
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
 // Room for a record in the thread's ring, or NULL, which is counted as a loss. Owner only.

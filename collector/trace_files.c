@@ -15,7 +15,6 @@
 #include "collector/state.h"
 
 enum {
-    PATH_BYTES = SETTING_PATH_BYTES + 512,
     SEGMENTS_LIMIT = 64,
     NAME_TRIES = 10000,
     HIGH_DESCRIPTOR = 512,
@@ -58,7 +57,7 @@ static bool give_up(const char *action, const char *path, int error) {
 }
 
 static bool give_up_writing(int error) {
-    char path[PATH_BYTES];
+    char path[TRACE_PATH_BYTES];
     spell_path(path, sizeof path, segment_at(next - 1)->number);
     return give_up("write to", path, error);
 }
@@ -98,7 +97,7 @@ bool trace_files_close(void) {
 }
 
 static void delete_oldest(void) {
-    char path[PATH_BYTES];
+    char path[TRACE_PATH_BYTES];
     struct segment *segment = segment_at(oldest++);
     spell_path(path, sizeof path, segment->number);
     unlink(path);
@@ -106,7 +105,7 @@ static void delete_oldest(void) {
 }
 
 static bool create(void) {
-    char path[PATH_BYTES];
+    char path[TRACE_PATH_BYTES];
     unsigned number = next ? segment_at(next - 1)->number + 1 : 0;
     for (int tries = 0; tries < NAME_TRIES; tries++) {
         spell_path(path, sizeof path, number);
@@ -142,7 +141,7 @@ bool trace_files_make_room(size_t size_bytes) {
 }
 
 static bool reopen(void) {
-    char path[PATH_BYTES];
+    char path[TRACE_PATH_BYTES];
     spell_path(path, sizeof path, segment_at(next - 1)->number);
     fd = open_high(path, 0);
     return is_still_ours() || give_up_writing(fd < 0 ? errno : ESTALE);

@@ -3,8 +3,9 @@
 #ifndef GPUSHIM_COLLECTOR_TRACE_FILES_H
 #define GPUSHIM_COLLECTOR_TRACE_FILES_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "trace/common/settings.h"
+
+enum { TRACE_PATH_BYTES = SETTING_PATH_BYTES + 512 };
 
 // The first call makes the folder and the first file.
 bool trace_files_begin_segment(void);

@@ -1,245 +1,292 @@
 #include "collector/windows.h"
 
-#include <pthread.h>
-
 #include "collector/gate.h"
 #include "collector/log.h"
+#include "collector/patient_lock.h"
+#include "collector/periods.h"
 #include "collector/schedule.h"
-
-enum cover { COVER_NOT_YET, COVER_ON, COVER_NEVER };
+#include "collector/window_log.h"
 
 struct window_flags window_flags;
 
-// Guards what follows, and makes its holder the producer of the window ring. It is held across no
-// CUDA, CUPTI or file call, and the flush thread never takes it.
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+// Guards what follows. Taken after the plans' lock and before the window log's.
+static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
 static struct schedule schedule;
-static bool running, wanted, warned_late;
+static bool running, chosen, wanted, window_is_open;
+static unsigned for_plans;
 static enum cover cover;
+static enum window_cause stopped_cause;
 static struct record_window window; // the open one, or the last
-static uint32_t window_count;
-static uint64_t unwanted_ns, step_start_ns, traced_since_ns;
+static uint64_t unwanted_ns, gap_start_ns, uncovered_since_ns;
+static struct periods traced, in_window, missed, lent, costly, without_gpu;
 
 // These may change before the lock can be used: it would not survive a fork.
 static atomic_int range_depth;
-static atomic_bool missed_work;
+static _Atomic uint64_t missed_until_ns;
 
-// A thread that is stopped while it holds the lock must not stop the others for good.
-static bool take_lock(void) {
-    static atomic_bool stuck;
-    if (pthread_mutex_trylock(&lock) == 0) {
-        atomic_store_explicit(&stuck, false, memory_order_relaxed);
-        return true;
-    }
-    struct timespec until = clock_timespec(clock_read_ns(CLOCK_REALTIME) + GATE_WAIT_NS);
-    if (!atomic_load(&stuck) && pthread_mutex_timedlock(&lock, &until) == 0)
-        return true;
-    atomic_store(&stuck, true);
-    state_lose(LOSS_NO_RING, 1);
-    return false;
+// Under GPUSHIM_DRIVE the outside profiler stands in for CUPTI, and keeps the GPU's records.
+static uint8_t cover_flags(unsigned what) {
+    if (!(what & RECORDS_GPU) || cover == COVER_NEVER || state.settings.drive)
+        return WINDOW_NO_GPU;
+    return cover == COVER_LENT ? WINDOW_YIELDED : 0;
 }
 
-static void write_window(void) {
-    struct record_window *record =
-        ring_reserve(&state.window_ring, &state.window_pool, RECORD_WINDOW, sizeof *record);
-    if (!record) {
-        state_lose(LOSS_HOST_RING, 1);
+static void flag_open_window(uint8_t flags) {
+    if (!window_is_open || (window.flags & flags) == flags)
         return;
-    }
-    *record = window;
-    ring_commit(&state.window_ring);
+    window.flags |= flags;
+    window_log_write(&window);
 }
 
 static void note_missed_work(void) {
-    if (!atomic_exchange(&missed_work, false) || cover == COVER_NEVER || !window_count)
+    static bool warned;
+    uint64_t until_ns = atomic_exchange(&missed_until_ns, 0);
+    if (until_ns <= uncovered_since_ns || cover == COVER_NEVER || state.settings.drive)
         return;
-    window.flags |= WINDOW_LATE;
-    write_window();
-    if (!warned_late)
+    periods_set(&missed, true, uncovered_since_ns);
+    periods_set(&missed, false, until_ns);
+    if (!window_is_open || until_ns <= window.start_ns || window.flags & WINDOW_NO_GPU)
+        return;
+    flag_open_window(WINDOW_LATE);
+    if (!warned)
         log_warn("window %u lacks some GPU records: CUPTI can attach only while the GPU is idle "
                  "and no graph is being captured, and the job was not kept waiting for that",
                  window.number);
-    warned_late = true;
+    warned = true;
 }
 
-static void set_cover(enum cover new_cover) {
-    cover = new_cover;
-    atomic_store(&window_flags.uncovered, false);
-    gate_release_for_window();
+static void set_uncovered(bool uncovered) {
+    if (uncovered && !atomic_load(&window_flags.uncovered))
+        uncovered_since_ns = clock_now_ns();
+    atomic_store(&window_flags.uncovered, uncovered);
+    if (!uncovered)
+        gate_release_for_window();
 }
 
-// Raises the flags before the edge's time is read, so that no call that starts after it is missed.
-static void begin_tracing(bool exactly) {
-    if (cover == COVER_NOT_YET) {
-        if (exactly)
-            gate_hold_for_window();
-        atomic_store(&window_flags.uncovered, true);
-    }
-    atomic_store(&window_flags.open, true);
-}
-
-static void end_tracing(uint64_t edge_ns) {
-    atomic_store(&window_flags.last_end_ns, edge_ns);
-    atomic_store(&window_flags.open, false);
-    set_cover(cover);
-}
-
-// Returns the time of the edge, whether or not a window opened or closed at it.
-static uint64_t change_cause(enum window_cause cause, bool exactly) {
-    bool was_open = atomic_load(&window_flags.open);
-    if (cause == (was_open ? window.cause : WINDOW_NONE))
-        return clock_now_ns();
-    note_missed_work();
-    if (!was_open)
-        begin_tracing(exactly);
-    uint64_t edge_ns = clock_now_ns();
-    if (was_open) {
+static void move_window(enum window_cause cause, uint64_t edge_ns) {
+    if (cause == (window_is_open ? window.cause : WINDOW_NONE))
+        return;
+    if (window_is_open) {
         window.end_ns = edge_ns;
-        write_window();
-    } else {
-        traced_since_ns = edge_ns;
+        window_log_finish(&window);
     }
-    if (cause == WINDOW_NONE) {
-        end_tracing(edge_ns);
-        return edge_ns;
-    }
+    window_is_open = cause != WINDOW_NONE;
+    periods_set(&in_window, window_is_open, edge_ns);
+    if (!window_is_open)
+        return;
     window = (struct record_window){.start_ns = edge_ns,
-                                    .number = window_count++,
+                                    .number = window_log_next_number(),
                                     .cause = (uint8_t)cause,
-                                    .flags = cover == COVER_NEVER ? WINDOW_NO_GPU : 0};
-    write_window();
-    return edge_ns;
+                                    .flags = cover_flags(state.settings.record)};
+    window_log_write(&window);
 }
 
-// An edge that the job causes is `exactly` placed: its next launch waits for CUPTI if need be.
-static uint64_t reconsider(bool exactly) {
+static enum window_cause current_cause(void) {
     schedule.in_range = atomic_load(&range_depth) > 0;
     schedule.elapsed_ns = clock_now_ns() - state.start_ns;
-    enum window_cause cause = running ? schedule_cause(&schedule) : WINDOW_NONE;
-    uint64_t edge_ns = change_cause(cause, exactly);
+    enum window_cause cause = running && chosen ? schedule_cause(&schedule) : WINDOW_NONE;
+    if (cause == stopped_cause)
+        return WINDOW_NONE;
+    stopped_cause = WINDOW_NONE;
+    return cause;
+}
+
+static void set_wanted(unsigned what, uint64_t edge_ns) {
     bool was_wanted = wanted;
-    wanted = cause != WINDOW_NONE || (running && schedule_opens_soon(&schedule));
+    wanted = what & RECORDS_GPU || (running && chosen && state_records(RECORDS_GPU) &&
+                                    !state.settings.drive && schedule_opens_soon(&schedule));
     if (was_wanted && !wanted)
         unwanted_ns = edge_ns;
     // While CUPTI is on, the control thread comes by often enough unasked.
-    if (cover == COVER_NOT_YET && wanted && (!was_wanted || cause != WINDOW_NONE))
+    if (wanted != was_wanted && (cover != COVER_ON || state.settings.drive))
         bell_ring(&state.control_bell);
+}
+
+// Flags rise before the edge's time is read and fall after it, so that no call inside is missed.
+// An edge that the job causes is `exactly` placed: its next launch waits for CUPTI if need be.
+static uint64_t reconsider(bool exactly) {
+    enum window_cause cause = current_cause();
+    unsigned before = atomic_load(&window_flags.tracing);
+    unsigned what = (running ? for_plans : 0) | (cause ? state.settings.record | TRACING_ON : 0);
+    bool uncovered = what & RECORDS_GPU && cover == COVER_NOT_YET;
+    note_missed_work();
+    if (uncovered && exactly) {
+        gate_hold_for_window();
+        bell_ring(&state.control_bell);
+    }
+    set_uncovered(uncovered);
+    atomic_store(&window_flags.tracing, before | what);
+    uint64_t edge_ns = clock_now_ns();
+    if (before & ~what) {
+        atomic_store(&window_flags.last_tracing, before);
+        atomic_store(&window_flags.last_end_ns, edge_ns);
+        atomic_store(&window_flags.tracing, what);
+    }
+    move_window(cause, edge_ns);
+    periods_set(&traced, what != 0, edge_ns);
+    periods_set(&without_gpu, what && cover_flags(what) == WINDOW_NO_GPU, edge_ns);
+    set_wanted(what, edge_ns);
     return edge_ns;
 }
 
-void windows_start(bool chosen) {
-    if (!take_lock())
-        return;
-    schedule.settings = &state.settings;
-    running = chosen;
-    cover = state_records(RECORDS_GPU) ? COVER_NOT_YET : COVER_NEVER;
-    step_start_ns = reconsider(true);
-    pthread_mutex_unlock(&lock);
+uint64_t windows_start(bool is_chosen, unsigned planned) {
+    uint64_t start_ns = state.start_ns;
+    WHILE_HOLDING (&lock) {
+        schedule.settings = &state.settings;
+        running = true;
+        chosen = is_chosen;
+        for_plans = planned;
+        start_ns = reconsider(true);
+    }
+    return start_ns;
 }
 
 bool windows_are_planned(void) {
-    if (!take_lock())
-        return false;
-    bool planned = running && schedule_has_windows(&state.settings);
-    pthread_mutex_unlock(&lock);
-    return planned;
+    return chosen && state_records(RECORDS_GPU) && schedule_has_windows(&state.settings);
 }
 
 void windows_profiler(bool started) {
-    if (!take_lock())
-        return;
-    schedule.profiling = started;
-    schedule.paused = true;
-    reconsider(true);
-    pthread_mutex_unlock(&lock);
+    WHILE_HOLDING (&lock) {
+        bool opens = started && !schedule.profiling;
+        schedule.profiling = started;
+        schedule.paused = true;
+        reconsider(opens);
+    }
 }
 
 void windows_range(bool entered) {
-    atomic_fetch_add(&range_depth, entered ? 1 : -1);
-    if (state_phase() != PHASE_RUNNING || !take_lock())
+    bool opens = atomic_fetch_add(&range_depth, entered ? 1 : -1) == 0;
+    if (state_phase() != PHASE_RUNNING)
         return;
-    reconsider(true);
-    pthread_mutex_unlock(&lock);
+    WHILE_HOLDING (&lock)
+        reconsider(opens);
 }
 
-void windows_missed_work(void) {
-    if (!atomic_load(&missed_work))
-        atomic_store(&missed_work, true);
+void windows_missed_work(uint64_t time_ns) {
+    atomic_store(&missed_until_ns, time_ns);
 }
 
-bool windows_end_step(struct record_step *step) {
-    if (!take_lock())
-        return false;
-    bool traced = atomic_load(&window_flags.open) && traced_since_ns <= step_start_ns;
-    step->flags = traced ? STEP_TRACED : 0;
-    step->number = schedule.step++;
-    step->start_ns = step_start_ns;
-    schedule.last_step_ns = clock_now_ns() - step_start_ns;
-    step_start_ns = reconsider(true);
-    step->duration_ns = step_start_ns - step->start_ns;
-    pthread_mutex_unlock(&lock);
-    return true;
+void windows_trace_for_plans(unsigned what, bool exactly) {
+    WHILE_HOLDING (&lock) {
+        if (exactly || what != for_plans) {
+            for_plans = exactly ? for_plans | what : what;
+            reconsider(exactly);
+        }
+    }
+}
+
+struct coverage windows_coverage(uint64_t start_ns, uint64_t end_ns) {
+    struct coverage coverage = {.flags = WINDOW_LATE, .slowed = true};
+    WHILE_HOLDING (&lock) {
+        note_missed_work();
+        bool late =
+            !periods_cover(&traced, start_ns, end_ns) || periods_touch(&missed, start_ns, end_ns);
+        coverage.flags =
+            (uint8_t)((late ? WINDOW_LATE : 0) |
+                      (periods_touch(&lent, start_ns, end_ns) ? WINDOW_YIELDED : 0) |
+                      (periods_touch(&without_gpu, start_ns, end_ns) ? WINDOW_NO_GPU : 0));
+        coverage.in_window = periods_cover(&in_window, start_ns, end_ns);
+        coverage.slowed =
+            periods_touch(&traced, start_ns, end_ns) || periods_touch(&costly, start_ns, end_ns);
+    }
+    return coverage;
+}
+
+bool windows_are_ready(void) {
+    return windows_are_tracing(TRACING_ON) && !atomic_load(&window_flags.uncovered);
+}
+
+bool windows_has_open(void) {
+    bool open = false;
+    WHILE_HOLDING (&lock)
+        open = window_is_open;
+    return open;
+}
+
+bool windows_are_paused(void) {
+    bool paused = false;
+    WHILE_HOLDING (&lock)
+        paused = schedule.paused;
+    return paused;
+}
+
+bool windows_stop(void) {
+    bool was_open = false;
+    WHILE_HOLDING (&lock) {
+        was_open = window_is_open;
+        if (was_open) {
+            window.flags |= WINDOW_STOPPED;
+            stopped_cause = window.cause;
+            reconsider(false);
+        }
+    }
+    return was_open;
 }
 
 uint64_t windows_tick(void) {
-    if (!take_lock())
-        return clock_now_ns() + SECOND;
-    reconsider(false);
-    note_missed_work();
-    uint64_t next_ns = running ? clock_add(state.start_ns, schedule_next_ns(&schedule)) : NEVER;
-    pthread_mutex_unlock(&lock);
+    uint64_t next_ns = clock_now_ns() + SECOND;
+    WHILE_HOLDING (&lock) {
+        reconsider(false);
+        next_ns = running ? clock_add(state.start_ns, schedule_next_ns(&schedule)) : NEVER;
+    }
     return next_ns;
 }
 
 uint64_t windows_last_wanted_ns(void) {
-    if (!take_lock())
-        return 0;
-    uint64_t time_ns = wanted ? NEVER : unwanted_ns;
-    pthread_mutex_unlock(&lock);
+    uint64_t time_ns = 0;
+    WHILE_HOLDING (&lock)
+        time_ns = wanted ? NEVER : unwanted_ns;
     return time_ns;
 }
 
-void windows_cupti_on(void) {
-    if (!take_lock())
-        return;
-    set_cover(COVER_ON);
-    pthread_mutex_unlock(&lock);
-}
-
-void windows_cupti_failed(void) {
-    if (!take_lock())
-        return;
-    if (atomic_load(&window_flags.open) && !(window.flags & WINDOW_NO_GPU)) {
-        window.flags |= cover == COVER_ON ? WINDOW_UNDRAINED : WINDOW_NO_GPU;
-        write_window();
+static void set_cover(enum cover new_cover) {
+    uint64_t now_ns = clock_now_ns();
+    if ((new_cover == COVER_LENT) != (cover == COVER_LENT)) {
+        if (new_cover == COVER_LENT)
+            gap_start_ns = now_ns;
+        window_log_write_gap((struct record_gap){gap_start_ns, cover == COVER_LENT ? now_ns : 0});
+        periods_set(&lent, new_cover == COVER_LENT, now_ns);
     }
-    set_cover(COVER_NEVER);
-    pthread_mutex_unlock(&lock);
+    bool broke_off = cover == COVER_ON && new_cover == COVER_NEVER;
+    cover = new_cover;
+    if (!(window.flags & WINDOW_NO_GPU))
+        flag_open_window(broke_off ? WINDOW_UNDRAINED : cover_flags(RECORDS_GPU));
+    reconsider(false);
 }
 
-bool windows_cupti_off(uint64_t time_ns) {
-    if (!take_lock())
-        return false;
-    bool free_to_go = !wanted && unwanted_ns <= time_ns;
-    if (free_to_go)
-        set_cover(COVER_NOT_YET);
-    pthread_mutex_unlock(&lock);
+void windows_set_cover(enum cover new_cover) {
+    WHILE_HOLDING (&lock) {
+        if (new_cover != cover)
+            set_cover(new_cover);
+    }
+}
+
+bool windows_release_cupti(uint64_t time_ns) {
+    bool free_to_go = false;
+    WHILE_HOLDING (&lock) {
+        free_to_go = !wanted && unwanted_ns <= time_ns;
+        if (free_to_go)
+            set_cover(COVER_NOT_YET);
+    }
     return free_to_go;
 }
 
+void windows_set_costly(bool is_costly) {
+    WHILE_HOLDING (&lock)
+        periods_set(&costly, is_costly, clock_now_ns());
+}
+
 void windows_finish(void) {
-    if (!take_lock())
-        return;
-    running = false;
-    reconsider(false);
-    pthread_mutex_unlock(&lock);
+    WHILE_HOLDING (&lock) {
+        running = false;
+        reconsider(false);
+    }
 }
 
 void windows_mark_undrained(void) {
-    if (!take_lock())
-        return;
-    window.flags |= WINDOW_UNDRAINED;
-    if (window_count)
-        write_window();
-    pthread_mutex_unlock(&lock);
+    WHILE_HOLDING (&lock) {
+        window.flags |= WINDOW_UNDRAINED;
+        if (window.start_ns)
+            window_log_write(&window);
+    }
 }

@@ -5,6 +5,7 @@
 #include <cudaTypedefs.h>
 
 #include "collector/collector.h"
+#include "collector/driver.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
 
@@ -92,7 +93,8 @@ WRAPPERS(cuGetProcAddress_v2, PFN_cuGetProcAddress_v12000,
      since,                                                                           \
      per_thread,                                                                      \
      {(void *)link_##symbol, (void *)handed_##symbol, (void *)handed_again_##symbol}, \
-     reals_##symbol},
+     reals_##symbol,                                                                  \
+     DRIVER_LIBRARY},
 #define ONE(name, suffix, since, ...) ROW(name##suffix, name, since, false)
 #define TWO(twin, twin_since, name, suffix, since, ...) \
     ONE(name, suffix, since, ) ROW(name##suffix##twin, name, twin_since, true)

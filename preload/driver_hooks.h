@@ -20,10 +20,15 @@ struct driver_hook {
     bool per_thread;
     void *wrappers[ROUTES];
     _Atomic(void *) *reals; // one for each route
+    const char *library;
 };
 
 extern const struct driver_hook driver_hooks[];
 extern const size_t driver_hook_count;
+
+// CUPTI's hooks are handed out in the same way.
+extern const struct driver_hook cupti_hooks[];
+extern const size_t cupti_hook_count;
 
 // The hook for an exported name, or NULL.
 const struct driver_hook *driver_hooks_find(const char *symbol);

@@ -15,12 +15,17 @@
     for (const struct driver_hook *hook = driver_hooks; hook < driver_hooks + driver_hook_count; \
          hook++)
 
-const struct driver_hook *driver_hooks_find(const char *symbol) {
-    EACH_HOOK(hook) {
-        if (!strcmp(hook->symbol, symbol))
-            return hook;
-    }
+static const struct driver_hook *find_in(const struct driver_hook *hooks, size_t count,
+                                         const char *symbol) {
+    for (size_t i = 0; i < count; i++)
+        if (!strcmp(hooks[i].symbol, symbol))
+            return &hooks[i];
     return NULL;
+}
+
+const struct driver_hook *driver_hooks_find(const char *symbol) {
+    const struct driver_hook *hook = find_in(driver_hooks, driver_hook_count, symbol);
+    return hook ? hook : find_in(cupti_hooks, cupti_hook_count, symbol);
 }
 
 void *driver_hooks_wrap(const struct driver_hook *hook, void *real) {
@@ -39,7 +44,7 @@ void *driver_hooks_wrap(const struct driver_hook *hook, void *real) {
 // The driver answers with the addresses that it exports, which says for certain what they are.
 static const struct driver_hook *find_by_address(const char *name, const void *real) {
     struct loaded_object library;
-    EACH_HOOK(hook) {
+    EACH_HOOK (hook) {
         if (!strcmp(hook->name, name) && loader_find_name(DRIVER_LIBRARY, &library) &&
             loader_symbol_from(&library, hook->symbol) == real)
             return hook;
@@ -50,7 +55,7 @@ static const struct driver_hook *find_by_address(const char *name, const void *r
 // For an answer that another preload has replaced. A version after ours may have other parameters.
 static const struct driver_hook *find_by_version(const char *name, int version, bool per_thread) {
     const struct driver_hook *best = NULL;
-    EACH_HOOK(hook) {
+    EACH_HOOK (hook) {
         if (strcmp(hook->name, name) != 0 || hook->since > version ||
             (hook->per_thread && !per_thread))
             continue;

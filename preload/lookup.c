@@ -5,7 +5,6 @@
 #include <link.h>
 #include <string.h>
 
-#include "collector/driver.h"
 #include "collector/libc_lookup.h"
 #include "preload/driver_hooks.h"
 #include "preload/runtime_hooks.h"
@@ -56,15 +55,15 @@ static void *find_nothing(void *handle, const char *name) {
     return nothing;
 }
 
-static bool is_driver(void *handle, const void *address) {
+static bool is_from(const char *name, void *handle, const void *address) {
     struct link_map *library;
-    return scope_is_in_library(address, DRIVER_LIBRARY) ||
+    return scope_is_in_library(address, name) ||
            (handle != RTLD_DEFAULT && dlinfo(handle, RTLD_DI_LINKMAP, (void *)&library) == 0 &&
-            scope_is_in_library(library->l_ld, DRIVER_LIBRARY));
+            scope_is_in_library(library->l_ld, name));
 }
 
 static void *answer_found(struct lookup *lookup, const struct driver_hook *hook, void *address) {
-    if (hook && is_driver(lookup->handle, address))
+    if (hook && is_from(hook->library, lookup->handle, address))
         address = driver_hooks_wrap(hook, address);
     return answer(lookup, address);
 }

@@ -32,8 +32,8 @@ _Static_assert((int)INDEX_COUNT <= (int)RUNTIME_HOOKS_LIMIT, "each hook has a ta
     EXPORTED cudaError_t export_##symbol parameters __asm__(#symbol);                              \
     cudaError_t export_##symbol parameters {                                                       \
         static struct api api = {SOURCE_NAME(name), CALL_##category, PASSAGE_FREE, 0};             \
-        struct runtime_target target =                                                             \
-            runtime_hooks_target(INDEX_##symbol, #symbol, __builtin_return_address(0));            \
+        struct runtime_target target = runtime_hooks_target(                                       \
+            INDEX_##symbol, #symbol, RUNTIME_LIBRARY, __builtin_return_address(0));                \
         __typeof__(name) *real = target.function;                                                  \
         if (!real)                                                                                 \
             return cudaErrorInitializationError;                                                   \

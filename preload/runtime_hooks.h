@@ -4,7 +4,10 @@
 
 #include <stdbool.h>
 
-enum { RUNTIME_HOOKS_LIMIT = 96 };
+#define RUNTIME_LIBRARY "libcudart"
+
+// CUPTI's hooks are linked in the same way, and have the indexes after the runtime's.
+enum { RUNTIME_HOOKS_LIMIT = 80, LINKED_HOOKS_LIMIT = 96 };
 
 bool runtime_hooks_has(const char *symbol);
 
@@ -15,6 +18,7 @@ struct runtime_target {
 
 // What a call from `caller` would have reached without us. That depends on the caller, because
 // two versions of the runtime can share a process.
-struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const void *caller);
+struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const char *library,
+                                           const void *caller);
 
 #endif

@@ -8,13 +8,12 @@
 #include "collector/loader.h"
 #include "preload/scope.h"
 
-#define RUNTIME_LIBRARY "libcudart"
 enum { CALLERS_LIMIT = 512 };
 
 static struct target {
     _Atomic(void *) function; // publishes the flag
     atomic_bool is_runtime;
-} targets[CALLERS_LIMIT + 1][RUNTIME_HOOKS_LIMIT];
+} targets[CALLERS_LIMIT + 1][LINKED_HOOKS_LIMIT];
 
 // The address range of each calling library. The last row of targets is for code in no library.
 static struct caller { _Atomic uintptr_t start, end; } callers[CALLERS_LIMIT];
@@ -44,25 +43,26 @@ static size_t find_caller(const void *address) {
 
 // The runtime's symbols carry its version, so the loader would have passed over another version
 // in the global scope, though not over another preload.
-static void *resolve(const char *symbol, const void *caller) {
+static void *resolve(const char *symbol, const char *library, const void *caller) {
     void *global = scope_behind_us(symbol);
-    if (global && !scope_is_in_library(global, RUNTIME_LIBRARY))
+    if (global && !scope_is_in_library(global, library))
         return global;
     void *own = scope_of_caller(symbol, caller);
-    if (own && (!global || scope_is_in_library(own, RUNTIME_LIBRARY)))
+    if (own && (!global || scope_is_in_library(own, library)))
         return own;
-    return global ? global : scope_of_library(symbol, RUNTIME_LIBRARY);
+    return global ? global : scope_of_library(symbol, library);
 }
 
-struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const void *caller) {
+struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const char *library,
+                                           const void *caller) {
     struct target *target = &targets[find_caller(caller)][index];
     void *function = atomic_load(&target->function);
     if (!function) {
         int saved = errno;
         collector_prepare();
-        function = resolve(symbol, caller);
+        function = resolve(symbol, library, caller);
         scope_keep(function);
-        atomic_store(&target->is_runtime, scope_is_in_library(function, RUNTIME_LIBRARY));
+        atomic_store(&target->is_runtime, scope_is_in_library(function, library));
         atomic_store(&target->function, function);
         errno = saved;
     }

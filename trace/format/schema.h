@@ -295,6 +295,7 @@ enum {
     CALL_CAPTURED = 1,  // it went into a graph that was being captured, so it ran nothing
     CALL_TO_DEVICE = 2, // a copy whose function says that it is from the host
     CALL_TO_HOST = 4,   // or to it
+    CALL_UNTIMED = 8, // it was only watched: start_ns is just before its end, and duration_ns is 0
 };
 
 enum range_shape { RANGE_PUSHED, RANGE_STARTED, RANGE_MARK };

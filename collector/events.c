@@ -1,0 +1,120 @@
+#include "collector/events.h"
+
+#include <string.h>
+
+#include "collector/clock.h"
+
+static _Atomic uint64_t edges_dropped;
+
+// The last part of the pool is kept for what cannot be done without.
+static bool has_room_for(enum step_event_kind kind) {
+    size_t used = atomic_load_explicit(&state.event_pool.pages_used, memory_order_relaxed);
+    return kind >= EVENT_RANGE || used < state.event_pool.page_count / 8 * 7;
+}
+
+struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
+    struct event *event = NULL;
+    if (!thread->writing && has_room_for(kind)) {
+        threads_set_writing(thread, true);
+        event = ring_reserve(&thread->events, &state.event_pool, 0, sizeof *event);
+        if (!event)
+            threads_set_writing(thread, false);
+    }
+    if (!event) {
+        state_lose(kind == EVENT_EDGE ? LOSS_HOST_RING : LOSS_STEP_EVENTS, 1);
+        atomic_fetch_add(&edges_dropped, kind == EVENT_EDGE);
+    }
+    return event;
+}
+
+void events_commit(struct thread *thread) {
+    ring_commit(&thread->events);
+    threads_set_writing(thread, false);
+}
+
+void events_note(struct thread *thread, struct step_event note) {
+    struct event *event = events_reserve(thread, note.kind);
+    if (!event)
+        return;
+    note.time_ns = clock_now_ns();
+    note.thread = thread->id;
+    *event = (struct event){.step = note};
+    events_commit(thread);
+}
+
+uint64_t events_edges_dropped(void) {
+    return atomic_load(&edges_dropped);
+}
+
+// Each thread's events wait here as one run, in their own order, until their time has come.
+static struct run { size_t next, end; } runs[THREADS_LIMIT + 1];
+static struct event *waiting, *spare;
+static size_t waiting_count, capacity;
+
+// Between two merges no more can arrive than the pool holds, and no more can be left over.
+bool events_init(void) {
+    capacity = 2 * state.event_pool.page_count * state.event_pool.page_bytes / sizeof *waiting;
+    waiting = slots_map(capacity * sizeof *waiting);
+    spare = slots_map(capacity * sizeof *spare);
+    return waiting && spare;
+}
+
+static void collect(unsigned kind, const void *event) {
+    (void)kind;
+    if (waiting_count < capacity)
+        waiting[waiting_count++] = *(const struct event *)event;
+    else
+        state_lose(LOSS_STEP_EVENTS, 1);
+}
+
+static size_t gather_runs(void) {
+    size_t run_count = 0;
+    for (size_t i = 0, count = threads_count(), start = 0; i <= count; i++) {
+        if (waiting_count > start)
+            runs[run_count++] = (struct run){start, waiting_count};
+        start = waiting_count;
+        struct thread *thread = i < count ? threads_at(i) : NULL;
+        if (thread)
+            ring_drain(&thread->events, &state.event_pool, collect);
+    }
+    return run_count;
+}
+
+// Of equal times the earlier run's goes first, so that one thread's events keep their order.
+static bool is_before(struct run a, struct run b) {
+    uint64_t a_ns = waiting[a.next].step.time_ns, b_ns = waiting[b.next].step.time_ns;
+    return a_ns < b_ns || (a_ns == b_ns && a.next < b.next);
+}
+
+// The runs are a heap, by their first events.
+static void sift_down(size_t place, size_t run_count) {
+    for (size_t child; (child = 2 * place + 1) < run_count; place = child) {
+        child += child + 1 < run_count && is_before(runs[child + 1], runs[child]);
+        if (!is_before(runs[child], runs[place]))
+            return;
+        struct run parent = runs[place];
+        runs[place] = runs[child];
+        runs[child] = parent;
+    }
+}
+
+size_t events_merge(uint64_t until_ns, event_visitor *visit) {
+    size_t run_count = gather_runs(), visited = 0, kept = 0;
+    for (size_t place = run_count; place--;)
+        sift_down(place, run_count);
+    while (run_count) {
+        struct event *event = &waiting[runs[0].next++];
+        if (runs[0].next == runs[0].end)
+            runs[0] = runs[--run_count];
+        sift_down(0, run_count);
+        if (event->step.time_ns > until_ns) {
+            spare[kept++] = *event;
+        } else {
+            visit(event);
+            visited++;
+        }
+    }
+    memcpy(waiting, spare, kept * sizeof *waiting);
+    waiting_count = kept;
+    return visited;
+}

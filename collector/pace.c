@@ -1,0 +1,52 @@
+#include "collector/pace.h"
+
+#include "collector/clock.h"
+
+// A job's first steps are often far slower than the rest.
+enum { ENOUGH_STEPS = 8 };
+
+static void add_length(struct recent_lengths *lengths, uint64_t length_ns) {
+    lengths->lengths_ns[lengths->count++ % PACE_STEPS] = length_ns;
+}
+
+static size_t held(const struct recent_lengths *lengths) {
+    return lengths->count < PACE_STEPS ? lengths->count : PACE_STEPS;
+}
+
+static bool is_undisturbed(const struct record_step *step) {
+    return !(step->flags & (STEP_TRACED | STEP_SLOWED));
+}
+
+void pace_add(struct pace *pace, const struct record_step *step) {
+    pace->next = step->number + 1;
+    pace->last = *step;
+    add_length(&pace->all, step->duration_ns);
+    if (is_undisturbed(step))
+        add_length(&pace->undisturbed[step->stage], step->duration_ns);
+}
+
+uint64_t pace_median_ns(const struct recent_lengths *lengths) {
+    uint64_t sorted[PACE_STEPS] = {0};
+    for (size_t i = 0; i < held(lengths); i++) {
+        size_t place = i;
+        for (; place && sorted[place - 1] > lengths->lengths_ns[i]; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = lengths->lengths_ns[i];
+    }
+    return sorted[held(lengths) / 2];
+}
+
+uint64_t pace_least_wait_ns(const struct pace *pace, uint64_t number) {
+    if (pace->all.count < ENOUGH_STEPS)
+        return 0;
+    uint64_t shortest_ns = NEVER, wait_ns;
+    for (size_t i = 0; i < held(&pace->all); i++)
+        shortest_ns = clock_earlier(shortest_ns, pace->all.lengths_ns[i]);
+    return __builtin_mul_overflow(number - pace->next, shortest_ns, &wait_ns) ? NEVER : wait_ns;
+}
+
+bool pace_is_slow(const struct pace *pace, const struct record_step *step, uint64_t percent) {
+    const struct recent_lengths *like_it = &pace->undisturbed[step->stage];
+    return is_undisturbed(step) && like_it->count >= ENOUGH_STEPS &&
+           (double)step->duration_ns * 100 >= (double)pace_median_ns(like_it) * (double)percent;
+}

@@ -1,0 +1,62 @@
+#include "collector/recent_calls.h"
+
+enum { CALLS_KEPT = 8192 };
+
+static struct event calls[CALLS_KEPT];
+static uint64_t kept, written;
+
+static const struct {
+    uint8_t category, flags;
+} kinds[] = {
+    [EVENT_LAUNCH] = {CALL_LAUNCH, 0},
+    [EVENT_GRAPH] = {CALL_GRAPH_LAUNCH, 0},
+    [EVENT_COPY] = {CALL_COPY, 0},
+    [EVENT_COPY_TO_DEVICE] = {CALL_COPY, CALL_TO_DEVICE},
+    [EVENT_COPY_TO_HOST] = {CALL_COPY, CALL_TO_HOST},
+    [EVENT_MEMSET] = {CALL_MEMSET, 0},
+    [EVENT_SYNC] = {CALL_SYNC, 0},
+    [EVENT_CAPTURE] = {CALL_CAPTURE, 0},
+};
+
+void recent_calls_keep(const struct event *event) {
+    calls[kept++ % CALLS_KEPT] = *event;
+}
+
+// Of a call that was not timed, only its end is known. It is placed just before that.
+static uint64_t start_of(const struct step_event *call) {
+    return call->time_ns - (call->span_ns ? call->span_ns : 1);
+}
+
+static void write_call(const struct event *event) {
+    const struct step_event *call = &event->step;
+    struct record_call *record =
+        ring_reserve(&state.step_ring, &state.host_pool, RECORD_CALL, sizeof *record);
+    if (!record) {
+        state_lose(LOSS_HOST_RING, 1);
+        return;
+    }
+    *record = (struct record_call){
+        .start_ns = start_of(call),
+        .duration_ns = call->span_ns,
+        .amount = call->kind == EVENT_GRAPH ? call->identity : call->amount,
+        .thread = call->thread,
+        .api = event->api,
+        .name = event->name,
+        .category = kinds[call->kind].category,
+        .flags = (uint8_t)(kinds[call->kind].flags | (call->span_ns ? 0 : CALL_UNTIMED)),
+        .stream = call->stream};
+    ring_commit(&state.step_ring);
+}
+
+uint64_t recent_calls_write(uint64_t until_ns) {
+    if (kept - written > CALLS_KEPT)
+        written = kept - CALLS_KEPT;
+    uint64_t first_ns = 0;
+    for (; written < kept && calls[written % CALLS_KEPT].step.time_ns <= until_ns; written++) {
+        const struct event *event = &calls[written % CALLS_KEPT];
+        if (!first_ns || start_of(&event->step) < first_ns)
+            first_ns = start_of(&event->step);
+        write_call(event);
+    }
+    return first_ns;
+}

@@ -1,0 +1,135 @@
+#include "collector/step_thread.h"
+
+#include "collector/clock.h"
+#include "collector/events.h"
+#include "collector/names.h"
+#include "collector/plans.h"
+#include "collector/recent_calls.h"
+#include "collector/request.h"
+#include "collector/workers.h"
+#include "trace/common/detector.h"
+
+// A thread reads the clock a moment before its event can be seen, so the newest ones wait.
+#define SETTLE_NS MILLISECOND
+// A thread that has lost its processor for less than this is not taken for an idle job.
+#define IDLE_MARGIN_NS (20 * MILLISECOND)
+enum { EDGES_KEPT = 1024 };
+
+static struct detector *detector;
+static struct request catch_up, finish;
+static uint64_t fed_ns, edges_fed, launches_fed;
+
+// What the job's threads counted for the latest steps that they ended. It stays exact when other
+// events are dropped.
+static struct edge { uint64_t number, time_ns, launches, sync_ns; } edges[EDGES_KEPT];
+
+static void write_step(const struct record_step *step) {
+    struct record_step *record =
+        ring_reserve(&state.step_ring, &state.host_pool, RECORD_STEP, sizeof *record);
+    if (!record) {
+        state_lose(LOSS_HOST_RING, 1);
+        return;
+    }
+    *record = *step;
+    ring_commit(&state.step_ring);
+}
+
+static void on_step(void *unused, const struct found_step *found) {
+    (void)unused;
+    struct record_step step = {.start_ns = found->start_ns,
+                               .duration_ns = found->end_ns - found->start_ns,
+                               .number = found->number,
+                               .launches = found->launches,
+                               .sync_ns = found->sync_ns,
+                               .peak_bytes = found->peak_bytes,
+                               .stage = (uint8_t)found->stage,
+                               .source = (uint8_t)found->source};
+    const struct edge *edge = &edges[found->number % EDGES_KEPT];
+    if (state.settings.step_on != STEP_ON_AUTO && edge->number == found->number &&
+        edge->time_ns == found->end_ns) {
+        step.launches = edge->launches;
+        step.sync_ns = edge->sync_ns;
+    }
+    plans_judge_step(&step);
+    write_step(&step);
+    plans_add_step(&step);
+}
+
+static struct name_traits traits_of(uint32_t name) {
+    static struct {
+        struct name_traits traits;
+        bool known;
+    } cache[NAMES_LIMIT];
+    if (!cache[name].known) {
+        struct text text = names_text(name);
+        cache[name].traits = detector_kernel_traits(&state.settings, text.data, text.size);
+        cache[name].known = true;
+    }
+    return cache[name].traits;
+}
+
+static void on_event(struct event *event) {
+    struct step_event *step = &event->step;
+    if (event->api && state.settings.slow_step_percent)
+        recent_calls_keep(event);
+    if (step->time_ns < fed_ns)
+        step->time_ns = fed_ns;
+    fed_ns = step->time_ns;
+    launches_fed += step->kind <= EVENT_GRAPH;
+    if (step->kind == EVENT_LAUNCH) {
+        struct name_traits traits = traits_of(event->name);
+        step->identity = traits.identity;
+        step->traits = traits.traits;
+    } else if (step->kind == EVENT_EDGE) {
+        uint64_t number = edges_fed++ + events_edges_dropped();
+        edges[number % EDGES_KEPT] = (struct edge){number, fed_ns, step->amount, step->span_ns};
+        step->amount = number;
+        step->span_ns = 0;
+    }
+    detector_feed(detector, step);
+}
+
+// Returns when it next needs to.
+static uint64_t work(bool everything) {
+    uint64_t now_ns = clock_now_ns(), launches_before = launches_fed;
+    if (!events_merge(everything ? NEVER : now_ns - SETTLE_NS, on_event) &&
+        now_ns - IDLE_MARGIN_NS > fed_ns)
+        detector_idle(detector, fed_ns = now_ns - IDLE_MARGIN_NS);
+    return plans_tick(launches_fed > launches_before);
+}
+
+static void run(void *unused) {
+    (void)unused;
+    for (;;) {
+        uint32_t heard = bell_listen(&state.step_bell);
+        uint64_t ticket = request_take(&catch_up);
+        bool last = request_take(&finish) != 0;
+        uint64_t next_ns = work(ticket || last);
+        if (ticket)
+            request_finish(&catch_up, ticket);
+        if (last)
+            break;
+        bell_wait(&state.step_bell, heard, next_ns);
+    }
+    detector_finish(detector);
+    plans_finish();
+    request_finish(&finish, UINT64_MAX);
+}
+
+bool step_thread_start(uint64_t start_ns) {
+    static const struct worker stepper = {WORKER_PREFIX "steps", run, NULL, false};
+    void *memory = slots_map(detector_bytes());
+    if (!memory || !events_init())
+        return false;
+    fed_ns = start_ns;
+    detector = detector_init(memory, &state.settings, start_ns, on_step, NULL);
+    return workers_start(&stepper);
+}
+
+void step_thread_catch_up(uint64_t deadline_ns) {
+    request_make(&catch_up, &state.step_bell, deadline_ns);
+}
+
+void step_thread_finish(uint64_t deadline_ns) {
+    request_make(&finish, &state.step_bell, deadline_ns);
+}
