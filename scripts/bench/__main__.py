@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from scripts.bench import launch_cost, machine, replay, step_time
+from scripts.bench import launch_cost, machine, pause, periodic, replay, step_time
+from scripts.bench.estimates import Estimate
 from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
-PARTS = ["launch", "loss", "memory", "size", "steps"]
+PARTS = ["launch", "pause", "loss", "memory", "size", "steps", "periodic"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -33,8 +34,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", type=Path, default=Path("build"))
     add("--stack", choices=["gpu", "simulated", "all"], default="all", help="all that there are")
     add("--json", type=Path, help="for all rows and raw step times (default: BUILD/bench.json)")
-    add("--seconds", type=positive, default=60, help="of turns, for the step times")
-    add("--processes", type=positive, help="for each variant (default: 8, if the GPU has room)")
+    add("--seconds", type=positive, default=75, help="of turns, over all waves")
+    add("--waves", type=positive, default=3, help="sets of processes, one after another")
+    add("--processes", type=positive, help="a variant and wave (default: 8, if they fit)")
+    add("--windows", type=positive, default=15, help="for periodic; each takes 160 steps")
     add("--events", type=positive, help="for memory (default: 10 million; simulated, 100 million)")
     add("--keep", type=Path, help="a folder in which to leave the traces and logs")
     return parser.parse_args()
@@ -53,14 +56,28 @@ def training_rows(stack: Stack, options: argparse.Namespace) -> Iterator[Row]:
         yield Row("step time and file size", "-", verdict=NOT_MEASURED, note="they need a GPU")
         return
     processes = options.processes or processes_that_fit()
-    yield from step_time.measure(stack, options.parts, processes, options.seconds)
+    yield from step_time.measure(stack, options.parts, processes, options.waves, options.seconds)
 
 
-def sections(stack: Stack, options: argparse.Namespace) -> Iterator[Section]:
+def periodic_rows(stack: Stack, windows: int, earlier: list[Row]) -> Iterator[Row]:
+    if stack.simulated:
+        yield Row("repeated windows", "-", verdict=NOT_MEASURED, note="they need a GPU")
+        return
+    watching = None
+    for row in earlier:
+        if row.name == step_time.WATCHING.name and row.verdict != FAILED:
+            watching = Estimate(row.data["value"], row.data["low"], row.data["high"])
+    yield from periodic.measure(stack, windows, watching)
+
+
+def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> Iterator[Section]:
     events = options.events or (replay.EVENTS_TARGET if stack.simulated else 10_000_000)
     if "launch" in options.parts:
         method = "median of paired bursts in one watched process, hooked minus unhooked"
         yield "launch", method, lambda: launch_cost.measure(stack)
+    if "pause" in options.parts:
+        method = "a launch loop's longest step around each window, less its median step"
+        yield "pause", method, lambda: pause.measure(stack)
     if "loss" in options.parts:
         method = "graph replays at full speed, the default buffer, the disk stalled for 1 s"
         yield "loss", method, lambda: replay.measure_loss(stack)
@@ -68,8 +85,11 @@ def sections(stack: Stack, options: argparse.Namespace) -> Iterator[Section]:
         method = "resident memory over graph replays, tracing against CUPTI's kernel records alone"
         yield "memory", method, lambda: replay.measure_memory(stack, events)
     if "size" in options.parts or "steps" in options.parts:
-        method = "step time over bare; each process's median paired ratio, averaged; 95% intervals"
+        method = "step time over bare; turns paired with their neighbours; 95% intervals"
         yield "training", method, lambda: training_rows(stack, options)
+    if "periodic" in options.parts:
+        method = "one training process that never pauses, with automatic steps and repeated windows"
+        yield "periodic", method, lambda: periodic_rows(stack, options.windows, earlier)
 
 
 def run_section(title: str, measure: Callable[[], Iterator[Row]]) -> list[Row]:
@@ -103,7 +123,7 @@ def run(options: argparse.Namespace, scratch: Path) -> list[Row]:
     for card, simulated in choose_stacks(options.stack).items():
         print(f"\nOn {card}; {machine.processor()}")
         stack = Stack(options.build.resolve(), scratch.resolve(), simulated)
-        for title, method, measure in sections(stack, options):
+        for title, method, measure in sections(stack, options, rows):
             print(f"{title}: {method}")
             start = time.monotonic()
             found = run_section(title, measure)

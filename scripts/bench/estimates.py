@@ -38,6 +38,24 @@ def median(samples: Sequence[float]) -> Estimate:
     return Estimate(statistics.median(ordered), ordered[outside - 1], ordered[-outside])
 
 
+def middle_mean(samples: Sequence[float]) -> float:
+    """Without the lowest and the highest quarter: steadier than a median of few samples."""
+    outside = len(samples) // 4
+    return statistics.mean(sorted(samples)[outside : len(samples) - outside])
+
+
+def _student(value: float, error: float, freedom: int) -> Estimate:
+    margin = error * STUDENT_T[max(row for row in STUDENT_T if row <= freedom)]
+    return Estimate(value, value - margin, value + margin)
+
+
+def mean(samples: Sequence[float]) -> Estimate:
+    if len(samples) < 2:
+        return Estimate(samples[0])
+    error = statistics.stdev(samples) / math.sqrt(len(samples))
+    return _student(statistics.mean(samples), error, len(samples) - 1)
+
+
 def difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
     """The difference of two independent groups' means, with their spreads pooled."""
     value = statistics.mean(first) - statistics.mean(second)
@@ -46,5 +64,4 @@ def difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
         return Estimate(value)
     squares = sum(len(group) * statistics.pvariance(group) for group in (first, second))
     error = math.sqrt(squares / freedom * (1 / len(first) + 1 / len(second)))
-    margin = error * STUDENT_T[max(row for row in STUDENT_T if row <= freedom)]
-    return Estimate(value, value - margin, value + margin)
+    return _student(value, error, freedom)

@@ -1,6 +1,7 @@
 """A row of the benchmark's table, and how a measurement is judged."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from scripts.bench.estimates import Estimate
 
@@ -18,7 +19,7 @@ class Row:
     target: str = ""
     verdict: str = ""
     note: str = ""
-    data: dict[str, object] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
 
     def text(self) -> str:
         judged = f"target {self.target}: {self.verdict}" if self.target else self.verdict

@@ -1,12 +1,12 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch loss memory size steps
+BENCH_PARTS ?= launch pause loss memory size steps periodic
 BENCH_ARGS ?=
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches replays libfloor.so)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays libfloor.so)
 TEST_PROGRAMS += $(BENCH_PROGRAMS)
 
-$(BUILD)/bench/launches $(BUILD)/bench/replays: $(BUILD)/bench/%: scripts/bench/native/%.c \
+$(filter-out %.so,$(BENCH_PROGRAMS)): $(BUILD)/bench/%: scripts/bench/native/%.c \
 		scripts/bench/native/driver.c scripts/bench/native/driver.h
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(filter %.c,$^) -o $@ -ldl

@@ -18,7 +18,7 @@ def last_lines(text: str) -> str:
 
 
 def run_for_json(
-    command: list[str], environment: Variables | None, limit_s: float
+    command: list[str], environment: Variables | None, limit_s: float, log: Path | None = None
 ) -> dict[str, Any]:
     name = " ".join([Path(command[0]).name, *command[1:2]])
     try:
@@ -27,6 +27,8 @@ def run_for_json(
         )
     except subprocess.TimeoutExpired:
         raise BenchError(f"{name} still ran after {limit_s:.0f} s") from None
+    if log:
+        log.write_text(done.stderr)
     if done.returncode != 0:
         raise BenchError(f"{name} ended with status {done.returncode}: {last_lines(done.stderr)}")
     answer: dict[str, Any] = json.loads(done.stdout)
@@ -61,10 +63,12 @@ class Stack:
         library = self.build / "bench/libfloor.so"
         return {variable: str(library), "FLOOR_COUNT_FILE": str(folder / "floor-count")}
 
-    def run(self, words: list[str], added: Variables, limit_s: float) -> dict[str, Any]:
+    def run(
+        self, words: list[str], added: Variables, limit_s: float, log: Path | None = None
+    ) -> dict[str, Any]:
         """Runs one of the benchmark's C programs."""
         command = [str(self.build / "bench" / words[0]), *words[1:]]
-        return run_for_json(command, self.environment(added), limit_s)
+        return run_for_json(command, self.environment(added), limit_s, log)
 
     def report(self, folder: Path, limit_s: float = 60) -> dict[str, Any]:
         """The report on the one process that the shim recorded in `folder`."""
@@ -74,6 +78,11 @@ class Stack:
             states = ["complete" if rank["complete"] else "incomplete" for rank in ranks]
             raise BenchError(f"expected one complete trace, but found {states}")
         return ranks[0]
+
+    def steps(self, folder: Path) -> dict[str, Any]:
+        command = [str(self.build / "gpushim"), "steps", str(folder / "trace"), "--json"]
+        rank: dict[str, Any] = run_for_json(command, None, 60)["ranks"][0]
+        return rank
 
 
 def floor_count(folder: Path) -> int:

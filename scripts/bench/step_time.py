@@ -3,16 +3,17 @@
 import dataclasses
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from scripts.bench import estimates
-from scripts.bench.estimates import Estimate
+from scripts.bench import pairing
+from scripts.bench.pairing import Ratios
 from scripts.bench.results import FAILED, MET, MISSED, NOT_MEASURED, BenchError, Row, at_most
 from scripts.bench.stack import Stack, floor_count, trace_bytes
 from scripts.bench.turns import STEPS_A_TURN, Pool
 from scripts.bench.worker import Variant, Worker
 
 BARE, BARE_AGAIN = Variant("bare"), Variant("bare again")
+CONTROLS = [BARE, BARE_AGAIN]
 WATCHING = Variant("watching", "watch")
 AFTER = Variant("after a window", "watch", "after_window")
 TRACING = Variant("tracing", "all")
@@ -30,7 +31,35 @@ UNBROKEN_STEPS = 250
 PEER_PROCESSES, FEWEST_ROUNDS, FEWEST_KERNELS_A_STEP = 2, 3, 300
 WATCHING_LIMIT, OVER_FLOOR_LIMIT, BYTES_LIMIT = 1.01, 0.02, 10
 
-Ratios = dict[Variant, list[float]]
+# Set-up may pass for a step, and a job may end before its last step is certain.
+STEP_COUNT_SLACK = 2
+
+
+@dataclasses.dataclass
+class Waves:
+    """The workers that are done, and each wave's ratios: by turns' mean and fastest steps."""
+
+    workers: list[Worker] = dataclasses.field(default_factory=list)
+    failures: dict[Variant, str] = dataclasses.field(default_factory=dict)
+    ratios: list[Ratios] = dataclasses.field(default_factory=list)
+    fastest: list[Ratios] = dataclasses.field(default_factory=list)
+
+    def of(self, variant: Variant) -> list[Worker]:
+        return [worker for worker in self.workers if worker.variant == variant]
+
+    def add(self, workers: Sequence[Worker]) -> None:
+        self.workers += workers
+        players = [worker for worker in workers if worker.variant != UNBROKEN]
+        if any(worker.variant == BARE for worker in players):
+            self.ratios.append(pairing.process_ratios(players, statistics.mean, CONTROLS))
+            self.fastest.append(pairing.process_ratios(players, min, CONTROLS))
+
+
+def check_steps(stack: Stack, worker: Worker) -> None:
+    found = stack.steps(worker.folder)
+    worker.steps_found, worker.step_source = len(found["steps"]), found["source"]
+    if abs(worker.steps_found - worker.steps_run) > STEP_COUNT_SLACK:
+        raise BenchError(f"{worker.steps_found} steps were found, but {worker.steps_run} ran")
 
 
 def check_recording(stack: Stack, worker: Worker) -> None:
@@ -49,49 +78,29 @@ def check_recording(stack: Stack, worker: Worker) -> None:
             raise BenchError(f"{report['kernels']['without_launch']} kernels have no launch")
     if worker.kernels is not None and worker.kernels < fewest:
         raise BenchError(f"it recorded {worker.kernels} kernels, of at least {fewest}")
+    if variant == WATCHING:
+        check_steps(stack, worker)
 
 
-def process_ratios(workers: Sequence[Worker], summary: Callable[[list[int]], float]) -> Ratios:
-    """For each process, the median over rounds of its turn's time over that round's bare time.
-    The first round only warms up. The bare processes' mean is then made 1."""
-    bare = [worker for worker in workers if worker.variant in (BARE, BARE_AGAIN)]
-    if not bare:
-        raise BenchError("no bare process ran to the end")
-    rounds = range(1, len(bare[0].turns_ns))
-    usual = {r: statistics.median(summary(worker.turns_ns[r]) for worker in bare) for r in rounds}
-    medians = {
-        worker: statistics.median(summary(worker.turns_ns[r]) / usual[r] for r in rounds)
-        for worker in workers
-    }
-    scale = statistics.mean(medians[worker] for worker in bare)
-    ratios: Ratios = {}
-    for worker, ratio in medians.items():
-        ratios.setdefault(worker.variant, []).append(ratio / scale)
-    return ratios
-
-
-def over_bare(ratios: Ratios, variant: Variant) -> Estimate:
-    others = [other for other in (BARE, BARE_AGAIN) if other != variant and other in ratios]
-    bare = [ratio for other in others for ratio in ratios[other]]
-    if not bare:
-        raise BenchError("no process of the first bare variant ran to the end")
-    return estimates.difference(ratios[variant], bare).plus(1)
-
-
-def variant_row(pool: Pool, variant: Variant, ratios: Ratios, fastest: Ratios) -> Row:
+def variant_row(waves: Waves, variant: Variant) -> Row:
     name = "bare against bare" if variant == BARE_AGAIN else variant.name
-    failure = pool.failures.get(variant, "")
-    if variant not in ratios:
+    failure, others = waves.failures.get(variant, ""), [v for v in CONTROLS if v != variant]
+    gap, fastest = (pairing.gap(each, variant, others) for each in (waves.ratios, waves.fastest))
+    if gap is None or fastest is None:
         return Row(name, "-", verdict=NOT_MEASURED if variant.peer else FAILED, note=failure)
-    estimate, workers = over_bare(ratios, variant), pool.of(variant)
+    estimate, workers = gap.plus(1), waves.of(variant)
+    ratios = pairing.gathered(waves.ratios, [variant])
     note = (
-        f"{len(workers)} processes, {min(ratios[variant]):.3f} to {max(ratios[variant]):.3f}; "
-        f"by each turn's fastest step {over_bare(fastest, variant).value:.3f}"
+        f"{len(ratios)} processes, {min(ratios):.3f} to {max(ratios):.3f}; "
+        f"by each turn's fastest step {1 + fastest.value:.3f}"
     )
     if workers[0].kernels is not None:
         note += f"; {workers[0].kernels} kernels recorded"
+    if variant == WATCHING:
+        found, run = sum(w.steps_found for w in workers), sum(w.steps_run for w in workers)
+        note += f"; {found} steps of {run} found, by {workers[0].step_source}"
     row = Row(name, estimate.text(".3f"), note=note, data=dataclasses.asdict(estimate))
-    row.data["turns_ns"] = [worker.turns_ns for worker in workers]
+    row.data |= raw_times(workers)
     if variant in (WATCHING, AFTER):
         row.target, row.verdict = f"{WATCHING_LIMIT}", at_most(estimate, WATCHING_LIMIT)
     if failure:
@@ -100,50 +109,60 @@ def variant_row(pool: Pool, variant: Variant, ratios: Ratios, fastest: Ratios) -
     return row
 
 
-def tracing_row(pool: Pool, ratios: Ratios, other: Variant) -> Row:
+def raw_times(workers: Sequence[Worker]) -> dict[str, object]:
+    return {
+        "turns_ns": [worker.turns_ns for worker in workers],
+        "turn_starts_s": [worker.turn_starts for worker in workers],
+    }
+
+
+def tracing_row(waves: Waves, other: Variant) -> Row:
     name, limit = f"tracing minus {other.name}", 0 if other.peer else OVER_FLOOR_LIMIT
-    if TRACING not in ratios or other not in ratios:
+    gap = pairing.gap(waves.ratios, TRACING, [other])
+    if gap is None:
         return Row(name, "-", f"under {limit}", NOT_MEASURED)
-    gap = estimates.difference(ratios[TRACING], ratios[other])
     verdict = at_most(gap, limit)
-    if TRACING in pool.failures or other in pool.failures:
+    if TRACING in waves.failures or other in waves.failures:
         verdict = "unconfirmed"
     return Row(name, gap.text("+.3f"), f"under {limit}", verdict, data=dataclasses.asdict(gap))
 
 
-def step_rows(pool: Pool) -> Iterator[Row]:
-    workers = [worker for worker in pool.workers if worker.variant != UNBROKEN]
-    ratios, fastest = process_ratios(workers, statistics.mean), process_ratios(workers, min)
-    turns = [worker.turns_ns for worker in workers if worker.variant in (BARE, BARE_AGAIN)]
-    step_ns = statistics.median(step for rounds in turns for turn in rounds for step in turn)
-    note = f"{len(turns[0]) - 1} rounds of shuffled turns, {STEPS_A_TURN} steps each"
-    data: dict[str, object] = {"value": step_ns, "turns_ns": [w.turns_ns for w in pool.of(BARE)]}
+def step_rows(waves: Waves) -> Iterator[Row]:
+    if not waves.ratios:
+        raise BenchError("no bare process ran to the end")
+    bare = waves.of(BARE)
+    step_ns = statistics.median(step for w in bare for turn in w.turns_ns for step in turn)
+    note = (
+        f"{len(waves.ratios)} waves of processes, each with about {len(bare[-1].turns_ns) - 1} "
+        f"rounds of shuffled turns, {STEPS_A_TURN} steps each"
+    )
+    data = raw_times(bare) | {"value": step_ns}
     yield Row("bare step", f"{step_ns / 1e6:.2f} ms", note=note, data=data)
-    if BARE in pool.failures:
-        yield Row("bare", "-", verdict=FAILED, note=pool.failures[BARE])
+    if BARE in waves.failures:
+        yield Row("bare", "-", verdict=FAILED, note=waves.failures[BARE])
     for variant in [*OURS[1:], *PEERS]:
-        yield variant_row(pool, variant, ratios, fastest)
+        yield variant_row(waves, variant)
     for other in [FLOOR, *PEERS]:
-        yield tracing_row(pool, ratios, other)
+        yield tracing_row(waves, other)
 
 
-def bytes_a_kernel(pool: Pool, variant: Variant) -> float | None:
-    sizes = [trace_bytes(w.folder) / w.kernels for w in pool.of(variant) if w.kernels]
+def bytes_a_kernel(waves: Waves, variant: Variant) -> float | None:
+    sizes = [trace_bytes(w.folder) / w.kernels for w in waves.of(variant) if w.kernels]
     return statistics.mean(sizes) if sizes else None
 
 
-def size_row(pool: Pool) -> Row:
+def size_row(waves: Waves) -> Row:
     name, target = "file size, launch record included", f"{BYTES_LIMIT}"
-    size = bytes_a_kernel(pool, UNBROKEN)
+    size = bytes_a_kernel(waves, UNBROKEN)
     if size is None:
-        return Row(name, "-", target, FAILED, pool.failures[UNBROKEN])
-    (worker,) = pool.of(UNBROKEN)
+        return Row(name, "-", target, FAILED, waves.failures[UNBROKEN])
+    (worker,) = waves.of(UNBROKEN)
     note = f"the whole file of {trace_bytes(worker.folder)} bytes, for {worker.kernels} kernels"
-    if (in_turns := bytes_a_kernel(pool, TRACING)) is not None:
+    if (in_turns := bytes_a_kernel(waves, TRACING)) is not None:
         note += f"; {in_turns:.2f} for a job that pauses every {STEPS_A_TURN} steps"
     verdict = MET if size <= BYTES_LIMIT else MISSED
-    if UNBROKEN in pool.failures:
-        verdict, note = FAILED, f"{note}\n{pool.failures[UNBROKEN]}"
+    if UNBROKEN in waves.failures:
+        verdict, note = FAILED, f"{note}\n{waves.failures[UNBROKEN]}"
     return Row(name, f"{size:.2f} bytes a kernel", target, verdict, note, {"value": size})
 
 
@@ -154,12 +173,8 @@ def play(pool: Pool, seconds: float) -> None:
         rounds += 1
 
 
-def measure(stack: Stack, parts: Sequence[str], processes: int, seconds: float) -> Iterator[Row]:
-    """The parts `steps` and `size`, together because starting PyTorch is slow."""
-    variants = [UNBROKEN] if "size" in parts else []
-    if "steps" in parts:
-        variants += OURS * processes + PEERS * min(processes, PEER_PROCESSES)
-    pool, start = Pool(stack), time.monotonic()
+def run_wave(stack: Stack, waves: Waves, variants: Sequence[Variant], seconds: float) -> None:
+    pool, start = Pool(stack, waves.failures), time.monotonic()
     try:
         pool.start(variants)
         print(f"  {len(pool.workers)} processes ready after {time.monotonic() - start:.0f} s")
@@ -167,9 +182,23 @@ def measure(stack: Stack, parts: Sequence[str], processes: int, seconds: float) 
         for worker in pool.of(UNBROKEN):
             pool.attempt(worker, lambda alone: alone.take_turn(UNBROKEN_STEPS))
         pool.finish(lambda worker: check_recording(stack, worker))
-        if "size" in parts:
-            yield size_row(pool)
-        if "steps" in parts:
-            yield from step_rows(pool)
     finally:
         pool.close()
+    waves.add(pool.workers)
+
+
+def measure(
+    stack: Stack, parts: Sequence[str], processes: int, wave_count: int, seconds: float
+) -> Iterator[Row]:
+    """The parts `steps` and `size`, together because starting PyTorch is slow. Peers are far from
+    us, so a few processes in the first wave do for them."""
+    ours, first = [], [UNBROKEN] if "size" in parts else []
+    if "steps" in parts:
+        ours, first = OURS * processes, first + PEERS * min(processes, PEER_PROCESSES)
+    waves = Waves()
+    for variants in [ours + first] + [ours] * (wave_count - 1 if ours else 0):
+        run_wave(stack, waves, variants, seconds / wave_count)
+    if "size" in parts:
+        yield size_row(waves)
+    if "steps" in parts:
+        yield from step_rows(waves)

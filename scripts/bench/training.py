@@ -6,12 +6,13 @@ or `stop`, and each gets a line of JSON on FOLDER/replies. The first CPU is for 
 
 import contextlib
 import importlib
+import itertools
 import json
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ Step = Callable[[], None]
 Finish = Callable[[], int | None]
 
 
-def make_step() -> Step:
+def make_step(counter: Iterator[int]) -> Step:
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(256, 8, 1024, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 12).to("cuda", torch.bfloat16)
@@ -31,6 +32,7 @@ def make_step() -> Step:
     batch = torch.randn(4, 128, 256).to("cuda", torch.bfloat16)
 
     def step() -> None:
+        next(counter)
         optimizer.zero_grad()
         model(batch).float().square().mean().backward()
         optimizer.step()
@@ -115,7 +117,8 @@ def time_step_ns(step: Step) -> int:
 
 def main() -> None:
     folder, mode, cpus = Path(sys.argv[1]), MODES[sys.argv[2]], list(map(int, sys.argv[3:]))
-    step = make_step()
+    counter = itertools.count()
+    step = make_step(counter)
     busy_threads = {threading.get_native_id(), autograd_thread()}
     for _ in range(3):
         step()
@@ -130,7 +133,7 @@ def main() -> None:
             times_ns = [time_step_ns(step) for _ in range(int(request))]
             print(json.dumps({"times_ns": times_ns}), file=replies)
         os.sched_setaffinity(0, cpus)
-        print(json.dumps({"kernels": finish()}), file=replies)
+        print(json.dumps({"kernels": finish(), "steps": next(counter)}), file=replies)
 
 
 if __name__ == "__main__":

@@ -10,14 +10,13 @@ from scripts.bench.stack import Stack
 from scripts.bench.worker import Variant, Worker
 
 START_LIMIT_S, PEER_GRACE_S, END_LIMIT_S = 150, 20, 40
-STEPS_A_TURN = 3
+STEPS_A_TURN = 2
 
 
 class Pool:
-    def __init__(self, stack: Stack) -> None:
-        self.stack = stack
+    def __init__(self, stack: Stack, failures: dict[Variant, str]) -> None:
+        self.stack, self.failures = stack, failures
         self.workers: list[Worker] = []
-        self.failures: dict[Variant, str] = {}
 
     def of(self, variant: Variant) -> list[Worker]:
         return [worker for worker in self.workers if worker.variant == variant]

@@ -56,11 +56,14 @@ def _open_pipe(path: Path) -> int:
 
 
 class Worker:
-    def __init__(self, variant: Variant, stack: Stack) -> None:
+    def __init__(self, variant: Variant, stack: Stack, settings: Variables | None = None) -> None:
         self.variant, self.folder = variant, stack.new_folder(variant.loads)
         self.job_pid: int | None = None
         self.turns_ns: list[list[int]] = []
+        self.turn_starts: list[float] = []
         self.kernels: int | None = None
+        self.steps_run, self.steps_found, self.step_source = 0, 0, "none"
+        variables = ALIKE | _variables(variant, stack, self.folder) | (settings or {})
         busy, others = machine.cpus()
         job = [sys.executable, str(Path(__file__).with_name("training.py")), str(self.folder)]
         command = [*_launcher(variant, self.folder), *job, variant.mode, *map(str, [busy, *others])]
@@ -69,7 +72,7 @@ class Worker:
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
                 command,
-                env=stack.environment(ALIKE | _variables(variant, stack, self.folder)),
+                env=stack.environment(variables),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -104,6 +107,7 @@ class Worker:
 
     def take_turn(self, steps: int) -> None:
         self._signal(signal.SIGCONT)
+        self.turn_starts.append(time.monotonic())
         os.write(self.requests, f"{steps}\n".encode())
         self.turns_ns.append(self._reply(time.monotonic() + 5 + steps * 0.1)["times_ns"])
         self._signal(signal.SIGSTOP)
@@ -113,7 +117,8 @@ class Worker:
         os.write(self.requests, b"stop\n")
 
     def await_end(self, deadline: float) -> None:
-        self.kernels = self._reply(deadline)["kernels"]
+        reply = self._reply(deadline)
+        self.kernels, self.steps_run = reply["kernels"], reply["steps"]
         self.job_pid = None
         # A peer's time to write its files is not measured, and its exit status not judged.
         if self.variant.peer:

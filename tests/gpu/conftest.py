@@ -1,5 +1,6 @@
 """How a run on a GPU is arranged: the order of tests, who has the GPU alone, what is printed."""
 
+import collections
 import fcntl
 import itertools
 import os
@@ -33,6 +34,27 @@ def figure(request):
     return lambda text: request.node.user_properties.append(("figure", text))
 
 
+@pytest.fixture
+def table_row(request):
+    """Adds a loop's row to the table of hits and misses, for the test to fill in."""
+
+    def add(group, name):
+        row = {"group": group, "name": name, "source": "-", "verdict": "FAILED", "detail": ""}
+        request.node.user_properties.append(("row", row))
+        return row
+
+    return add
+
+
+def table_lines(rows):
+    tallies = collections.defaultdict(collections.Counter)
+    for row in sorted(rows, key=lambda row: (row["group"], row["name"])):
+        tallies[row["group"]][row["verdict"]] += 1
+        yield "{group:<9}{name:<16}{source:<11}{verdict:<11}{detail}".format(**row)
+    for group, tally in tallies.items():
+        yield f"{group}: {tally['hit']} hits of {sum(tally.values())}"
+
+
 def describe_gpu():
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
@@ -47,6 +69,7 @@ class Progress:
 
     def __init__(self, config):
         self.config, self.gpu, self.figures, self.failures = config, describe_gpu(), [], []
+        self.rows = []
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report):
@@ -54,9 +77,12 @@ class Progress:
             return
         name = report.nodeid.split("::")[-1]
         terminal = self.config.pluginmanager.get_plugin("terminalreporter")
-        terminal.write_line(f" {report.outcome} in {report.duration:.0f} s: {name}")
+        outcome = "failed as expected" if hasattr(report, "wasxfail") else report.outcome
+        terminal.write_line(f" {outcome} in {report.duration:.0f} s: {name}")
         mark = "FAILED " if report.failed else ""
         self.figures += [mark + text for key, text in report.user_properties if key == "figure"]
+        if report.when == "call":
+            self.rows += [row for key, row in report.user_properties if key == "row"]
         if report.failed:
             terminal.write_line(report.longreprtext[-2000:])
             crash = getattr(report.longrepr, "reprcrash", None)
@@ -70,6 +96,10 @@ class Progress:
         terminalreporter.section(f"figures from {self.gpu}")
         for text in sorted(self.figures):
             terminalreporter.write_line(text)
+        if self.rows:
+            terminalreporter.section("steps found while watching, against each job's own log")
+        for line in table_lines(self.rows):
+            terminalreporter.write_line(line)
 
 
 def pytest_configure(config):

@@ -6,6 +6,7 @@ import ctypes
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -28,6 +29,12 @@ def module(name, *arguments):
 
 def stepper(*arguments):
     return module("tests.gpu.jobs.stepper", *arguments)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def _environment(folder):
@@ -71,7 +78,8 @@ class Job:
 
     def __init__(self, folder, command, variables):
         self.folder, self.traces = folder, folder / "gpushim-out"
-        self.limit_s = PYTHON_LIMIT_S if command[0] == sys.executable else PROGRAM_LIMIT_S
+        self.limit_s = PYTHON_LIMIT_S if sys.executable in command else PROGRAM_LIMIT_S
+        self.judges_status = True
         self.deadline = time.monotonic() + self.limit_s
         folder.mkdir()
         with open(folder / "stdout.log", "w") as out, open(folder / "stderr.log", "w") as errors:
@@ -108,8 +116,21 @@ class Job:
             states = _thread_states(self.process.pid)
             self.stop()
             self._fail(f"still ran after {self.limit_s} s; threads: {states}")
-        if status != 0:
+        if status != 0 and self.judges_status:
             self._fail(f"ended with status {status}")
+
+    def await_file(self, name):
+        while not (self.folder / name).exists():
+            if self.process.poll() is not None or time.monotonic() > self.deadline:
+                self._fail(f"never made the file '{name}'")
+            time.sleep(0.05)
+
+    def read(self, name):
+        """A JSON file that the job wrote."""
+        self.wait()
+        if not (self.folder / name).exists():
+            self._fail(f"left no {name}")
+        return json.loads((self.folder / name).read_text())
 
     def results(self):
         self.wait()
@@ -125,17 +146,29 @@ class Job:
 
     def ask(self, command, *arguments):
         self.wait()
-        words = [BUILD / "gpushim", command, self.traces, *arguments]
+        return self.ask_now(command, *arguments)
+
+    def ask_now(self, command, *arguments):
+        words = [BUILD / "gpushim", command, self.traces, *map(str, arguments)]
         done = subprocess.run(words, capture_output=True, text=True, timeout=60)
         if done.returncode != 0:
             self._fail(f"left a trace on which 'gpushim {command}' says: {done.stderr}")
         return done.stdout
 
+    def answer(self, command):
+        """A command's JSON, which is also kept beside the trace."""
+        text = self.ask(command, "--json")
+        (self.folder / f"{command}.json").write_text(text)
+        return json.loads(text)
+
+    def assert_no_warning(self):
+        warnings = [line for line in self.errors().splitlines() if "gpushim: warning" in line]
+        if warnings:
+            self._fail(f"drew a warning: {warnings[0]}")
+
     def ranks(self):
         """The report's processes, once checked for what must hold of every trace."""
-        text = self.ask("report", "--json")
-        (self.folder / "report.json").write_text(text)
-        ranks = json.loads(text)["ranks"]
+        ranks = self.answer("report")["ranks"]
         for rank in ranks:
             kernels = rank["kernels"]
             faults = {key: kernels[key] for key in ("untimed", "without_launch", "before_launch")}
@@ -143,8 +176,7 @@ class Job:
             faults = {key: value for key, value in faults.items() if value != 0}
             if faults:
                 self._fail(f"has {kernels['count']} kernels, and {faults}")
-        if "gpushim: warning" in self.errors():
-            self._fail("drew a warning")
+        self.assert_no_warning()
         return ranks
 
     def report(self):
@@ -160,6 +192,11 @@ class Job:
 
     def counts(self):
         return {name: row["count"] for name, row in self.kernels().items()}
+
+    def selected_counts(self, *filters):
+        """Unlike `counts`, this takes the trace as it is, with its warnings."""
+        rows = json.loads(self.ask("kernels", "--json", *filters))["kernels"]
+        return {demangle(row["mangled"]): row["count"] for row in rows}
 
     def exported_names(self):
         """How often each name stands on a slice or an instant of the Chrome export."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.gpu.harness import module, program
+from tests.gpu.harness import free_port, module, program
 
 pytestmark = [pytest.mark.gpu, pytest.mark.timeout(180)]
 
@@ -49,12 +49,6 @@ def checked_processes(job, figure, label, count):
 
 def kernels_by(key, processes):
     return {process[key]: process["kernels"]["count"] for process in processes}
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.mark.framework

@@ -1,0 +1,4 @@
+"""Loops whose steps are known to be found wrongly, each with the reason. They still run, and stand
+in the table as known misses. A loop that crashes or draws a warning fails all the same."""
+
+KNOWN_MISSES = {}
