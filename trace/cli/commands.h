@@ -9,6 +9,9 @@ int command_report(const struct options *options);
 int command_kernels(const struct options *options);
 int command_steps(const struct options *options);
 int command_export(const struct options *options);
+int command_start(const struct options *options);
+int command_stop(const struct options *options);
+int command_status(const struct options *options);
 int command_verify(const struct options *options);
 int command_doctor(const struct options *options);
 

@@ -27,6 +27,18 @@ static const struct command commands[] = {
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
      "ui.perfetto.dev and HolisticTraceAnalysis open.",
      TAKES_PATH | TAKES_FILTERS | TAKES_EXPORT, command_export},
+    {"start", "[PATH] [options]", "have a running job trace a window",
+     "Asks the running processes that write to PATH to trace: the given steps, stages or time, or "
+     "else from now until `gpushim stop`. Exits 1 if some did not, and 2 if none did.",
+     TAKES_PATH | TAKES_START, command_start},
+    {"stop", "[PATH] [options]", "have a running job stop tracing",
+     "Closes the open windows of the running processes that write to PATH, and drops requests that "
+     "have yet to open one. The job runs on. Exits 1 if a process does not answer.",
+     TAKES_PATH, command_stop},
+    {"status", "[PATH] [options]", "whether a job is running, its step, and whether it is tracing",
+     "Asks each process that writes to PATH how far it has got. One that neither answers within "
+     "five seconds nor has ended its trace is called silent.",
+     TAKES_PATH | TAKES_SHEET, command_status},
     {"verify", "[PATH] [options]", "check that a trace is whole",
      "Checks every chunk of each process's trace. Exits 0 if all are whole, 1 if one is cut or "
      "damaged, and 2 if one can't be read.",

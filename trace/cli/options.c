@@ -91,6 +91,23 @@ static void take_export_path(struct options *options, const char *value) {
     options->export_path = value;
 }
 
+#define START_TAKER(name)                                                       \
+    static void take_start_##name(struct options *options, const char *value) { \
+        if (options->start.name)                                                \
+            fail("--" #name " is given twice");                                 \
+        options->start.name = value;                                            \
+    }
+START_TAKER(steps)
+START_TAKER(stages)
+START_TAKER(time)
+START_TAKER(record)
+START_TAKER(label)
+
+static void take_wait(struct options *options, const char *value) {
+    (void)value;
+    options->start.wait = true;
+}
+
 static const struct option table[] = {
     {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
@@ -108,6 +125,17 @@ static const struct option table[] = {
      take_time},
     {"--stage", NULL, "NAME", TAKES_FILTERS,
      "only the steps of this stage: prefill, decode or unknown", take_stage},
+    {"--steps", NULL, "LIST", TAKES_START,
+     "trace these steps: +5 for the next five, or 2000-2004, 2000+5/1000", take_start_steps},
+    {"--stages", NULL, "LIST", TAKES_START,
+     "trace so many steps of each stage: prefill:3,decode:20", take_start_stages},
+    {"--time", NULL, "LIST", TAKES_START,
+     "trace this time: +5s from now, or 2h+5s since CUDA started", take_start_time},
+    {"--record", NULL, "LIST", TAKES_START,
+     "what to record, as in GPUSHIM_RECORD (the job's own setting)", take_start_record},
+    {"--label", NULL, "NAME", TAKES_START, "a name for the window", take_start_label},
+    {"--wait", NULL, NULL, TAKES_START, "wait until the window is saved, and print the files",
+     take_wait},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},

@@ -11,6 +11,13 @@ enum {
     TAKES_TOP = 8,
     TAKES_EXPORT = 16,
     TAKES_JOB = 32, // settings, then the job
+    TAKES_START = 64,
+};
+
+// As typed, or NULL.
+struct start_options {
+    const char *steps, *stages, *time, *record, *label;
+    bool wait;
 };
 
 struct options {
@@ -19,6 +26,7 @@ struct options {
     enum sheet_format sheet_format;
     uint64_t top;
     const char *export_format, *export_path;
+    struct start_options start;
     char **job;
 };
 

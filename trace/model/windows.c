@@ -18,6 +18,7 @@ static void merge(struct piece *into, const struct piece *from) {
     into->record |= from->record;
     into->closed |= from->closed;
     into->requested |= from->requested;
+    into->request = into->request ? into->request : from->request;
 }
 
 static void drop_repeats(struct windows *windows) {
@@ -50,6 +51,7 @@ void windows_add(struct windows *windows, const struct record_window *record) {
         .record = record->record,
         .closed = record->end_ns != 0,
         .requested = record->request != 0,
+        .request = record->request,
     };
 }
 

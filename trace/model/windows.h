@@ -10,6 +10,7 @@
 struct piece {
     uint64_t start_ns, end_ns; // one that never closed lasts until its window's next, or FOREVER
     uint64_t steps_wanted, steps_got; // none are wanted where the end is open
+    uint64_t request;
     uint32_t number;
     uint32_t label; // an index in `labels` plus 1, or 0
     uint8_t cause, flags, stage, record;
