@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collector/after.h"
+#include "collector/listener.h"
 #include "collector/state.h"
 #include "collector/trace_files.h"
 #include "collector/workers.h"
@@ -52,6 +53,7 @@ static void announce(const struct item *item) {
         return;
     }
     struct record_window window = window_log_view((const struct kept_window *)item->bytes);
+    listener_window_saved(&window);
     after_window(&window, path);
 }
 

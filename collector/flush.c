@@ -4,6 +4,7 @@
 #include "collector/control.h"
 #include "collector/disk.h"
 #include "collector/identity.h"
+#include "collector/listener.h"
 #include "collector/log.h"
 #include "collector/output.h"
 #include "collector/proc.h"
@@ -97,8 +98,10 @@ static uint64_t work(void) {
 
 static bool set_up(void) {
     identity_complete();
-    if (disk_start() && output_start())
+    if (disk_start() && output_start()) {
+        listener_start();
         return true;
+    }
     log_warn("there is no memory or thread left to write the trace with; recording nothing");
     disk_give_up();
     request_finish(&end, UINT64_MAX);

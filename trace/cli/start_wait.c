@@ -7,8 +7,7 @@
 
 #define CHECK_PERIOD_NS (2 * SECOND_NS)
 #define CHECK_PERIOD_A_PEER_NS (SECOND_NS / 200)
-// An open window that expires by itself has the better story to tell, and gets time to tell it.
-#define DEADLINE_SLACK_NS (3 * SECOND_NS)
+#define DEADLINE_SLACK_NS (10 * SECOND_NS)
 #define SAVING_NS (60 * SECOND_NS)
 
 struct watch {
@@ -20,22 +19,13 @@ static bool is_finished(const struct peer *peer) {
     return peer->outcome.flags & WINDOW_LAST;
 }
 
-// The stage is only that of the latest step, so an open window counts as a sign of the right one.
-static bool has_wanted_steps(const struct peer *peer, const struct watch *watch,
-                             const struct message_request *request) {
-    const struct message_status *status = &peer->status;
-    if (status->steps == watch->steps)
-        return false;
-    return request->steps.count || (status->stage != STAGE_NONE && status->stage < STAGE_LIMIT &&
-                                    (status->tracing || request->stages[status->stage].count));
-}
-
+// The shim ends a request that gets no steps. This is for one that fails to.
 static void check_progress(struct peers *peers, const struct peer *peer, struct watch *watch,
                            const struct message_request *request) {
     const struct message_status *status = &peer->status;
     bool stands = status->tracing || status->waiting;
     bool needs_steps = request->steps.count || stages_wanted(request->stages);
-    if (stands && (!needs_steps || has_wanted_steps(peer, watch, request)))
+    if (stands && (!needs_steps || status->steps != watch->steps))
         watch->progress_ns = peer->heard_ns;
     watch->steps = status->steps;
     uint64_t still_ns = peer->heard_ns - watch->progress_ns;
@@ -43,7 +33,7 @@ static void check_progress(struct peers *peers, const struct peer *peer, struct 
         still_ns > capped_sum(status->deadline_ns, stands ? DEADLINE_SLACK_NS : SAVING_NS);
     if (watch->over && stands)
         peer_note(peers, peer,
-                  "None of the steps asked for was seen for %s (GPUSHIM_DEADLINE). The request "
+                  "No step was seen for %s (GPUSHIM_DEADLINE). The request "
                   "still stands, until `gpushim stop`; --time needs no steps.",
                   words_time(status->deadline_ns).text);
     else if (watch->over)
@@ -88,8 +78,8 @@ static void note_shortfalls(struct peers *peers, const struct peer *peer) {
         const char *text;
     } shortfalls[] = {
         {WINDOW_LATE, "The window opened later than asked."},
-        {WINDOW_EXPIRED, "GPUSHIM_DEADLINE closed the window."},
-        {WINDOW_NO_GPU, "The window holds no GPU work, since CUPTI was not attached."},
+        {WINDOW_EXPIRED, "None of the steps that it waited for came within GPUSHIM_DEADLINE."},
+        {WINDOW_NO_GPU, "The window holds no record of GPU work."},
         {WINDOW_YIELDED, "Another profiler had CUPTI for some of the window."},
         {WINDOW_UNDRAINED, "Some of the window's GPU work had not finished, and is missing."},
     };
