@@ -86,7 +86,7 @@ class Running:
         """Keeps a followed job at `wait recording` or `wait detached` until CUPTI is that."""
 
         def reached():
-            states = re.findall(r"CUPTI is (recording|detached)", self.messages.read_text())
+            states = re.findall(r"CUPTI is (recording|detached|handed)", self.messages.read_text())
             return ["detached", *states][-1] == state
 
         self.hold(state, reached, f"CUPTI is {state}")

@@ -17,7 +17,7 @@ job_link = $(CC) $(ALL_CFLAGS) $(filter-out %.h,$^) -o $@ -ldl
 .PHONY: jobs
 jobs: $(JOB_PROGRAMS)
 
-$(JOB_PROGRAMS): $(wildcard tests/scenarios/*/*.h) | $(JOB_FOLDER)
+$(JOB_PROGRAMS): $(wildcard tests/scenarios/*/*.h) preload/gpushim.h | $(JOB_FOLDER)
 
 $(JOB_FOLDER):
 	mkdir -p $@

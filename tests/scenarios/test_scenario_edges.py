@@ -88,7 +88,7 @@ def test_a_step_edge_inside_a_capture_does_not_spoil_it(job, rule):
 @pytest.mark.parametrize("rule", ["auto", "api"])
 def test_cupti_is_detached_after_each_window_and_the_next_one_works(job, rule):
     step = "launch a 10 sync sleep 20 step"
-    between = f"repeat 5 [ {step} ] wait detached repeat 33 [ {step} ] wait recording"
+    between = f"repeat 10 [ {step} ] wait detached repeat 28 [ {step} ] wait recording"
     program = f"init repeat 2 [ {step} ] {between} repeat 2 [ {step} ] {between}"
     running = job.follow(f"{program} repeat 5 [ {step} ]", steps="1+2/40", step_on=rule)
     for number in (1, 2):
@@ -174,7 +174,7 @@ def test_a_window_closes_while_its_own_kernel_waits_for_the_host(job, way):
 def test_a_planned_window_passes_while_a_kernel_waits_for_the_host(job, way, settings):
     step = "launch a 5 sync sleep 15 step"
     program = under_waiting_kernel(
-        way, f"repeat 5 [ {step} ] wait detached", f"repeat 70 [ {step} ]"
+        way, f"repeat 15 [ {step} ] wait detached", f"repeat 60 [ {step} ]"
     )
     running = job.follow(program, **settings)
     running.hold_for_cupti("detached")
@@ -182,6 +182,6 @@ def test_a_planned_window_passes_while_a_kernel_waits_for_the_host(job, way, set
     report = job.whole_report()
     assert len(job.steps()) == 75
     # Whether CUPTI got in before the kernel began is a matter of time; a lack must be owned up to.
-    if report["kernels"]["count"] < report["launches"]["count"] or not report["windows"]:
+    if report["kernels"]["count"] != report["launches"]["count"] or not report["windows"]:
         assert outcome.warnings
         assert any(window["late"] for window in report["windows"])

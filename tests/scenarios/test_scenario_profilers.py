@@ -58,7 +58,7 @@ def test_another_profiler_works_before_inside_around_and_after_our_windows(job, 
     running.hold_for_cupti("recording")
     outcome, report = running.finish(), job.whole_report()
     assert_they_got(outcome, style, [100, 200, 300, 400])
-    assert window_kernels(report) == [1, 6, 0, 8, 16]
+    assert window_kernels(report) == [1, 6, None, 8, 16]
     assert [w["yielded"] for w in report["windows"]] == [False, True, True, False, False]
     assert job.kernels() == {"ours": 31}
     assert report["kernels"]["untimed"] == 0
@@ -120,7 +120,7 @@ def test_our_windows_drive_an_outside_profiler_on_each_nodes_first_rank(job, loc
         ((start, end),) = regions
         assert outcome.said("to")[0] < start < outcome.said("from")[30]
         assert outcome.said("to")[32] < end
-    assert job.whole_report()["kernels"]["count"] == 0
+    assert job.whole_report()["kernels"]["count"] is None
 
 
 @pytest.mark.skipif(REAL_GPU, reason="only the simulation tells who attached")

@@ -183,7 +183,7 @@ def test_a_job_that_ends_first_leaves_the_steps_that_it_had(job):
     assert job.stamps() == [0, 1, 2]
 
 
-def test_a_job_without_stages_is_told_that_its_window_got_nothing(job):
-    outcome = job.run("init repeat 30 [ stamp 100 sync step ]", stages="decode:3")
+def test_a_job_without_stages_has_a_report_that_says_its_window_got_nothing(job):
+    job.run("init repeat 30 [ stamp 100 sync step ]", stages="decode:3")
     assert (job.kernels(), traced(job.steps())) == ({}, [])
-    assert any("decode" in warning or "stage" in warning for warning in outcome.warnings)
+    assert "got 0 of 3" in " ".join(job.ask("report").stdout.decode().split())

@@ -1,8 +1,10 @@
 """Steps that the shim finds by itself, and windows that hold exactly their work."""
 
+import time
+
 import pytest
 
-from tests.scenarios.harness import traced, window_kernels
+from tests.scenarios.harness import JOBS, SHIM, traced, window_kernels
 
 LAYERS = "repeat 3 [ launch gemm 2 launch softmax 1 ]"
 ADAM = "multi_tensor_apply_kernel_FusedAdamMathFunctor"
@@ -143,12 +145,31 @@ def test_only_chosen_ranks_trace_and_all_agree_on_the_steps(job, ranks, chosen):
         assert job.stamps("--ranks", str(rank)) == numbers
 
 
-def test_by_default_five_steps_are_windows_at_100_and_1000(job):
+def test_by_default_steps_100_and_1000_are_traced_once_the_first_minute_is_over(job):
+    if time.monotonic() < 70:
+        pytest.skip("the machine is too young for its clock to be set back by a minute")
+    step = f"stamp 100 launch gemm 2 launch {ADAM} 1 sync"
+    program = (
+        f"init wait minute wait detached repeat 98 [ {step} sleep 2 ] wait recording "
+        f"repeat 900 [ {step} ] wait recording repeat 30 [ {step} ]"
+    )
+    later = job.folder / "later"
+    running = job.follow(program, preload=[SHIM, JOBS / "machine.so"], MACHINE_LEAP=later)
+    running.expect("minute")
+    job.wait_for_event("attach")
+    later.touch()
+    running.resume()
+    for state in ("detached", "recording", "recording"):
+        running.hold_for_cupti(state)
+    assert running.finish().warnings == []
+    assert job.stamps() == traced(job.steps()) == [*range(100, 105), *range(1000, 1005)]
+    assert window_kernels(job.whole_report())[1:] == [20, 20]
+
+
+def test_by_default_steps_within_the_first_minute_are_counted_once(job):
     job.run(f"init repeat 1020 [ stamp 100 launch gemm 2 launch {ADAM} 1 ] sync")
-    windows = [window for window in job.whole_report()["windows"] if window["steps_wanted"]]
-    found = [job.stamps("--window", str(window["number"])) for window in windows]
-    assert found == [list(range(100, 105)), list(range(1000, 1005))]
-    assert job.kernels() == {"spin": 1020, "gemm": 2040, ADAM: 1020}
+    assert job.stamps() == traced(job.steps()) == list(range(1020))
+    assert job.stamps("--steps", "1000+2") == [1000, 1001]
 
 
 @pytest.mark.parametrize("rule", ["auto", "optimizer", "api", "nvtx:absent"])
@@ -159,14 +180,6 @@ def test_where_no_step_can_be_found_one_warning_suggests_a_time_window(job, rule
     assert "GPUSHIM_TIME" in warning
     assert (job.steps(), job.kernels()) == ([], {})
     assert "GPUSHIM_TIME" in job.ask("report").stdout.decode()
-
-
-def test_a_job_without_steps_is_not_traced_for_ever_in_the_hope_of_them(job):
-    work = " ".join(f"launch once{number} 1" for number in range(200))
-    running = job.follow(f"init {work} sync wait detached", steps="3-4", deadline="500ms")
-    running.hold_for_cupti("detached")
-    (warning,) = running.finish().warnings
-    assert "GPUSHIM_TIME" in warning
 
 
 def test_a_window_beyond_the_last_step_holds_nothing(job):

@@ -1,5 +1,6 @@
 // A preload that changes what the machine says about itself. MACHINE_HOST is its name, and while
-// the file MACHINE_STEP exists its wall clock is a day behind.
+// the file MACHINE_STEP exists its wall clock is a day behind. Until the file MACHINE_LEAP
+// exists its monotonic clock is a minute behind, so that a test can let a minute pass.
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,9 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *time) {
     const char *step = clock == CLOCK_REALTIME ? getenv("MACHINE_STEP") : NULL;
     if (result == 0 && step && access(step, F_OK) == 0)
         time->tv_sec -= 86400;
+    const char *leap = clock == CLOCK_MONOTONIC ? getenv("MACHINE_LEAP") : NULL;
+    if (result == 0 && leap && access(leap, F_OK) != 0)
+        time->tv_sec -= 60;
     errno = saved_errno;
     return result;
 }

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include "preload/gpushim.h"
+
 // Loaded as Python loads its extensions: outside the global scope.
 static void *open_library(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -24,15 +26,11 @@ static void call(const struct statement *s) {
 
 static void step(const struct statement *s) {
     (void)s;
-    void (*function)(void) = dlsym(RTLD_DEFAULT, "gpushim_step");
-    EXPECT(function);
-    function();
+    gpushim_step();
 }
 
 static void stage(const struct statement *s) {
-    void (*function)(const char *) = dlsym(RTLD_DEFAULT, "gpushim_stage");
-    EXPECT(function);
-    function(s->words[0]);
+    gpushim_stage(s->words[0]);
 }
 
 const struct verb tool_verbs[] = {
