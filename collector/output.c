@@ -3,6 +3,7 @@
 #include "collector/catalog.h"
 #include "collector/clock.h"
 #include "collector/disk.h"
+#include "collector/history.h"
 #include "collector/ledger.h"
 #include "collector/threads.h"
 
@@ -68,6 +69,8 @@ static void begin_segment(void) {
     disk_begin_segment();
     catalog_begin_segment(builders[CHUNK_CATALOG], segment++);
     send_all();
+    history_list(builders[CHUNK_HISTORY]);
+    send_and_clear(CHUNK_HISTORY);
     list_ledger();
     send_and_clear(CHUNK_LEDGER);
     segment_bytes = 0;
@@ -82,6 +85,7 @@ bool output_start(void) {
         if (!builders[each])
             return false;
     }
+    history_start(state.settings.max_size_bytes);
     encoder = chunk_encoder_new();
     if (encoder)
         begin_segment();
@@ -97,6 +101,8 @@ void output_commit(void) {
 void output_add(unsigned kind, const void *record) {
     enum chunk_class chunk_class = schema_kind(kind)->chunk_class;
     catalog_observe(builders[CHUNK_CATALOG], kind, record);
+    if (kind == RECORD_STEP)
+        history_add(record);
     records_added += is_counted(chunk_class);
     if (!chunk_builder_add(builders[chunk_class], kind, record))
         state_lose(LOSS_DISK, is_counted(chunk_class));

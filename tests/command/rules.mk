@@ -3,3 +3,10 @@ TEST_PROGRAMS += $(BUILD)/command/maker
 $(BUILD)/command/maker: $(BUILD)/obj/tests/command/maker.o $(call objects,trace/format/*.c)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a
+
+TEST_PROGRAMS += $(BUILD)/command/month
+
+$(BUILD)/command/month: $(call objects,tests/command/month.c collector/history.c trace/format/*.c \
+		trace/common/tally.c trace/common/outliers.c)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a

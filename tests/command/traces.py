@@ -14,12 +14,14 @@ WALL = 1_700_000_000_123_456_789
 US, MS, SECOND = 10**3, 10**6, 10**9
 MIB = 1 << 20
 
-CATALOG, STEPS, HOST, GPU, SAMPLES, LEDGER, END = range(1, 8)
-AUTO, ALL, BY_TIME, BY_STEPS, BY_RANGE, PROFILER_API = range(1, 7)
+CATALOG, STEPS, HOST, GPU, SAMPLES, LEDGER, END, HISTORY = range(1, 9)
+AUTO, ALL, BY_TIME, BY_STEPS, BY_RANGE, PROFILER_API, BY_STAGE, SLOW_STEP = range(1, 9)
+PREFILL, DECODE, UNKNOWN = 1, 2, 3
+TRACED, SLOWED, SLOW = 1, 2, 4
 LAUNCH, GRAPH_LAUNCH, COPY, MEMSET_CALL, SYNC = range(1, 6)
 TO_DEVICE, TO_HOST, MEMSET = 1, 2, 6
 UNTIMED, REVERSED = 1, 2
-NO_GPU, LATE, UNDRAINED = 1, 2, 4
+NO_GPU, LATE, UNDRAINED, EXPIRED, STOPPED, YIELDED, SAVED = 1, 2, 4, 8, 16, 32, 64
 DEVICE_ALL, DEVICE_HOST = 0xFFFE, 0xFFFF
 
 process_ids = itertools.count(1)
@@ -116,11 +118,11 @@ class Trace:
             self.add("name", id=self.names[text], text=text)
         return self.names[text]
 
-    def window(self, start, end, number=0, cause=ALL, flags=0):
+    def window(self, start, end, number=0, cause=ALL, flags=0, **fields):
         self.add("window", start_ns=START + start, number=number, cause=cause)
         if end is not None:
             times = {"start_ns": START + start, "end_ns": START + end}
-            self.add("window", **times, number=number, cause=cause, flags=flags)
+            self.add("window", **times, number=number, cause=cause, flags=flags, **fields)
 
     def timed(self, kind, start, duration, **fields):
         self.add(kind, start_ns=START + start, duration_ns=duration, **fields)
@@ -143,7 +145,7 @@ class Trace:
         self.timed("transfer", start, duration, correlation=link, **fields)
 
     def step(self, number, start, duration, traced=False, **fields):
-        self.timed("step", start, duration, number=number, flags=int(traced), **fields)
+        self.timed("step", start, duration, number=number, **{"flags": int(traced), **fields})
 
     def sample(self, time, live, peak=None, device=0, used=0):
         sizes = {"live_bytes": live, "peak_bytes": peak or live, "used_bytes": used}

@@ -45,6 +45,21 @@ void distribution_add(struct distribution *distribution, uint64_t value) {
     keep(distribution, value);
 }
 
+void distribution_add_rollup(struct distribution *distribution,
+                             const struct record_rollup *bucket) {
+    struct rollup_tallies tallies;
+    if (!rollup_tallies(bucket, &tallies))
+        return;
+    add_totals(distribution, &(struct distribution){.count = bucket->count,
+                                                    .total = bucket->total_ns,
+                                                    .least = bucket->min_ns,
+                                                    .most = bucket->max_ns});
+    use_buckets(distribution);
+    for (size_t bin = 0; bin < TALLY_BINS; bin++)
+        if (tallies.bins[bin])
+            distribution->buckets[bucket_of(tally_bin_middle(bin))] += tallies.bins[bin];
+}
+
 void distribution_merge(struct distribution *into, const struct distribution *from) {
     if (!from->count)
         return;

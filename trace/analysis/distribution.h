@@ -1,10 +1,9 @@
-// Percentiles in bounded memory: exact up to a million values, and within 0.4% beyond. Zeroed, it
-// is empty. Each distribution belongs to one thread.
+// Percentiles in bounded memory: exact up to a million values, and within 0.4% beyond; with
+// roll-ups, within 2%. Zeroed, it is empty. Each distribution belongs to one thread.
 #ifndef GPUSHIM_ANALYSIS_DISTRIBUTION_H
 #define GPUSHIM_ANALYSIS_DISTRIBUTION_H
 
-#include "trace/model/heap.h"
-#include "trace/model/number.h"
+#include "trace/model/rollups.h"
 
 struct distribution {
     uint64_t count, total, least, most;
@@ -20,6 +19,7 @@ struct spread {
 };
 
 void distribution_add(struct distribution *distribution, uint64_t value);
+void distribution_add_rollup(struct distribution *distribution, const struct record_rollup *bucket);
 void distribution_merge(struct distribution *into, const struct distribution *from);
 struct spread distribution_spread(struct distribution *distribution);
 void distribution_free(struct distribution *distribution);

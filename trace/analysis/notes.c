@@ -75,7 +75,7 @@ void notes_on_health(struct notes *notes, const struct trace *trace) {
     if (health->dropped_segments)
         notes_say(notes, trace->rank,
                   "The start is missing: the oldest %s went to stay under GPUSHIM_MAX_SIZE, or did "
-                  "not get copied. Totals cover the rest.",
+                  "not get copied. Calls and GPU work are of the rest.",
                   words_counted(health->dropped_segments, "segment").text);
     if (health->missing_segments)
         notes_say(notes, trace->rank, "%s missing from the middle; totals cover the rest.",

@@ -128,6 +128,8 @@ static void note_empty_filter(struct notes *notes, const struct selection *selec
     const struct filter *filter = selection->filter;
     if (filter && filter->time.count && !trace->catalog.start_ns.known)
         notes_say(notes, trace->rank, "--time selects nothing: the trace lacks its start time.");
+    else if (filter_by_steps(filter) && trace->health.dropped_segments)
+        notes_say(notes, trace->rank, "The filters select no traced time in what is left.");
     else if (filter_by_steps(filter) && !selection->step_times.count)
         notes_say(notes, trace->rank, "%s selects nothing: the trace has no such step.",
                   filter->by_stage ? "--stage" : "--steps");
@@ -211,14 +213,31 @@ void notes_on_windows(struct notes *notes, struct trace *trace, const struct sel
                   words_counted(coverage.undrained, "window").text);
 }
 
+static void note_rollups(struct notes *notes, struct maybe rank, const struct step_times *steps) {
+    if (steps->rolled_up)
+        notes_say(notes, rank,
+                  "%s from dropped segments rolled up: in the step totals, with estimated "
+                  "percentiles, but not listed one by one.",
+                  words_counted(steps->rolled_up, "step").text);
+    if (steps->undivided)
+        notes_say(notes, rank,
+                  "%s left out, in roll-ups that the filters would cut; `steps --json` with no "
+                  "filter gives their edges.",
+                  words_counted(steps->undivided, "step").text);
+    if (steps->bad_rollups)
+        notes_say(notes, rank, "%s with counts that make no sense left out, so steps are missing.",
+                  words_counted(steps->bad_rollups, "roll-up").text);
+}
+
 void notes_on_steps(struct notes *notes, struct trace *trace, const struct step_times *steps) {
     if (steps->absurd)
         notes_say(notes, trace->rank, "%s with absurd times left out of the statistics.",
                   words_counted(steps->absurd, "step").text);
+    note_rollups(notes, trace->rank, steps);
     if (steps->slow)
-        notes_say(notes, trace->rank, "%s set off GPUSHIM_SLOW_STEP; `gpushim steps` has more.",
+        notes_say(notes, trace->rank, "%s set off GPUSHIM_SLOW_STEP.",
                   words_counted(steps->slow, "step").text);
-    if (steps->count)
+    if (steps->count || steps->undivided)
         return;
     if (steps_finished(trace))
         notes_say(notes, trace->rank, "No step starts in what the filters select.");

@@ -12,14 +12,16 @@ struct page {
     pair_list counted; // of the rows whose GPU work is known: start and index
 };
 
+enum step_group steps_group_of(unsigned flags) {
+    return flags & STEP_TRACED   ? STEPS_TRACED
+           : flags & STEP_SLOWED ? STEPS_PARTLY_TRACED
+                                 : STEPS_UNTRACED;
+}
+
 static enum step_group group_of(const struct catalog *catalog, const struct record_step *step) {
-    if (step->flags & STEP_TRACED)
-        return STEPS_TRACED;
-    uint64_t end_ns = capped_sum(step->start_ns, step->duration_ns);
-    return step->flags & STEP_SLOWED ||
-                   times_meet(&catalog->windows.gpu_times, step->start_ns, end_ns)
-               ? STEPS_PARTLY_TRACED
-               : STEPS_UNTRACED;
+    bool touched = times_meet(&catalog->windows.gpu_times, step->start_ns,
+                              capped_sum(step->start_ns, step->duration_ns));
+    return steps_group_of(step->flags | (touched ? STEP_SLOWED : 0));
 }
 
 // In a trace whose steps name no source, the rule that was set told them all.
@@ -119,33 +121,80 @@ static void count_kernels(struct page *page, struct trace *trace) {
     cursor_close(&cursor);
 }
 
-static void turn_page(struct page *page, struct trace *trace, step_visitor *visit, void *context) {
-    count_kernels(page, trace);
+static void turn_page(struct page *page, struct trace *trace, const struct step_visitor *visitor) {
+    if (visitor->counts_kernels)
+        count_kernels(page, trace);
     for (size_t i = 0; i < page->rows.count; i++) {
         struct step_row *row = &page->rows.items[i];
-        if (row->kernels.value && !row->kernel_ns.value)
+        row->kernels.known &= visitor->counts_kernels;
+        if (!row->kernels.known || (row->kernels.value && !row->kernel_ns.value))
             row->kernel_ns.known = false;
-        visit(context, row);
+        visitor->visit(visitor->context, row);
     }
     page->rows.count = 0;
 }
 
+static void add_bucket_to_group(struct step_group_times *group, const struct record_rollup *bucket,
+                                struct maybe rank) {
+    if (!group->durations_ns.count || bucket->max_ns > group->durations_ns.most) {
+        group->slowest_step = bucket->slowest_step;
+        group->slowest_rank = rank;
+    }
+    distribution_add_rollup(&group->durations_ns, bucket);
+    group->launches = capped_sum(group->launches, bucket->launches);
+    group->sync_ns = capped_sum(group->sync_ns, bucket->sync_ns);
+}
+
+static void add_bucket(struct step_times *times, const struct trace *trace,
+                       const struct record_rollup *bucket) {
+    enum step_group group = steps_group_of(bucket->flags);
+    struct rollup_tallies tallies;
+    if (!rollup_tallies(bucket, &tallies))
+        return;
+    for (size_t i = 0; i < SOURCE_LIMIT; i++)
+        times->sources[i ? i : source_of_rule(&trace->catalog)] += tallies.sources[i];
+    times->count += bucket->count;
+    times->rolled_up += bucket->count;
+    times->slow += lesser(bucket->slow, bucket->count);
+    if (trace->catalog.settings.record & RECORDS_MEMORY)
+        times->peak_bytes = maybe_greater(times->peak_bytes, known(bucket->peak_bytes));
+    add_bucket_to_group(&times->groups[group], bucket, trace->rank);
+    add_bucket_to_group(&times->stages[bucket->stage][group], bucket, trace->rank);
+}
+
+static void add_rollups(struct step_times *times, const struct selection *selection,
+                        const struct rollups *rollups) {
+    times->bad_rollups += rollups->unsound;
+    for (size_t i = 0; i < rollups->buckets.count; i++) {
+        const struct record_rollup *bucket = &rollups->buckets.items[i];
+        enum share share = rollup_share(selection, bucket);
+        if (share == SHARE_ALL)
+            add_bucket(times, selection->trace, bucket);
+        else if (share == SHARE_SOME)
+            times->undivided += bucket->count;
+    }
+}
+
 void steps_read(struct step_times *times, struct trace *trace, const struct selection *selection,
-                step_visitor *visit, void *context) {
+                const struct rollups *rollups, const struct step_visitor *visitor) {
     struct page page = {0};
     enum step_source by_rule = source_of_rule(&trace->catalog);
+    add_rollups(times, selection, rollups);
     struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
     for (const struct event *event; (event = timeline_next(timeline));) {
+        // This happens where the oldest segment's listing is damaged, and a later one serves.
+        if (event->record.step.start_ns < rollups->until_ns)
+            continue;
         struct step_row row = row_of(&trace->catalog, event, by_rule);
         add_step(times, &row, trace->rank);
-        if (!visit)
+        if (!visitor)
             continue;
         *LIST_ADD(page.rows) = row;
         if (page.rows.count == PAGE_STEPS)
-            turn_page(&page, trace, visit, context);
+            turn_page(&page, trace, visitor);
     }
-    if (visit)
-        turn_page(&page, trace, visit, context);
+    if (visitor)
+        turn_page(&page, trace, visitor);
     timeline_close(timeline);
     free(page.rows.items);
     free(page.counted.items);
@@ -165,6 +214,9 @@ void steps_merge(struct step_times *into, const struct step_times *from) {
     into->count += from->count;
     into->absurd += from->absurd;
     into->slow += from->slow;
+    into->rolled_up += from->rolled_up;
+    into->undivided += from->undivided;
+    into->bad_rollups += from->bad_rollups;
     into->peak_bytes = maybe_greater(into->peak_bytes, from->peak_bytes);
     for (size_t i = 0; i < SOURCE_LIMIT; i++)
         into->sources[i] += from->sources[i];
@@ -202,11 +254,15 @@ uint64_t steps_finished(struct trace *trace) {
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct cursor cursor;
     uint64_t finished = 0;
-    cursor_open(&cursor, trace, KIND(STEP), &everything);
-    while (cursor_next(&cursor))
-        for (size_t row = 0; row < cursor.batch.rows; row++)
-            finished =
-                greater(finished, capped_sum(cursor.batch.columns[COLUMN_step_number][row], 1));
+    cursor_open(&cursor, trace, KIND(STEP) | KIND(ROLLUP), &everything);
+    while (cursor_next(&cursor)) {
+        const struct batch *batch = &cursor.batch;
+        const uint64_t *numbers = batch->kind == RECORD_STEP
+                                      ? batch->columns[COLUMN_step_number]
+                                      : batch->columns[COLUMN_rollup_last_step];
+        for (size_t row = 0; row < batch->rows; row++)
+            finished = greater(finished, capped_sum(numbers[row], 1));
+    }
     cursor_close(&cursor);
     return finished;
 }

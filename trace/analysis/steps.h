@@ -31,15 +31,25 @@ struct step_times {
     struct step_group_times groups[STEP_GROUPS]; // over all stages
     struct step_group_times stages[STAGE_LIMIT][STEP_GROUPS];
     uint64_t count, absurd, slow;
+    uint64_t rolled_up;              // of `count`
+    uint64_t undivided, bad_rollups; // left out: steps in roll-ups that the filters cut; roll-ups
     uint64_t sources[SOURCE_LIMIT];
     struct maybe peak_bytes;
 };
 
-typedef void step_visitor(void *context, const struct step_row *row);
+// Gets, in order, each step that has a record of its own.
+struct step_visitor {
+    void (*visit)(void *context, const struct step_row *row);
+    void *context;
+    bool counts_kernels;
+};
 
-// Adds the steps that start in the selection. A visitor gets each in order, with its GPU work.
+// For steps with these flags, in roll-ups.
+enum step_group steps_group_of(unsigned flags);
+
+// Adds the steps that start in the selection, each once. `visitor` may be NULL.
 void steps_read(struct step_times *times, struct trace *trace, const struct selection *selection,
-                step_visitor *visit, void *context);
+                const struct rollups *rollups, const struct step_visitor *visitor);
 void steps_merge(struct step_times *into, const struct step_times *from);
 void steps_free(struct step_times *times);
 

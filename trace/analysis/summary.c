@@ -109,7 +109,10 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
     read_events(summary, trace, selection, table);
     window_counts_finish(&summary->window_kernels);
     summary->totals.has_ranges |= summary->totals.ranges > 0;
-    steps_read(&summary->steps, trace, selection, NULL, NULL);
+    struct rollups rollups;
+    rollups_read(&rollups, trace);
+    steps_read(&summary->steps, trace, selection, &rollups, NULL);
+    rollups_free(&rollups);
     summary->memory = memory_read(trace, selection, &summary->steps);
 }
 

@@ -20,8 +20,8 @@ static const struct command commands[] = {
      "Lists the traced kernels by their total time on the GPU, over all selected ranks.",
      TAKES_READING | TAKES_TOP, command_kernels},
     {"steps", "[PATH] [options]", "step times",
-     "Gives percentiles of step time, for traced and untraced steps apart. JSON and CSV list every "
-     "step.",
+     "Gives percentiles, drift and outliers of step time over the whole run, apart by stage and "
+     "for traced and untraced steps. JSON and CSV list each step.",
      TAKES_READING, command_steps},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "

@@ -2,19 +2,30 @@
 #include "trace/cli/reading.h"
 #include "trace/export/render.h"
 
-static void write_step(void *context, const struct step_row *row) {
-    struct reading *reading = context;
-    render_step(&reading->sheet, reading->trace, row);
+struct listing {
+    struct reading *reading;
+    struct trends *trends;
+};
+
+static void take_step(void *context, const struct step_row *row) {
+    const struct listing *listing = context;
+    struct reading *reading = listing->reading;
+    trends_add_step(listing->trends, row, reading->trace->rank);
+    if (reading->sheet.format != SHEET_TEXT)
+        render_step(&reading->sheet, reading->trace, row);
 }
 
-static void read_process(struct reading *reading, struct step_times *times) {
-    if (reading->sheet.format == SHEET_TEXT) {
-        steps_read(times, reading->trace, &reading->selection, NULL, NULL);
-    } else {
+static void read_process(struct reading *reading, struct step_times *times, struct trends *trends) {
+    bool listed = reading->sheet.format != SHEET_TEXT;
+    struct step_visitor visitor = {take_step, &(struct listing){reading, trends}, listed};
+    struct rollups rollups;
+    rollups_read(&rollups, reading->trace);
+    trends_add_rollups(trends, &reading->selection, &rollups);
+    if (listed)
         render_steps_begin(&reading->sheet, reading->trace);
-        steps_read(times, reading->trace, &reading->selection, write_step, reading);
-        render_steps_end(&reading->sheet, reading->trace, times);
-    }
+    steps_read(times, reading->trace, &reading->selection, &rollups, &visitor);
+    render_steps_end(&reading->sheet, &reading->selection, times, &rollups, trends);
+    rollups_free(&rollups);
     notes_on_health(&reading->own_notes, reading->trace);
     notes_on_steps(&reading->own_notes, reading->trace, times);
 }
@@ -22,18 +33,25 @@ static void read_process(struct reading *reading, struct step_times *times) {
 int command_steps(const struct options *options) {
     struct reading reading;
     struct step_times all = {0};
+    struct trends all_trends = {0};
     reading_start(&reading, options);
     sheet_begin(&reading.sheet, &reading.run, "ranks");
     while (reading_next(&reading)) {
         struct step_times times = {0};
-        read_process(&reading, &times);
+        struct trends trends = {0};
+        read_process(&reading, &times, &trends);
+        trends_merge(&all_trends, &trends);
+        trends_free(&trends);
         steps_merge(&all, &times);
         steps_free(&times);
     }
-    if (options->sheet_format == SHEET_TEXT && all.count > all.absurd)
+    if (options->sheet_format == SHEET_TEXT && all.count > all.absurd) {
         render_step_table(stdout, &all, reading.run.processes.count, true);
+        render_trend_tables(stdout, &all_trends, reading.run.processes.count);
+    }
     sheet_end(&reading.sheet, &reading.run, &reading.notes);
     steps_free(&all);
+    trends_free(&all_trends);
     reading_stop(&reading);
     return STATUS_DONE;
 }

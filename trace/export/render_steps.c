@@ -14,6 +14,10 @@ static const struct {
     [STEPS_PARTLY_TRACED] = {"partly_traced", "partly traced"},
 };
 
+const char *render_group_label(enum step_group group) {
+    return groups[group].label;
+}
+
 static struct maybe pid_of(const struct trace *trace) {
     return text_number(catalog_meta(&trace->catalog, "pid"));
 }
@@ -59,15 +63,18 @@ void render_steps_begin(struct sheet *sheet, const struct trace *trace) {
     json_list(&sheet->json, "steps");
 }
 
-void render_steps_end(struct sheet *sheet, const struct trace *trace, struct step_times *times) {
+void render_steps_end(struct sheet *sheet, const struct selection *selection,
+                      struct step_times *times, const struct rollups *rollups,
+                      struct trends *trends) {
     if (sheet->format != SHEET_JSON)
         return;
     json_end_list(&sheet->json);
+    render_trends(sheet, selection, rollups, trends);
     json_string(&sheet->json, "source", words_step_source(steps_source(times)).key);
     json_object(&sheet->json, "statistics");
     render_step_statistics(&sheet->json, times);
     json_end_object(&sheet->json);
-    json_flag(&sheet->json, "complete", trace_is_complete(trace));
+    json_flag(&sheet->json, "complete", trace_is_complete(selection->trace));
     sheet_end_row(sheet);
 }
 
@@ -81,13 +88,7 @@ static uint64_t count_of(const struct step_group_times times[STEP_GROUPS]) {
 static void write_groups(struct json *json, struct step_group_times times[STEP_GROUPS]) {
     for (size_t i = 0; i < STEP_GROUPS; i++) {
         struct spread spread = distribution_spread(&times[i].durations_ns);
-        const struct field fields[] = {
-            NUMBER_FIELD("count", spread.count),       MAYBE_FIELD("total_ns", spread.total),
-            MAYBE_FIELD("mean_ns", spread.mean),       MAYBE_FIELD("min_ns", spread.least),
-            MAYBE_FIELD("median_ns", spread.median),   MAYBE_FIELD("p90_ns", spread.p90),
-            MAYBE_FIELD("p99_ns", spread.p99),         MAYBE_FIELD("max_ns", spread.most),
-            FLAG_FIELD("estimated", spread.estimated),
-        };
+        const struct field fields[] = {SPREAD_FIELDS(spread)};
         json_object(json, groups[i].key);
         sheet_json_fields(json, fields, COUNT_OF(fields));
         json_end_object(json);
@@ -96,6 +97,8 @@ static void write_groups(struct json *json, struct step_group_times times[STEP_G
 
 void render_step_statistics(struct json *json, struct step_times *times) {
     json_number(json, "count", times->count);
+    json_number(json, "rolled_up", times->rolled_up);
+    json_number(json, "left_out", times->undivided);
     write_groups(json, times->groups);
     json_object(json, "stages");
     for (enum stage stage = STAGE_PREFILL; stage < STAGE_LIMIT; stage++) {
@@ -109,13 +112,15 @@ void render_step_statistics(struct json *json, struct step_times *times) {
     json_end_object(json);
 }
 
-static void print_spread(FILE *out, const char *label, struct spread spread) {
-    fprintf(out, "  %-13s %10s %8s %8s %8s %8s %8s %8s\n", label, words_count(spread.count).text,
-            words_time(spread.median.value).text, words_time(spread.mean.value).text,
-            words_time(spread.least.value).text, words_time(spread.p90.value).text,
-            words_time(spread.p99.value).text, words_time(spread.most.value).text);
+// A count of many digits takes its room from the label's.
+static void print_spread(FILE *out, const char *label, struct spread spread, bool rolled_up) {
+    fprintf(out, "  %s %*s %8s %8s %8s %8s %8s %8s\n", label, 23 - (int)strlen(label),
+            words_count(spread.count).text, words_time(spread.median.value).text,
+            words_time(spread.mean.value).text, words_time(spread.least.value).text,
+            words_time(spread.p90.value).text, words_time(spread.p99.value).text,
+            words_time(spread.most.value).text);
     if (spread.estimated)
-        fputs("    (percentiles of so many steps are estimates, within 0.4%)\n", out);
+        fprintf(out, "    (the percentiles are estimates, within %s)\n", rolled_up ? "2%" : "0.4%");
 }
 
 static void print_stage(FILE *out, const struct step_times *times, enum stage stage) {
@@ -143,9 +148,6 @@ static void print_depth(FILE *out, const struct step_times *times, size_t proces
             if (times->stages[stage][i].durations_ns.count)
                 print_mean_step(out, groups[i].label, &times->stages[stage][i], processes);
     }
-    fputs("\nTracing slows a step, so traced and untraced steps are kept apart. Step 0 holds\n"
-          "the job's start-up. --json and --csv give every step.\n",
-          out);
 }
 
 static void print_sources(FILE *out, const struct step_times *times) {
@@ -171,7 +173,8 @@ void render_step_table(FILE *out, struct step_times *times, size_t processes, bo
         for (size_t i = 0; i < STEP_GROUPS; i++)
             if (times->stages[stage][i].durations_ns.count)
                 print_spread(out, groups[i].label,
-                             distribution_spread(&times->stages[stage][i].durations_ns));
+                             distribution_spread(&times->stages[stage][i].durations_ns),
+                             times->rolled_up);
     }
     print_sources(out, times);
     if (in_depth)

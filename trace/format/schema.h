@@ -25,6 +25,7 @@ enum chunk_class {
     CHUNK_SAMPLES = 5,
     CHUNK_LEDGER = 6,
     CHUNK_END = 7, // a trace is complete only if its last chunk is of this class
+    CHUNK_HISTORY = 8,
     CHUNK_CLASS_LIMIT
 };
 
@@ -48,7 +49,8 @@ enum chunk_class {
     K(16, MEMORY, memory, CHUNK_SAMPLES)      \
     K(17, LIVE, live, CHUNK_LEDGER)           \
     K(18, END, end, CHUNK_END)                \
-    K(19, GAP, gap, CHUNK_CATALOG)
+    K(19, GAP, gap, CHUNK_CATALOG)            \
+    K(20, ROLLUP, rollup, CHUNK_HISTORY)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
 // Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; TEXT, inline bytes.
@@ -231,6 +233,31 @@ enum chunk_class {
 
 // CUPTI was left to another profiler, so no GPU work is recorded. end_ns is 0 while that lasts.
 #define GAP_FIELDS(F, k) F(k, U64, start_ns, TIME) F(k, U64, end_ns, SLOW)
+
+// A segment begins with a listing, in one chunk, of all steps that start before `until_ns`. Each is
+// in one bucket, with others of its stage and of its `flags` (STEP_TRACED or STEP_SLOWED); `slow`
+// counts STEP_SLOW. `sources` and `histogram` are as in trace/common/tally.h. A row with a
+// `usual_ns` is no bucket, but repeats one step that was an outlier.
+#define ROLLUP_FIELDS(F, k)      \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U64, until_ns, SLOW)    \
+    F(k, U64, first_step, ANY)   \
+    F(k, U64, last_step, ANY)    \
+    F(k, U64, count, ANY)        \
+    F(k, U64, total_ns, ANY)     \
+    F(k, U64, min_ns, ANY)       \
+    F(k, U64, max_ns, ANY)       \
+    F(k, U64, slowest_step, ANY) \
+    F(k, U64, launches, ANY)     \
+    F(k, U64, sync_ns, ANY)      \
+    F(k, U64, peak_bytes, SLOW)  \
+    F(k, U64, slow, ANY)         \
+    F(k, U64, usual_ns, ANY)     \
+    F(k, U8, flags, ANY)         \
+    F(k, U8, stage, ANY)         \
+    F(k, TEXT, sources, ANY)     \
+    F(k, TEXT, histogram, ANY)
 
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
 
