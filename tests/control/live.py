@@ -1,5 +1,9 @@
 """Jobs that run until a test ends them, and the commands that talk to them."""
 
+import subprocess
+
+import pytest
+
 from tests.paths import BUILD
 from tests.scenarios.harness import eventually
 
@@ -45,3 +49,11 @@ def await_status(job, key, values):
 def traced_steps(job):
     ranks = job.json("steps")["ranks"]
     return [[step["step"] for step in rank["steps"] if step["traced"]] for rank in ranks]
+
+
+def as_pid_1():
+    """What to put before a command to have it run as the first process of a container."""
+    words = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child"]
+    if subprocess.run([*words, "true"], capture_output=True).returncode:
+        pytest.skip("this user cannot make a pid namespace")
+    return words

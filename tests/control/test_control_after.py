@@ -3,18 +3,17 @@
 import gzip
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.control.live import as_pid_1
 from tests.scenarios.harness import SHIM, eventually
 
 TEN_STEPS = "init repeat 10 [ launch a 3 sync ]"
 UNTIL_DONE = "until [ -e done ]; do sleep 0.05; done"
 LOOP = "init until-file end [ launch a 3 sync sleep 5 ]"
-AS_PID_1 = ["unshare", "--user", "--map-root-user", "--pid", "--fork", "--kill-child"]
 
 
 def lines(path, count=1):
@@ -72,7 +71,7 @@ def test_the_command_inherits_nothing_that_it_should_not(job):
     command = [sys.executable, Path(__file__).with_name("parent.py")]
     preload = [SHIM, "libm.so.6"]
     running = job.start_command(command, preload=preload, time="+100ms", then=then, KEPT="a b")
-    masks = dict(line.split(":\t") for line in lines(job.folder / "signals", 6))
+    masks = dict(line.split(":\t") for line in lines(job.folder / "signals", 5))
     running.finish()
     assert int(masks["SigBlk"], 16) == int(masks["SigIgn"], 16) == 0
     variables = lines(job.folder / "env")
@@ -84,9 +83,7 @@ def test_the_command_inherits_nothing_that_it_should_not(job):
 
 @pytest.mark.parametrize("role", ["plain", "subreaper", "pid 1"])
 def test_the_job_sees_no_child_and_is_left_no_zombie(job, role):
-    wrapper = AS_PID_1 if role == "pid 1" else []
-    if wrapper and subprocess.run([*wrapper, "true"], capture_output=True).returncode:
-        pytest.skip("this user cannot make a pid namespace")
+    wrapper = as_pid_1() if role == "pid 1" else []
     command = [*wrapper, sys.executable, Path(__file__).with_name("parent.py"), role]
     orphan = f"( ({UNTIL_DONE}; echo >>ended) & ); echo >>started"
     running = job.start_command(command, time="+100ms", then=orphan)
@@ -176,3 +173,17 @@ def test_an_export_that_cannot_be_made_gets_one_warning(job, has_command, words)
     wait_for_notice(job, words)
     (warning,) = end(job, running).warnings
     assert words in warning
+
+
+def test_pid_1_warns_that_its_exit_ends_the_commands(job):
+    command = [*as_pid_1(), *job.script(TEN_STEPS)]
+    (warning,) = job.run_command(command, capture="all", then=UNTIL_DONE).warnings
+    assert "pid 1" in warning
+
+
+def test_a_program_that_the_job_becomes_inherits_no_child(job):
+    program = ["init", "launch", "a", "1", "exec", "execv", "echo became; read line"]
+    running = job.start(program, capture="all", export="chrome", run_id="r")
+    running.expect("became")
+    assert descendants(running.process.pid) == []
+    assert exported_kernels(job.out / "r-TP-0.trace.json.gz") == 1

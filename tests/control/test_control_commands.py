@@ -10,6 +10,7 @@ from tests.control.live import (
     KERNELS_A_STEP,
     LOOP,
     STEP,
+    as_pid_1,
     await_status,
     begin,
     end,
@@ -217,3 +218,20 @@ def test_wrong_use_is_named(job, options, words):
     said = tell(job, "start", *options, status=2)[1]
     assert options[0] in said
     assert words in said
+
+
+def test_a_job_in_a_container_is_reached_from_outside(job):
+    running = job.start_command([*as_pid_1(), *job.script(LOOP)], capture="watch", step_on="sync")
+    eventually(lambda: b"running" in job.ask("status").stdout, "it answers")
+    assert status(job, "pid") == [1]
+    tell(job, "start", "--steps", "+2", "--wait")
+    assert job.kernels() == {"a": 2 * KERNELS_A_STEP}
+    end(job, running)
+
+
+def test_a_rank_that_only_watches_can_still_be_asked(job):
+    running = launch(job, RANK=1, ranks="0", step_on="auto")
+    eventually(lambda: status(job, "steps")[0], "it has found steps")
+    tell(job, "start", "--steps", "+2", "--wait")
+    assert job.kernels() == {"a": 2 * KERNELS_A_STEP}
+    end(job, running)
