@@ -226,24 +226,41 @@ static bool let_go(bool dismiss) {
     return in_the_way;
 }
 
-void after_exit(const char *trace_path) {
-    if (!setup.environment)
-        return;
-    int is_subreaper = 0;
-    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
-    pthread_mutex_lock(&lock);
-    if (can_export())
-        add_task(NULL, trace_path);
-    start_lane(LANES + 1);
+// Starts what is queued, so that it can go on without the job. Returns whether anything is running.
+static bool start_the_rest(void) {
     bool unfinished = false;
+    pthread_mutex_lock(&lock);
+    start_lane(LANES + 1);
     for (const struct lane *lane = lanes; lane <= lanes + LANES; lane++)
         unfinished |= lane->busy;
     pthread_mutex_unlock(&lock);
-    if (unfinished && identity.pid == 1)
-        WARN_ONCE("the job is pid 1, so its exit cuts short %s; run it under a script that "
-                  "outlives it, or use the trace afterwards",
-                  setting_name());
+    return unfinished;
+}
+
+// A job that adopts orphans would get a dismissed keeper's.
+static void leave_commands(void) {
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
     uint64_t deadline_ns = clock_now_ns() + LAUNCH_WAIT_NS;
     while (let_go(!is_subreaper && identity.pid != 1) && clock_now_ns() < deadline_ns)
         bell_sleep(200 * MICROSECOND);
+}
+
+void after_exit(const char *trace_path) {
+    if (!setup.environment)
+        return;
+    pthread_mutex_lock(&lock);
+    if (can_export())
+        add_task(NULL, trace_path);
+    pthread_mutex_unlock(&lock);
+    if (start_the_rest() && identity.pid == 1)
+        WARN_ONCE("the job is pid 1, so its exit cuts short %s; run it under a script that "
+                  "outlives it, or use the trace afterwards",
+                  setting_name());
+    leave_commands();
+}
+
+void after_exec(void) {
+    if (setup.environment && start_the_rest())
+        leave_commands();
 }

@@ -15,4 +15,7 @@ void after_window(const struct record_window *window, const char *trace_path);
 // about a millisecond and is given up after half a second, but never for it to finish.
 void after_exit(const char *trace_path);
 
+// The flush thread, before an exec, which may fail. The same, but with no export of the whole.
+void after_exec(void);
+
 #endif

@@ -1,5 +1,6 @@
 #include "collector/output.h"
 
+#include "collector/after.h"
 #include "collector/catalog.h"
 #include "collector/clock.h"
 #include "collector/disk.h"
@@ -129,6 +130,8 @@ void output_end(enum end_reason reason) {
     if (reason != END_EXEC)
         disk_announce_exit();
     disk_wait_until_idle();
+    if (reason == END_EXEC)
+        after_exec();
 }
 
 void output_resume(void) {

@@ -182,8 +182,9 @@ def test_pid_1_warns_that_its_exit_ends_the_commands(job):
 
 
 def test_a_program_that_the_job_becomes_inherits_no_child(job):
-    program = ["init", "launch", "a", "1", "exec", "execv", "echo became; read line"]
-    running = job.start(program, capture="all", export="chrome", run_id="r")
+    program = "init until-file started [ sleep 5 ] exec execv 'echo became; read line'"
+    running = job.start(program, time="+100ms", then=f"echo >started; {UNTIL_DONE}; echo >ended")
     running.expect("became")
     assert descendants(running.process.pid) == []
-    assert exported_kernels(job.out / "r-TP-0.trace.json.gz") == 1
+    (job.folder / "done").touch()
+    lines(job.folder / "ended")

@@ -230,7 +230,7 @@ def test_a_job_in_a_container_is_reached_from_outside(job):
 
 
 def test_a_rank_that_only_watches_can_still_be_asked(job):
-    running = launch(job, RANK=1, ranks="0", step_on="auto")
+    running = launch(job, RANK=1, ranks="0")
     eventually(lambda: status(job, "steps")[0], "it has found steps")
     tell(job, "start", "--steps", "+2", "--wait")
     assert job.kernels() == {"a": 2 * KERNELS_A_STEP}
