@@ -108,7 +108,7 @@ def test_under_an_injected_profiler_we_record_all_but_gpu_work(job):
 @pytest.mark.parametrize("local_rank", [0, 1])
 @pytest.mark.parametrize("rule", ["auto", "api"])
 def test_our_windows_drive_an_outside_profiler_on_each_nodes_first_rank(job, local_rank, rule):
-    step = "say-time from launch a 10 sync say-time to sleep 20 step"
+    step = "launch a 10 sync sleep 20 step"
     rank = {"RANK": 2 + local_rank, "LOCAL_RANK": local_rank, "WORLD_SIZE": 4}
     settings = {"drive": 1, "steps": "30+3", "step_on": rule}
     outcome = job.run(f"init repeat 45 [ {step} ]", **settings, **rank, **INJECTED)
@@ -118,8 +118,8 @@ def test_our_windows_drive_an_outside_profiler_on_each_nodes_first_rank(job, loc
         assert regions == []
     else:
         ((start, end),) = regions
-        assert outcome.said("to")[0] < start < outcome.said("from")[30]
-        assert outcome.said("to")[32] < end
+        assert start == 300
+        assert end >= 330
     assert job.whole_report()["kernels"]["count"] is None
 
 

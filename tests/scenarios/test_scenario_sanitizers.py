@@ -8,6 +8,7 @@ import pytest
 from tests.paths import BUILD
 from tests.scenarios.harness import MIB, window_kernels
 from tests.scenarios.test_scenario_ledger import HOST_KINDS, OWNED_KINDS, UNOWNED_KINDS
+from tests.scenarios.test_scenario_profilers import their_session
 
 BUSY = (
     "range r [ launch noise 3 copy 64 alloc 0 plain 4096 free 0 ] "
@@ -56,6 +57,31 @@ def test_many_threads_make_edges_at_once(job, settings):
     assert report["launches"]["total"] == 1800
     assert sum(window_kernels(report)) == report["launches"]["count"] > 0
     assert [step["step"] for step in steps] == list(range(len(steps))) != []
+
+
+@pytest.mark.parametrize("name", ["tsan", "asan"])
+def test_steps_and_stages_are_found_and_cut_beside_busy_threads(job, name):
+    loaders = "background 2 [ copy 64 alloc 0 plain 4096 free 0 usleep 500 ]"
+    steps = " ".join(
+        f"range 'step[{mode} bs=1]' [ stamp 100 launch a 3 sync ]"
+        for mode in ("EXTEND", "DECODE", "DECODE")
+    )
+    program = f"init mark plain first {loaders} repeat 40 [ {steps} ] join"
+    settings = {"steps": "100+2", "stages": "prefill:2,decode:3", "flush": "5ms"}
+    job.run(program, preload=sanitized(job, name), **settings)
+    assert job.stamps() == [0, 1, 2, 3, 4, 100, 101]
+
+
+@pytest.mark.parametrize("name", ["tsan", "asan"])
+def test_cupti_changes_hands_under_busy_threads(job, name):
+    session = their_session("subscribes", "dlsym", "launch theirs 10")
+    turn = f"wait recording launch ours 10 sync {session}"
+    program = f"init mark plain first background 2 [ {BUSY} ] repeat 3 [ {turn} ] join"
+    running = job.follow(program, preload=sanitized(job, name), capture="all", flush="5ms")
+    for _ in range(3):
+        running.hold_for_cupti("recording")
+    assert min(running.finish().said("their-kernels")) >= 10
+    assert (job.kernels()["ours"], len(job.whole_report()["gaps"])) == (30, 3)
 
 
 @pytest.mark.parametrize("name", ["tsan", "asan"])

@@ -31,9 +31,9 @@ static CUpti_SubscriberHandle subscriber;
 static _Atomic uint64_t started_ns;
 static atomic_ulong kernels, launches;
 
-static uint64_t read_clock(clockid_t clock) {
+static uint64_t wall_ns(void) {
     struct timespec now;
-    clock_gettime(clock, &now);
+    clock_gettime(CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
 }
 
@@ -46,7 +46,7 @@ static void lend(uint8_t **buffer, size_t *size_bytes, size_t *record_limit) {
 // CUPTI's own clock is the wall clock: a record is of no use if it is still on someone else's.
 static bool is_timed(const CUpti_ActivityKernel10 *kernel) {
     return started_ns - SECOND_NS < kernel->start && kernel->start <= kernel->end &&
-           kernel->end < read_clock(CLOCK_REALTIME) + SECOND_NS;
+           kernel->end < wall_ns() + SECOND_NS;
 }
 
 static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size_bytes,
@@ -62,6 +62,7 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
     free(buffer);
 }
 
+// Says after how many launches the job started or stopped profiling.
 static void hear(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
     (void)unused;
     if (domain != CUPTI_CB_DOMAIN_DRIVER_API ||
@@ -70,8 +71,8 @@ static void hear(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
     if (id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel)
         launches++;
     else
-        printf("%s %llu\n", id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart ? "started" : "stopped",
-               (unsigned long long)read_clock(CLOCK_MONOTONIC));
+        printf("%s %lu\n", id == CUPTI_DRIVER_TRACE_CBID_cuProfilerStart ? "started" : "stopped",
+               atomic_load(&launches));
 }
 
 static void listen_to(CUpti_CallbackId id) {
@@ -84,7 +85,7 @@ EXPORT void subscribe(void) {
 }
 
 EXPORT void record(void) {
-    started_ns = read_clock(CLOCK_REALTIME);
+    started_ns = wall_ns();
     CHECK(CUPTI(ActivityRegisterCallbacks)(lend, take_back));
     CHECK(CUPTI(ActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
 }
