@@ -77,6 +77,27 @@ def test_our_queued_work_is_saved_before_the_hand_over(job, style):
     assert "another profiler" in " ".join(job.ask("report").stdout.decode().split())
 
 
+def test_a_gpu_that_stays_busy_does_not_spoil_their_session(job):
+    # Longer than the shim waits for an idle GPU, so CUPTI is handed over still attached.
+    session = their_session("subscribes", "link", "launch theirs 100")
+    outcome = job.run(f"init {LOAD} launch ours 5 spin 2500000 {session}")
+    assert_they_got(outcome, "subscribes", [100])
+    assert job.kernels()["ours"] == 5
+
+
+@pytest.mark.parametrize("pause", ["", "wait detached"], ids=["at once", "after we detached"])
+def test_a_profiler_that_registers_its_buffers_only_once_works_again(job, pause):
+    first = their_session("buffers only", "link", "launch theirs 100")
+    second = f"call {JOBS}/profiler-link.so enable launch theirs 200 sync"
+    ours = f"start launch ours 5 stop sync {pause}"
+    program = f"init {LOAD} {first} {ours} {second} {their_end('buffers only')}"
+    running = job.follow(program, capture="profiler-api")
+    if pause:
+        running.hold_for_cupti("detached")
+    assert_they_got(running.finish(), "buffers only", [100, 200])
+    assert job.kernels() == {"ours": 5}
+
+
 @pytest.mark.parametrize("style", STYLES)
 def test_a_profiler_that_starts_before_cuda_is_left_alone(job, style):
     theirs = f"{their_start(style)} init {LOAD} launch theirs 100 sync {their_end(style)}"

@@ -84,10 +84,14 @@ EXPORT void subscribe(void) {
     listen_to(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
 }
 
-EXPORT void record(void) {
+EXPORT void enable(void) {
     started_ns = wall_ns();
-    CHECK(CUPTI(ActivityRegisterCallbacks)(lend, take_back));
     CHECK(CUPTI(ActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+}
+
+EXPORT void record(void) {
+    CHECK(CUPTI(ActivityRegisterCallbacks)(lend, take_back));
+    enable();
 }
 
 static void flush_and_report(void) {
