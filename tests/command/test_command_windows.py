@@ -223,3 +223,13 @@ def test_missed_step_events_are_told_and_are_no_lost_records(tmp_path):
     rank = report(trace.end().write().path)
     assert (rank["lost"], rank["lost_by_cause"]["step_events"]) == (0, 7)
     assert "steps may be miscounted" in rank["notes"][0]
+
+
+def test_a_call_that_was_only_watched_is_exported_with_no_length(tmp_path):
+    trace = Trace(tmp_path)
+    trace.window(0, MS, 0, t.SLOW_STEP, t.NO_GPU)
+    trace.call(5, "watched", duration=0, correlation=0, flags=8)
+    trace.call(9, "timed", correlation=0)
+    exported = gpushim("export", trace.end().write().path, "-f", "chrome", "-o", "-").stdout
+    phases = {event["name"]: event["ph"] for event in json.loads(exported)["traceEvents"]}
+    assert (phases["watched"], phases["timed"]) == ("i", "X")

@@ -22,6 +22,7 @@ def test_step_history_outlives_its_segment(job, limit_kib, capture, count):
     assert [step["step"] for step in steps] == list(range(rolled_up, count))
     assert rank["statistics"]["count"] == count
     assert sum(row["launches"] for row in steps + rollups) == 40 * count
+    assert {step["kernels"] for step in steps} - {None} == ({40} if capture == "all" else set())
     (planted,) = (row for row in rank["outliers"] if row["step"] == 50)
     assert planted["duration_ns"] >= 10**9 and planted["launches"] == 40
     verdict = job.verdict()

@@ -45,7 +45,11 @@ bool coverage_has_gpu(const struct catalog *catalog, const struct window *window
     return false;
 }
 
-bool coverage_had_cupti(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns) {
+// Each segment begins by reading the clock, and work from before that may be in the one before it.
+bool coverage_has_kernels(const struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
+    const struct catalog *catalog = &trace->catalog;
+    if (trace->health.dropped_segments && from_ns < catalog->clock.time_ns)
+        return false;
     return times_cover(&catalog->windows.gpu_times, from_ns, from_ns) &&
            !times_meet(&catalog->windows.gaps, from_ns, to_ns);
 }

@@ -19,8 +19,8 @@ struct coverage coverage_of(const struct selection *selection);
 bool coverage_includes(const struct selection *selection, const struct window *window);
 bool coverage_has_gpu(const struct catalog *catalog, const struct window *window);
 
-// Whether the kernels of the calls in [from_ns, to_ns), a time that was traced, were recorded.
-bool coverage_had_cupti(const struct catalog *catalog, uint64_t from_ns, uint64_t to_ns);
+// Whether the kernels of the calls in [from_ns, to_ns), a time that was traced, are all here.
+bool coverage_has_kernels(const struct trace *trace, uint64_t from_ns, uint64_t to_ns);
 
 // From CUDA's start to the trace's end or last record.
 struct maybe coverage_life_ns(const struct trace *trace);

@@ -33,12 +33,13 @@ static enum step_source source_of_rule(const struct catalog *catalog) {
     return SOURCE_NONE;
 }
 
-static struct step_row row_of(const struct catalog *catalog, const struct event *event,
+static struct step_row row_of(const struct trace *trace, const struct event *event,
                               enum step_source by_rule) {
+    const struct catalog *catalog = &trace->catalog;
     const struct record_step *step = &event->record.step;
     bool timed = event->timing == TIMING_GOOD;
     bool gpu = timed && step->flags & STEP_TRACED &&
-               coverage_had_cupti(catalog, step->start_ns, step->start_ns + step->duration_ns);
+               coverage_has_kernels(trace, step->start_ns, step->start_ns + step->duration_ns);
     return (struct step_row){
         .number = step->number,
         .start_ns = step->start_ns,
@@ -185,7 +186,7 @@ void steps_read(struct step_times *times, struct trace *trace, const struct sele
         // This happens where the oldest segment's listing is damaged, and a later one serves.
         if (event->record.step.start_ns < rollups->until_ns)
             continue;
-        struct step_row row = row_of(&trace->catalog, event, by_rule);
+        struct step_row row = row_of(trace, event, by_rule);
         add_step(times, &row, trace->rank);
         if (!visitor)
             continue;

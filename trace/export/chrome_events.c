@@ -86,7 +86,8 @@ static void write_call(struct chrome_process *process, const struct record_call 
     bool is_driver = strncmp(head.name, "\"cu", 3) == 0 && strncmp(head.name, "\"cuda", 5) != 0;
     head.category = is_driver ? QUOTED("cuda_driver") : QUOTED("cuda_runtime");
     uint64_t link = link_of(process, call->correlation);
-    struct json *json = open_slice(process, head, known(call->duration_ns));
+    struct json *json =
+        open_slice(process, head, known_if(!(call->flags & CALL_UNTIMED), call->duration_ns));
     if (link)
         json_number(json, "correlation", link);
     else if (call->name)
