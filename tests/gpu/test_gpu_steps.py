@@ -1,7 +1,6 @@
 """Steps, stages and their windows in jobs with no marks, judged by each job's own log."""
 
 import json
-import subprocess
 import time
 
 import pytest
@@ -10,7 +9,6 @@ from tests.gpu.harness import assert_same_counts, free_port, module
 from tests.gpu.loops.catalog import SETS, VARIABLES, command
 from tests.gpu.loops.judge import Judgement, logged_number
 from tests.gpu.loops.known_misses import KNOWN_MISSES
-from tests.paths import BUILD
 
 pytestmark = [pytest.mark.gpu, pytest.mark.framework, pytest.mark.timeout(180)]
 
@@ -114,10 +112,8 @@ def test_start_traces_the_next_steps_of_a_running_job(jobs, figure):
     job = jobs.shimmed(loop("endless"), capture="watch")
     job.await_file("running")
     asked_ns = time.monotonic_ns()
-    words = [BUILD / "gpushim", "start", job.traces, "--steps", "+5", "--wait"]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=40)
+    paths = job.ask_now("start", "--steps", "+5", "--wait")
     answered_ns = time.monotonic_ns()
-    assert done.returncode == 0, done.stderr
     rows = json.loads(job.ask_now("kernels", "--json"))["kernels"]
     at_once = sum(row["count"] for row in rows)
     assert job.process.poll() is None, "the job ended by itself"
@@ -131,24 +127,31 @@ def test_start_traces_the_next_steps_of_a_running_job(jobs, figure):
         f"torch.profiler {sum(theirs.values())}"
     )
     (trace,) = job.traces.glob("*.gpushim")
-    assert trace.name in done.stdout
+    assert trace.name in paths
     assert len(steps) == 5 and numbers == [steps[0]["step"] + offset for offset in range(5)]
     assert all(asked_ns < step["start_ns"] < answered_ns for step in steps)
     assert at_once == sum(theirs.values())
     assert_same_counts(job.counts(), theirs)
 
 
-@pytest.mark.parametrize("rule", ["auto", "graph"])
-def test_window_sees_into_a_graph_that_is_older_than_it(jobs, figure, rule):
-    job = jobs.shimmed(loop("old_graph"), steps="50-54", step_on=rule, log="debug")
+@pytest.mark.parametrize(("rule", "way"), [("auto", "set"), ("graph", "set"), ("auto", "asked")])
+def test_window_sees_into_a_graph_that_is_older_than_it(jobs, figure, rule, way):
+    """For a window that is set, CUPTI is there for the capture, leaves and comes back. For one that
+    is asked for later, it never saw the capture."""
+    settings = {"steps": "50-54"} if way == "set" else {"capture": "watch"}
+    job = jobs.shimmed(loop("old_graph"), step_on=rule, log="debug", **settings)
+    if way == "asked":
+        job.await_file("captured")
+        job.ask_now("start", "--steps", "50-54")
     counts, log = job.counts(), job.read("log.json")
     numbers = [logged_number(log, step) for step in traced(found_steps(job))]
+    attachments = job.errors().count("CUPTI is recording")
     figure(
-        f"unmarked: graph from step 0, steps 50-54 on {rule}: the job's {numbers}; "
-        f"{sum(counts.values())} kernels of 55; CUPTI attached "
-        f"{job.errors().count('CUPTI is recording')} times"
+        f"unmarked: graph from step 0, steps 50-54 {way} on {rule}: the job's {numbers}; "
+        f"{sum(counts.values())} kernels of 55; attachments of CUPTI: {attachments}"
     )
     assert job.result() == {"total": 600}
     assert numbers == [50, 51, 52, 53, 54]
     assert sorted(counts.values()) == [5, 50]
     assert_whole(*job.report()["windows"], 5)
+    assert way == "asked" or attachments > 1, "CUPTI stayed attached from the capture on"

@@ -36,7 +36,7 @@ def jax_session(counts):
     (path,) = folder.rglob("*.xplane.pb")
     for plane in jax.profiler.ProfileData.from_file(str(path)).planes:
         for line in plane.lines:
-            if plane.name.startswith("/device:GPU") and line.name.startswith("Stream"):
+            if plane.name.startswith("/device:GPU"):
                 names = (event.name for event in line.events)
                 counts.update(name for name in names if not name.startswith(("Memcpy", "Memset")))
 

@@ -49,6 +49,7 @@ def old_graph(log, device):
                     for _ in range(10):
                         values.add_(1)
                     values.abs_()
+                Path("captured").touch()
             time.sleep(0.04)
             log.closing()
             graph.replay()
