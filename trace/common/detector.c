@@ -1,16 +1,26 @@
+// Chooses among the sources of steps. A better one takes over at once; a lesser one only when the
+// better has plainly stopped.
 #include "trace/common/detector.h"
 
-#include "trace/common/detector_traits.h"
+#include "trace/common/detector_optimizer.h"
+#include "trace/common/detector_recurrence.h"
+
+// A cycle with a backward pass may be one part of a step, until so many have passed without update.
+enum { MOST_ACCUMULATED = 130 };
+
+#define IDLE_NS MILLISECONDS(100)
+#define SEARCH_IDLE_NS MILLISECONDS(500)
+#define FOREVER_NS UINT64_MAX
 
 struct detector {
-    const struct settings *settings;
-    step_handler *handle;
-    void *context;
-    struct found_step step;
-    uint64_t live_bytes;
-    unsigned traits;
-    bool replayed;
-    enum stage told;
+    enum step_rule rule;
+    bool by_edges; // nothing but EVENT_EDGE ends a step
+    uint64_t last_ns, launch_ns, busy_ns, range_end_ns;
+    uint64_t capture_place;
+    struct optimizer optimizer;
+    struct recurrence recurrence;
+    struct steps steps;
+    struct survey survey;
 };
 
 size_t detector_bytes(void) {
@@ -20,59 +30,163 @@ size_t detector_bytes(void) {
 struct detector *detector_init(void *memory, const struct settings *settings, uint64_t start_ns,
                                step_handler *handle, void *context) {
     struct detector *detector = memory;
-    *detector = (struct detector){
-        .settings = settings, .handle = handle, .context = context, .step.start_ns = start_ns};
+    detector->rule = settings->step_on;
+    detector->by_edges = detector->rule != STEP_ON_AUTO && detector->rule != STEP_ON_OPTIMIZER;
+    detector->last_ns = detector->steps.open.step.start_ns = start_ns;
+    struct stages *stages = &detector->steps.stages;
+    stages->settings = settings;
+    stages->handle = handle;
+    stages->context = context;
     return detector;
 }
 
-static enum stage stage_of(const struct detector *detector) {
-    const struct stage_rule *rules = detector->settings->stage_on;
-    if (detector->traits & TRAIT_PREFILL_RULE ||
-        (detector->replayed && rules[STAGE_PREFILL].kind == STAGE_ON_GRAPH))
-        return STAGE_PREFILL;
-    if (detector->traits & TRAIT_DECODE_RULE ||
-        (detector->replayed && rules[STAGE_DECODE].kind == STAGE_ON_GRAPH))
-        return STAGE_DECODE;
-    if (detector->told)
-        return detector->told;
-    return rules[STAGE_PREFILL].kind || rules[STAGE_DECODE].kind ? STAGE_UNKNOWN : STAGE_NONE;
+static bool is_provisional(const struct detector *detector) {
+    const struct steps *steps = &detector->steps;
+    return detector->recurrence.token && detector->recurrence.substance & TRAIT_BACKWARD &&
+           steps->traits & TRAIT_BACKWARD && !steps->stages.given &&
+           steps->stages.added < MOST_ACCUMULATED;
 }
 
-static void end_step(struct detector *detector, const struct step_event *edge) {
-    struct found_step *step = &detector->step;
-    step->number = edge->amount;
-    step->end_ns = edge->time_ns;
-    step->source = edge->identity;
-    step->stage = stage_of(detector);
-    detector->handle(detector->context, step);
-    *step = (struct found_step){.start_ns = edge->time_ns, .peak_bytes = detector->live_bytes};
-    detector->traits = 0;
-    detector->replayed = false;
+static void displace_recurrence(struct detector *detector) {
+    struct steps *steps = &detector->steps;
+    if (is_provisional(detector))
+        steps_take_back(steps);
+    else if (detector->recurrence.token)
+        recurrence_follow(&detector->recurrence, steps, FOREVER_NS);
+    recurrence_drop(&detector->recurrence, &steps->history);
+}
+
+static void end_by_edge(struct detector *detector, const struct step_event *edge) {
+    struct steps *steps = &detector->steps;
+    if (!detector->by_edges && (is_provisional(detector) || !steps->stages.given))
+        steps_take_back(steps);
+    detector->by_edges = true;
+    steps->open.step.number = edge->amount;
+    steps_end_at_time(steps, steps->history.end, edge->time_ns,
+                      edge->identity < SOURCE_LIMIT ? edge->identity : SOURCE_NONE);
+}
+
+// Not one that is idle, that holds earlier steps, or that holds just the optimizer's part of one.
+static bool is_step(const struct detector *detector, const struct step_event *range) {
+    const struct optimizer *optimizer = &detector->optimizer;
+    uint64_t start_ns = range->time_ns - range->span_ns;
+    if (!range->span_ns)
+        return detector->busy_ns > detector->range_end_ns;
+    if (detector->launch_ns <= start_ns || start_ns < detector->range_end_ns)
+        return false;
+    return !(optimizer->backward_ns > detector->range_end_ns && optimizer->backward_ns <= start_ns &&
+             optimizer->last_ns > start_ns);
+}
+
+static void end_by_range(struct detector *detector, const struct step_event *range) {
+    struct steps *steps = &detector->steps;
+    const struct history *history = &steps->history;
+    uint64_t start_ns = range->time_ns - range->span_ns;
+    if (is_provisional(detector))
+        steps_take_back(steps);
+    recurrence_drop(&detector->recurrence, history);
+    struct stretch pending = steps_pending(steps, history->end);
+    uint64_t start = pending.to - 1;
+    while (range->span_ns && start > pending.from &&
+           history_at(history, start - 1)->time_ns > start_ns)
+        start--;
+    bool is_kept = start > pending.from || pending.from == steps->done;
+    if (range->span_ns && start_ns >= steps->open.step.start_ns) {
+        if (is_kept)
+            steps_start_at(steps, start);
+        steps->open.step.start_ns = start_ns;
+    }
+    steps_end_at(steps, history->end, SOURCE_NVTX);
+    optimizer_yield(&detector->optimizer);
+    detector->range_end_ns = range->time_ns;
+}
+
+// Once steps have had updates, a cycle without them is evaluation, unless the whole step has gone
+// into a graph: one captured since the last update, in a job that replayed none before.
+static void search(struct detector *detector, enum urgency urgency, uint64_t now_ns) {
+    struct steps *steps = &detector->steps;
+    struct optimizer *optimizer = &detector->optimizer;
+    struct recurrence *recurrence = &detector->recurrence;
+    if (detector->rule != STEP_ON_AUTO || steps->source == SOURCE_NVTX)
+        return;
+    bool updates = steps->source == SOURCE_OPTIMIZER || optimizer->count > 1 ||
+                   (optimizer->count && optimizer->names_backward);
+    if (updates && (detector->capture_place <= optimizer->last_place ||
+                    (steps->source == SOURCE_OPTIMIZER && steps->traits & TRAIT_REPLAY)))
+        return;
+    if (!recurrence_is_due(recurrence, steps, urgency, now_ns))
+        return;
+    if (updates && history_traits(&steps->history, steps_pending(steps, steps->history.end)) &
+                       TRAIT_REPLAY)
+        optimizer_settle(optimizer, steps, &detector->survey, FOREVER_NS);
+    if (!recurrence_search(recurrence, steps, &detector->survey, urgency, updates))
+        return;
+    optimizer->count = 0;
+    recurrence_follow(recurrence, steps, now_ns - detector->last_ns);
+}
+
+static void settle(struct detector *detector, enum urgency urgency, uint64_t now_ns) {
+    struct steps *steps = &detector->steps;
+    uint64_t quiet_ns = now_ns - detector->last_ns;
+    if (detector->optimizer.count)
+        optimizer_settle(&detector->optimizer, steps, &detector->survey, quiet_ns);
+    if (detector->recurrence.token)
+        recurrence_follow(&detector->recurrence, steps, quiet_ns);
+    if (urgency != URGENCY_IDLE || quiet_ns >= SEARCH_IDLE_NS)
+        search(detector, urgency, now_ns);
+}
+
+static void notice(struct detector *detector, const struct step_event *event) {
+    const struct history *history = &detector->steps.history;
+    if (event->kind <= EVENT_GRAPH) {
+        detector->launch_ns = event->time_ns;
+        if (!(event->traits & TRAIT_FILLING))
+            detector->busy_ns = event->time_ns;
+        if (optimizer_feed(&detector->optimizer, history))
+            displace_recurrence(detector);
+    } else if (event->kind == EVENT_CAPTURE) {
+        detector->capture_place = history->end;
+    } else if (event->kind == EVENT_RANGE && event->traits & TRAIT_STEP &&
+               detector->rule == STEP_ON_AUTO && event->span_ns <= event->time_ns &&
+               is_step(detector, event)) {
+        end_by_range(detector, event);
+    }
 }
 
 void detector_feed(struct detector *detector, const struct step_event *event) {
-    struct found_step *step = &detector->step;
-    detector->traits |= event->traits;
-    detector->replayed |= event->kind == EVENT_GRAPH;
-    step->launches += event->kind == EVENT_LAUNCH || event->kind == EVENT_GRAPH;
-    if (event->kind == EVENT_SYNC)
-        step->sync_ns += event->span_ns;
-    if (event->kind == EVENT_MEMORY)
-        detector->live_bytes = event->amount;
-    if (detector->live_bytes > step->peak_bytes)
-        step->peak_bytes = detector->live_bytes;
-    if (event->kind == EVENT_STAGE && event->amount < STAGE_LIMIT)
-        detector->told = event->amount;
-    if (event->kind == EVENT_EDGE)
-        end_step(detector, event);
+    struct steps *steps = &detector->steps;
+    struct history *history = &steps->history;
+    detector->last_ns = event->time_ns;
+    if (event->kind == EVENT_EDGE) {
+        end_by_edge(detector, event);
+    } else {
+        if (history->end - steps->counted == HISTORY_ENTRIES)
+            steps_count_to(steps, steps->counted + 1);
+        const struct entry *entry = history_add(history, event);
+        if (event->kind == EVENT_RANGE)
+            stages_mark(&steps->stages, entry);
+        if (!detector->by_edges) {
+            notice(detector, event);
+            settle(detector, URGENCY_NONE, event->time_ns);
+        }
+    }
+    if (steps->stages.given < steps->stages.added && (detector->by_edges || !is_provisional(detector)))
+        stages_release(&steps->stages, RELEASE_SURE);
 }
 
-// A step ends only at an edge, so neither of these ends one.
 void detector_idle(struct detector *detector, uint64_t now_ns) {
-    (void)detector;
-    (void)now_ns;
+    if (now_ns < detector->last_ns || now_ns - detector->last_ns < IDLE_NS)
+        return;
+    if (!detector->by_edges)
+        settle(detector, URGENCY_IDLE, now_ns);
+    bool long_idle = now_ns - detector->last_ns >= 10 * SEARCH_IDLE_NS;
+    if (detector->by_edges || !is_provisional(detector))
+        stages_release(&detector->steps.stages, long_idle ? RELEASE_ALL : RELEASE_IDLE);
 }
 
 void detector_finish(struct detector *detector) {
-    (void)detector;
+    detector->last_ns = 0;
+    if (!detector->by_edges)
+        settle(detector, URGENCY_END, FOREVER_NS);
+    stages_release(&detector->steps.stages, RELEASE_ALL);
 }

@@ -1,0 +1,11 @@
+// Runs the step detector over the calls and ranges in a stored trace. It sees only what was traced,
+// so it numbers from the first step that it finds there. It belongs to the trace's thread.
+#ifndef GPUSHIM_ANALYSIS_REPLAY_H
+#define GPUSHIM_ANALYSIS_REPLAY_H
+
+#include "trace/model/trace.h"
+
+// From then on, the trace gives the steps that were found in place of those that it holds.
+void replay_detect_steps(struct trace *trace);
+
+#endif

@@ -1,0 +1,247 @@
+#include "trace/common/detector_cycle.h"
+
+enum {
+    FEWEST_LAPS = 3,
+    SURE_LAPS = 7,
+    MOST_LAYERS = 160, // a longer run of equal laps is no stack of layers
+    MOST_SWEEPS = 40,  // likewise, for laps with no model's kernels
+    WHOLE_MODEL_KERNELS = 20,
+    LAYER_LAUNCHES = 20,
+    TRIALS = 10,
+    SEEN_WORDS = 16,
+};
+#define SURE_NS MILLISECONDS(1000)
+#define SILENT_SURE_NS MILLISECONDS(5000)
+
+struct lap {
+    struct stretch stretch;
+    uint32_t launches, shared, models, attentions, fillings;
+    unsigned traits;
+    uint64_t seen[SEEN_WORDS]; // a Bloom filter of its symbols
+};
+
+// A closer look at one token's laps.
+struct trial {
+    struct token *token;
+    uint32_t laps, alike;
+    struct lap typical;
+};
+
+static bool is_most(uint64_t part, uint64_t whole) {
+    return part * 5 >= whole * 4;
+}
+
+// Libraries choose among many kernels for one product, so any of them stands for any other.
+static void add_to_lap(struct lap *lap, const struct lap *before, const struct entry *entry) {
+    lap->traits |= entry->traits;
+    if (!entry_is_launch(entry))
+        return;
+    bool varies = entry->kind == EVENT_LAUNCH && entry->traits & TRAIT_MODEL;
+    uint32_t word = entry->symbol / 64 % SEEN_WORDS;
+    uint64_t bit = UINT64_C(1) << entry->symbol % 64;
+    lap->seen[word] |= bit;
+    lap->launches++;
+    lap->shared += before->seen[word] & bit || (varies && before->models) ||
+                   (entry->traits & before->traits & TRAIT_REPLAY);
+    lap->models += varies;
+    lap->attentions += (entry->traits & TRAIT_ATTENTION) != 0;
+    lap->fillings += (entry->traits & TRAIT_FILLING) != 0;
+}
+
+// The typical lap is the last of the longest run of laps with one length, but not a stray one.
+static struct trial try_token(struct token *token, const struct history *history) {
+    struct trial trial = {.token = token};
+    struct lap laps[2] = {{.stretch.from = token->first + 1}, {.launches = 0}};
+    struct lap *lap = &laps[0], *before = &laps[1];
+    uint32_t run = 0, longest_run = 0;
+    for (uint64_t at = token->first + 1; at <= token->last; at++) {
+        const struct entry *entry = history_at(history, at);
+        add_to_lap(lap, before, entry);
+        if (!entry_is_token(entry, token->value))
+            continue;
+        lap->stretch.to = at + 1;
+        trial.laps++;
+        trial.alike += lap->shared * 5 >= lap->launches * 3 &&
+                       lap->launches <= 3 * before->launches &&
+                       before->launches <= 3 * lap->launches;
+        run = lap->launches == before->launches ? run + 1 : 0;
+        if (run > longest_run || !longest_run) {
+            longest_run = run;
+            trial.typical = *lap;
+        }
+        struct lap *next = before;
+        before = lap;
+        lap = next;
+        *lap = (struct lap){.stretch.from = at + 1};
+    }
+    return trial;
+}
+
+// One that ended longer ago than it ran was part of the set-up.
+static bool is_candidate(const struct survey *survey, const struct token *token) {
+    uint32_t since = survey->total.launches - token->at_last.launches;
+    return token->solid >= FEWEST_LAPS && !token->passed_over &&
+           since <= token->at_last.launches - token->first_launches;
+}
+
+static bool talks(const struct token *token) {
+    return token->talking >= FEWEST_LAPS && token->talking * 4 >= (token->count - 1) * 3;
+}
+
+static bool is_steady(const struct token *token) {
+    return is_most(token->solid, token->count - 1);
+}
+
+// How autotuners time a kernel: they flush the cache and run it, over and over.
+static bool is_benchmark(const struct lap *lap) {
+    return lap->fillings && lap->launches - lap->fillings == 1 && !(lap->traits & TRAIT_REPLAY);
+}
+
+// Mixtures of experts and offloaded models talk to the host in each layer.
+static bool is_layer(const struct lap *lap) {
+    return lap->attentions == 1 && lap->launches >= LAYER_LAUNCHES &&
+           !(lap->traits & (TRAIT_SAMPLING | TRAIT_BACKWARD | TRAIT_REPLAY));
+}
+
+// XLA may replay a graph for each layer inside one program.
+static bool is_whole(const struct lap *lap, bool has_programs) {
+    if (has_programs)
+        return lap->traits & TRAIT_PROGRAM;
+    return lap->traits & TRAIT_REPLAY || lap->models >= WHOLE_MODEL_KERNELS ||
+           lap->attentions >= 3;
+}
+
+static uint32_t most_repeats(const struct lap *lap) {
+    return lap->traits & TRAIT_MODEL ? MOST_LAYERS : MOST_SWEEPS;
+}
+
+enum level { LEVEL_TALKING, LEVEL_OUTERMOST, LEVEL_INNER };
+
+// Higher is better, and 0 is out of the question.
+static uint64_t merit(const struct token *token, enum level level) {
+    uint32_t laps = token->count - 1;
+    switch (level) {
+    case LEVEL_TALKING:
+        return talks(token) ? (uint64_t)token->talking << 32 | (UINT32_MAX - laps) : 0;
+    case LEVEL_OUTERMOST:
+        return is_steady(token) && token->longest_run * 2 >= laps ? UINT32_MAX - laps : 0;
+    default:
+        return is_steady(token) && token->same * 3 >= laps * 2 ? token->solid : 0;
+    }
+}
+
+static struct token *best_token(struct survey *survey, enum level level) {
+    struct token *best = NULL;
+    uint64_t best_merit = 0;
+    for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++) {
+        uint64_t own = is_candidate(survey, token) ? merit(token, level) : 0;
+        if (own > best_merit || (own && own == best_merit && token->first < best->first)) {
+            best = token;
+            best_merit = own;
+        }
+    }
+    return best;
+}
+
+// Tokens that are about as frequent as one that failed belong to the same cycle.
+static void pass_over(struct survey *survey, uint32_t count) {
+    for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++)
+        token->passed_over |= token->count + 1 >= count && token->count <= count + 1;
+}
+
+static void reconsider(struct survey *survey) {
+    for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++)
+        token->passed_over = false;
+}
+
+// The outermost cycle has to hold most of the work since it began.
+static bool fits(const struct survey *survey, const struct trial *trial, enum level level) {
+    const struct token *token = trial->token;
+    if (is_benchmark(&trial->typical) || trial->alike * 2 < trial->laps - 1)
+        return false;
+    if (level == LEVEL_TALKING)
+        return !is_layer(&trial->typical);
+    uint32_t covered = token->at_last.launches - token->first_launches;
+    return covered * 2 >= survey->total.launches - token->first_launches;
+}
+
+static struct trial find_level(struct survey *survey, const struct history *history,
+                               enum level level) {
+    reconsider(survey);
+    struct token *token;
+    for (int i = 0; i < TRIALS && (token = best_token(survey, level)); i++) {
+        struct trial trial = try_token(token, history);
+        if (fits(survey, &trial, level))
+            return trial;
+        pass_over(survey, token->count);
+    }
+    return (struct trial){0};
+}
+
+// A loop that reports only now and then has a cycle of reports around that of its steps.
+static struct trial find_inner(struct survey *survey, const struct history *history,
+                               const struct trial *outer, bool has_programs) {
+    reconsider(survey);
+    uint32_t outer_laps = outer->token ? outer->laps + 1 : 0;
+    struct token *token;
+    for (int i = 0; i < TRIALS && (token = best_token(survey, LEVEL_INNER)); i++) {
+        if (token->solid * 2 < outer_laps * 3)
+            break;
+        struct trial trial = try_token(token, history);
+        const struct lap *lap = &trial.typical;
+        uint32_t spanned = token->at_last.launches - token->first_launches;
+        bool too_many = token->longest_run >= most_repeats(lap) &&
+                        token->solid >= (uint64_t)most_repeats(lap) * outer_laps / 2;
+        if (fits(survey, &trial, LEVEL_INNER) &&
+            (uint64_t)token->solid * lap->launches * 3 >= (uint64_t)spanned * 2 &&
+            (is_whole(lap, has_programs) || too_many))
+            return trial;
+        pass_over(survey, token->count);
+    }
+    return *outer;
+}
+
+// Tokens of one cycle differ in their first lap, and the earliest has seen the most steps.
+static struct trial earliest_of(struct survey *survey, const struct history *history,
+                                const struct trial *trial) {
+    struct token *best = trial->token;
+    for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++)
+        if (token->solid == trial->token->solid + 1 && token->count == trial->token->count + 1 &&
+            token->first < best->first && token->longest_run >= trial->token->longest_run)
+            best = token;
+    return best == trial->token ? *trial : try_token(best, history);
+}
+
+static bool is_proven(const struct survey *survey, const struct trial *trial, bool has_programs,
+                      enum urgency urgency, uint64_t *ripe_ns) {
+    const struct token *token = trial->token;
+    const struct lap *lap = &trial->typical;
+    bool distinct = (talks(token) && !is_layer(lap)) || is_whole(lap, has_programs) ||
+                    token->longest_run >= MOST_LAYERS;
+    if (urgency >= URGENCY_FULL)
+        return distinct || (token->solid >= SURE_LAPS && !is_layer(lap));
+    if (urgency == URGENCY_IDLE && distinct)
+        return token->solid >= SURE_LAPS || lap->traits & (TRAIT_SAMPLING | TRAIT_REPLAY);
+    bool running = survey->total.launches - token->at_last.launches <= 2 * lap->launches;
+    uint64_t needed_ns = distinct ? SURE_NS : SILENT_SURE_NS;
+    if (!running || token->solid < SURE_LAPS || (!distinct && is_layer(lap)))
+        return false;
+    *ripe_ns = token->solid_ns < needed_ns ? needed_ns - token->solid_ns : 0;
+    return !*ripe_ns;
+}
+
+bool cycle_find(struct survey *survey, const struct history *history, enum urgency urgency,
+                struct cycle *cycle, uint64_t *ripe_ns) {
+    bool has_programs = history_traits(history, survey->stretch) & TRAIT_PROGRAM;
+    struct trial trial = find_level(survey, history, LEVEL_TALKING);
+    if (!trial.token) {
+        trial = find_level(survey, history, LEVEL_OUTERMOST);
+        if (trial.token)
+            trial = earliest_of(survey, history, &trial);
+    }
+    trial = find_inner(survey, history, &trial, has_programs);
+    if (!trial.token || !is_proven(survey, &trial, has_programs, urgency, ripe_ns))
+        return false;
+    *cycle = (struct cycle){trial.token->value, trial.token->first, trial.typical.stretch};
+    return true;
+}

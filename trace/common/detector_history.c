@@ -1,0 +1,66 @@
+#include "trace/common/detector_history.h"
+
+static uint32_t mix(uint32_t a, uint32_t b) {
+    uint64_t product = (((uint64_t)a << 32 | b) + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    product = (product ^ product >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    uint32_t value = (uint32_t)(product >> 32);
+    return value ? value : 1;
+}
+
+// A copy from pageable memory ends in a synchronisation, which waits for no result.
+static unsigned traits_of(const struct step_event *event, bool uploading) {
+    switch (event->kind) {
+    case EVENT_LAUNCH:
+    case EVENT_RANGE:
+        return event->traits;
+    case EVENT_GRAPH:
+        return TRAIT_MODEL | TRAIT_REPLAY;
+    case EVENT_COPY_TO_HOST:
+        return TRAIT_WAIT;
+    case EVENT_SYNC:
+        return uploading ? 0 : TRAIT_WAIT;
+    case EVENT_CAPTURE:
+        return TRAIT_SETUP;
+    default:
+        return 0;
+    }
+}
+
+const struct entry *history_add(struct history *history, const struct step_event *event) {
+    uint8_t thread = event->thread % HISTORY_THREADS;
+    uint32_t *before = &history->threads[thread].symbol;
+    bool *uploading = &history->threads[thread].uploading;
+    bool named = event->kind <= EVENT_GRAPH || event->kind == EVENT_RANGE;
+    bool spans = event->kind == EVENT_SYNC || event->kind == EVENT_RANGE;
+    struct entry *entry = &history->entries[history->end++ % HISTORY_ENTRIES];
+    *entry = (struct entry){
+        .time_ns = event->time_ns,
+        .amount = spans ? event->span_ns : event->amount,
+        .symbol = mix(event->kind, named ? event->identity : 0),
+        .span_ns = event->span_ns < UINT32_MAX ? (uint32_t)event->span_ns : UINT32_MAX,
+        .traits = (uint16_t)traits_of(event, *uploading),
+        .kind = event->kind,
+        .thread = thread,
+    };
+    if (entry_is_launch(entry) || entry->traits & (TRAIT_WAIT | TRAIT_PROGRAM)) {
+        entry->pair = mix(*before, entry->symbol);
+        *before = entry->symbol;
+    }
+    if (event->kind <= EVENT_SYNC)
+        *uploading = event->kind == EVENT_COPY_TO_DEVICE;
+    return entry;
+}
+
+unsigned history_traits(const struct history *history, struct stretch stretch) {
+    unsigned traits = 0;
+    for (uint64_t at = history_kept(history, stretch.from); at < stretch.to; at++)
+        traits |= history_at(history, at)->traits;
+    return traits;
+}
+
+uint64_t history_launches(const struct history *history, struct stretch stretch) {
+    uint64_t launches = 0;
+    for (uint64_t at = history_kept(history, stretch.from); at < stretch.to; at++)
+        launches += entry_is_launch(history_at(history, at));
+    return launches;
+}
