@@ -37,7 +37,8 @@ static struct name_traits kernel_traits(struct feeder *feeder, uint64_t name) {
     LIST_RESERVE(feeder->traits, index + 1);
     if (!feeder->traits.items[index].identity) {
         struct text text = catalog_name(catalog, name);
-        feeder->traits.items[index] = detector_kernel_traits(&feeder->settings, text.data, text.size);
+        feeder->traits.items[index] =
+            detector_kernel_traits(&feeder->settings, text.data, text.size);
     }
     return feeder->traits.items[index];
 }
@@ -84,7 +85,8 @@ static bool event_of_call(struct feeder *feeder, const struct record_call *call,
 
 static bool event_of_range(struct feeder *feeder, const struct record_range *range,
                            struct step_event *event) {
-    struct text label = range->name ? catalog_name(&feeder->trace->catalog, range->name) : range->text;
+    struct text label =
+        range->name ? catalog_name(&feeder->trace->catalog, range->name) : range->text;
     struct name_traits traits = detector_range_traits(&feeder->settings, label.data, label.size);
     *event = (struct step_event){.time_ns = capped_sum(range->start_ns, range->duration_ns),
                                  .span_ns = range->duration_ns,
@@ -152,7 +154,8 @@ static void feed_before(struct feeder *feeder, uint64_t settled_ns) {
 
 static void keep_step(void *context, const struct found_step *found) {
     struct feeder *feeder = context;
-    const struct catalog *catalog = &feeder->trace->catalog;
+    bool traced =
+        times_cover(&feeder->trace->catalog.windows.times, found->start_ns, found->end_ns);
     uint64_t row[COLUMNS_step] = {
         [COLUMN_step_start_ns] = found->start_ns,
         [COLUMN_step_duration_ns] = found->end_ns - found->start_ns,
@@ -160,14 +163,10 @@ static void keep_step(void *context, const struct found_step *found) {
         [COLUMN_step_launches] = found->launches,
         [COLUMN_step_sync_ns] = found->sync_ns,
         [COLUMN_step_peak_bytes] = found->peak_bytes,
-        [COLUMN_step_flags] = STEP_SLOWED,
+        [COLUMN_step_flags] = traced ? STEP_TRACED : STEP_SLOWED,
         [COLUMN_step_stage] = found->stage,
         [COLUMN_step_source] = found->source,
     };
-    for (size_t i = 0; i < catalog->windows.count; i++)
-        if (catalog->windows.items[i].start_ns <= found->start_ns &&
-            catalog->windows.items[i].end_ns >= found->end_ns)
-            row[COLUMN_step_flags] = STEP_TRACED;
     for (size_t i = 0; i < COLUMNS_step; i++)
         *LIST_ADD(feeder->replay->columns[i]) = row[i];
 }
@@ -179,8 +178,8 @@ static void detect(struct replay *replay, struct trace *trace) {
     feeder->replay = replay;
     feeder->settings = trace->catalog.settings;
     feeder->settings.step_on = STEP_ON_AUTO;
-    feeder->detector = detector_init(memory, &feeder->settings, trace->catalog.start_ns.value,
-                                     keep_step, feeder);
+    feeder->detector =
+        detector_init(memory, &feeder->settings, trace->catalog.start_ns.value, keep_step, feeder);
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct cursor cursor;
     cursor_open(&cursor, trace, KIND(CALL) | KIND(RANGE) | KIND(ALLOCATION), &everything);

@@ -22,7 +22,7 @@ static const struct command commands[] = {
     {"steps", "[PATH] [options]", "step times",
      "Gives percentiles, drift and outliers of step time over the whole run, apart by stage and "
      "for traced and untraced steps. JSON and CSV list each step.",
-     TAKES_READING, command_steps},
+     TAKES_READING | TAKES_DETECT, command_steps},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
      "ui.perfetto.dev and HolisticTraceAnalysis open.",

@@ -77,6 +77,11 @@ static void take_csv(struct options *options, const char *value) {
     take_sheet_format(options, SHEET_CSV);
 }
 
+static void take_detect(struct options *options, const char *value) {
+    (void)value;
+    options->detect = true;
+}
+
 static void take_top(struct options *options, const char *value) {
     options->top = strcasecmp(value, "all") == 0 ? SIZE_MAX : text_number(text_of(value)).value;
     if (!options->top)
@@ -136,6 +141,8 @@ static const struct option table[] = {
     {"--label", NULL, "NAME", TAKES_START, "a name for the window", take_start_label},
     {"--wait", NULL, NULL, TAKES_START, "wait until the window is saved, and print the files",
      take_wait},
+    {"--detect", NULL, NULL, TAKES_DETECT, "find the steps afresh, in the traced calls",
+     take_detect},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},

@@ -12,6 +12,7 @@ enum {
     TAKES_EXPORT = 16,
     TAKES_JOB = 32, // settings, then the job
     TAKES_START = 64,
+    TAKES_DETECT = 128,
 };
 
 // As typed, or NULL.
@@ -25,6 +26,7 @@ struct options {
     struct filter filter;
     enum sheet_format sheet_format;
     uint64_t top;
+    bool detect;
     const char *export_format, *export_path;
     struct start_options start;
     char **job;

@@ -1,5 +1,7 @@
 #include "trace/cli/reading.h"
 
+#include "trace/analysis/replay.h"
+
 void reading_start(struct reading *reading, const struct options *options) {
     *reading =
         (struct reading){.options = options, .sheet = sheet_on(stdout, options->sheet_format)};
@@ -18,6 +20,8 @@ bool reading_next(struct reading *reading) {
     if (reading->next == reading->run.processes.count)
         return false;
     reading->trace = run_open(&reading->run, reading->next++);
+    if (reading->options->detect)
+        replay_detect_steps(reading->trace);
     selection_init(&reading->selection, reading->trace, &reading->options->filter);
     return true;
 }

@@ -74,8 +74,8 @@ static bool is_step(const struct detector *detector, const struct step_event *ra
         return detector->busy_ns > detector->range_end_ns;
     if (detector->launch_ns <= start_ns || start_ns < detector->range_end_ns)
         return false;
-    return !(optimizer->backward_ns > detector->range_end_ns && optimizer->backward_ns <= start_ns &&
-             optimizer->last_ns > start_ns);
+    return !(optimizer->backward_ns > detector->range_end_ns &&
+             optimizer->backward_ns <= start_ns && optimizer->last_ns > start_ns);
 }
 
 static void end_by_range(struct detector *detector, const struct step_event *range) {
@@ -116,8 +116,8 @@ static void search(struct detector *detector, enum urgency urgency, uint64_t now
         return;
     if (!recurrence_is_due(recurrence, steps, urgency, now_ns))
         return;
-    if (updates && history_traits(&steps->history, steps_pending(steps, steps->history.end)) &
-                       TRAIT_REPLAY)
+    if (updates &&
+        history_traits(&steps->history, steps_pending(steps, steps->history.end)) & TRAIT_REPLAY)
         optimizer_settle(optimizer, steps, &detector->survey, FOREVER_NS);
     if (!recurrence_search(recurrence, steps, &detector->survey, urgency, updates))
         return;
@@ -170,7 +170,8 @@ void detector_feed(struct detector *detector, const struct step_event *event) {
             settle(detector, URGENCY_NONE, event->time_ns);
         }
     }
-    if (steps->stages.given < steps->stages.added && (detector->by_edges || !is_provisional(detector)))
+    if (steps->stages.given < steps->stages.added &&
+        (detector->by_edges || !is_provisional(detector)))
         stages_release(&steps->stages, RELEASE_SURE);
 }
 

@@ -7,6 +7,8 @@ enum {
     MOST_SWEEPS = 40,  // likewise, for laps with no model's kernels
     WHOLE_MODEL_KERNELS = 20,
     LAYER_LAUNCHES = 20,
+    CHECK_LAUNCHES = 3,
+    FEWEST_TURNS = 4,
     TRIALS = 10,
     SEEN_WORDS = 16,
 };
@@ -31,17 +33,19 @@ static bool is_most(uint64_t part, uint64_t whole) {
     return part * 5 >= whole * 4;
 }
 
+static bool has_seen(const struct lap *lap, uint32_t symbol) {
+    return lap->seen[symbol / 64 % SEEN_WORDS] >> symbol % 64 & 1;
+}
+
 // Libraries choose among many kernels for one product, so any of them stands for any other.
 static void add_to_lap(struct lap *lap, const struct lap *before, const struct entry *entry) {
     lap->traits |= entry->traits;
     if (!entry_is_launch(entry))
         return;
     bool varies = entry->kind == EVENT_LAUNCH && entry->traits & TRAIT_MODEL;
-    uint32_t word = entry->symbol / 64 % SEEN_WORDS;
-    uint64_t bit = UINT64_C(1) << entry->symbol % 64;
-    lap->seen[word] |= bit;
+    lap->seen[entry->symbol / 64 % SEEN_WORDS] |= UINT64_C(1) << entry->symbol % 64;
     lap->launches++;
-    lap->shared += before->seen[word] & bit || (varies && before->models) ||
+    lap->shared += has_seen(before, entry->symbol) || (varies && before->models) ||
                    (entry->traits & before->traits & TRAIT_REPLAY);
     lap->models += varies;
     lap->attentions += (entry->traits & TRAIT_ATTENTION) != 0;
@@ -107,8 +111,7 @@ static bool is_layer(const struct lap *lap) {
 static bool is_whole(const struct lap *lap, bool has_programs) {
     if (has_programs)
         return lap->traits & TRAIT_PROGRAM;
-    return lap->traits & TRAIT_REPLAY || lap->models >= WHOLE_MODEL_KERNELS ||
-           lap->attentions >= 3;
+    return lap->traits & TRAIT_REPLAY || lap->models >= WHOLE_MODEL_KERNELS || lap->attentions >= 3;
 }
 
 static uint32_t most_repeats(const struct lap *lap) {
@@ -126,7 +129,7 @@ static uint64_t merit(const struct token *token, enum level level) {
     case LEVEL_OUTERMOST:
         return is_steady(token) && token->longest_run * 2 >= laps ? UINT32_MAX - laps : 0;
     default:
-        return is_steady(token) && token->same * 3 >= laps * 2 ? token->solid : 0;
+        return is_steady(token) && token->same * 2 >= laps ? token->solid : 0;
     }
 }
 
@@ -178,6 +181,28 @@ static struct trial find_level(struct survey *survey, const struct history *hist
     return (struct trial){0};
 }
 
+// Whether an outer lap is only so many turns of a solver's loop and then a check of the result. A
+// step with inner sweeps has its own input, or work that leads up to them.
+static bool is_check(const struct history *history, const struct lap *outer,
+                     const struct lap *inner) {
+    uint32_t others = 0;
+    bool waited = false, reads = false;
+    uint64_t size = outer->stretch.to - outer->stretch.from;
+    for (uint64_t i = 0; i < 2 * size; i++) { // twice, since the lap may start anywhere
+        const struct entry *entry = history_at(history, outer->stretch.from + i % size);
+        bool is_other = entry_is_launch(entry) && !has_seen(inner, entry->symbol);
+        if (entry->kind == EVENT_COPY_TO_DEVICE || (waited && is_other))
+            return false;
+        others += is_other;
+        reads |= entry->kind == EVENT_COPY_TO_HOST;
+        waited = entry->traits & TRAIT_WAIT || (waited && !entry_is_launch(entry));
+    }
+    uint32_t turns = outer->launches / (inner->launches ? inner->launches : 1);
+    return outer->traits & TRAIT_WAIT && !(outer->traits & (TRAIT_MODEL | TRAIT_SAMPLING)) &&
+           others <= 2 * CHECK_LAUNCHES &&
+           (inner->launches > 1 ? turns >= FEWEST_TURNS : reads && turns >= 2 * FEWEST_TURNS);
+}
+
 // A loop that reports only now and then has a cycle of reports around that of its steps.
 static struct trial find_inner(struct survey *survey, const struct history *history,
                                const struct trial *outer, bool has_programs) {
@@ -194,7 +219,8 @@ static struct trial find_inner(struct survey *survey, const struct history *hist
                         token->solid >= (uint64_t)most_repeats(lap) * outer_laps / 2;
         if (fits(survey, &trial, LEVEL_INNER) &&
             (uint64_t)token->solid * lap->launches * 3 >= (uint64_t)spanned * 2 &&
-            (is_whole(lap, has_programs) || too_many))
+            (is_whole(lap, has_programs) || too_many ||
+             (outer->token && is_check(history, &outer->typical, lap))))
             return trial;
         pass_over(survey, token->count);
     }

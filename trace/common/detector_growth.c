@@ -9,7 +9,8 @@ void growth_add(struct growth_meter *meter, const struct entry *launch) {
     uint16_t slot = launch->symbol % GROWTH_SLOTS;
     struct grid_sizes *sizes = &meter->slots[slot];
     if (sizes->step != meter->steps + 1) {
-        bool recurs = sizes->symbol == launch->symbol && sizes->step == meter->steps && sizes->launches;
+        bool recurs =
+            sizes->symbol == launch->symbol && sizes->step == meter->steps && sizes->launches;
         *sizes = (struct grid_sizes){.symbol = launch->symbol,
                                      .step = meter->steps + 1,
                                      .blocks_before = recurs ? sizes->blocks / sizes->launches : 0};

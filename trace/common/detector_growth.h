@@ -18,7 +18,7 @@ enum growth {
 
 struct grid_sizes {
     uint32_t symbol, launches;
-    uint64_t step; // the last one that launched it, from 1
+    uint64_t step;                  // the last one that launched it, from 1
     uint64_t blocks, blocks_before; // the step's sum, and the mean of the one before or 0
 };
 

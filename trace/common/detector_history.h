@@ -7,6 +7,7 @@
 #include "trace/common/step_event.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 enum { HISTORY_ENTRIES = 1 << 18, HISTORY_THREADS = 256 };
 

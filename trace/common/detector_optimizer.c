@@ -88,7 +88,8 @@ static struct ending find_end(const struct optimizer *optimizer, const struct hi
                               uint64_t anchor, uint64_t limit) {
     if (history_kept(history, anchor) != anchor)
         return (struct ending){history_kept(history, anchor) + 1, false};
-    return outline_find_end(&optimizer->outline, history, (struct stretch){anchor + 1, limit}, true);
+    return outline_find_end(&optimizer->outline, history, (struct stretch){anchor + 1, limit},
+                            true);
 }
 
 static bool is_last_over(const struct optimizer *optimizer, const struct history *history,

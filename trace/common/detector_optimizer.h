@@ -11,7 +11,7 @@ enum { OPTIMIZER_BURSTS = 64 };
 struct optimizer {
     uint64_t anchors[OPTIMIZER_BURSTS]; // the last kernel of each burst that is in no step yet
     uint32_t count;
-    uint32_t patience; // so many bursts may pass before a better source is given up
+    uint32_t patience;                // so many bursts may pass before a better source is given up
     uint64_t kernels, kernels_before; // in the last burst, and in the one before
     uint64_t last_place, last_ns;     // of the last update
     uint64_t backward_ns;

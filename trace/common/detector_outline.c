@@ -10,7 +10,8 @@ enum {
 
 // Other threads' copies come at no fixed place in a step.
 static bool is_ordered(const struct outline *outline, const struct entry *entry) {
-    return entry_is_launch(entry) || (entry->kind <= EVENT_SYNC && entry->thread == outline->thread);
+    return entry_is_launch(entry) ||
+           (entry->kind <= EVENT_SYNC && entry->thread == outline->thread);
 }
 
 static uint32_t count_symbol(const struct history *history, struct stretch stretch,
@@ -84,8 +85,8 @@ static uint64_t pass_waits(const struct outline *outline, const struct history *
     for (uint64_t at = rest.from; at < rest.to && at < rest.from + REPORT_ENTRIES; at++) {
         const struct entry *entry = history_at(history, at);
         if (is_ordered(outline, entry))
-            opens = opens && seen < outline->opening_size &&
-                    outline->opening[seen++] == entry->symbol;
+            opens =
+                opens && seen < outline->opening_size && outline->opening[seen++] == entry->symbol;
         launches += entry_is_launch(entry);
         if (entry->traits & (TRAIT_MODEL | TRAIT_SETUP) ||
             launches > (reports ? REPORT_LAUNCHES : 0) ||
@@ -144,7 +145,8 @@ static uint64_t first_with(const struct history *history, struct stretch region,
 static uint64_t guess_start(const struct history *history, struct stretch region,
                             unsigned substance) {
     uint64_t after_setup = region.to;
-    while (after_setup > region.from && !(history_at(history, after_setup - 1)->traits & TRAIT_SETUP))
+    while (after_setup > region.from &&
+           !(history_at(history, after_setup - 1)->traits & TRAIT_SETUP))
         after_setup--;
     unsigned wanted = substance ? TRAIT_MODEL : 0;
     uint64_t work = first_with(history, (struct stretch){after_setup, region.to}, wanted);
@@ -165,8 +167,8 @@ static uint64_t guess_start(const struct history *history, struct stretch region
 
 uint64_t outline_find_first_start(const struct outline *outline, const struct history *history,
                                   struct stretch region, unsigned substance) {
-    bool comparable = !(outline->traits & TRAIT_REPLAY) ||
-                      history_traits(history, region) & TRAIT_REPLAY;
+    bool comparable =
+        !(outline->traits & TRAIT_REPLAY) || history_traits(history, region) & TRAIT_REPLAY;
     uint64_t start = comparable ? outline_find_start(outline, history, region) : region.to;
     return start < region.to ? start : guess_start(history, region, substance);
 }

@@ -23,8 +23,9 @@ static uint64_t count_symbols(struct survey *scratch, const struct history *hist
     return models;
 }
 
-// Above 0 if the entry is evidence that the step has started, and below if that it has not. A kernel
-// that set-up uses too says nothing. A first step may run its model by other kernels, or no graph.
+// Above 0 if the entry is evidence that the step has started, and below if that it has not. A
+// kernel that set-up uses too says nothing. A first step may run its model by other kernels, or no
+// graph.
 static int vote(struct survey *scratch, const struct entry *entry, uint64_t *models) {
     struct token *token = survey_token(scratch, entry->symbol, false);
     if (!token || !entry_is_launch(entry))

@@ -6,6 +6,7 @@ enum {
     RARE_SEARCH_ENTRIES = HISTORY_ENTRIES * 4,
     LOST_LAPS = 16, // after so many laps' worth of entries with no anchor, the search resumes
     FEW = 4,
+    ANCHOR_REACH = 256,
     STALE_ENTRIES = 1024,
 };
 #define WHOLE_QUIET_NS MILLISECONDS(100)
@@ -73,20 +74,25 @@ struct anchor {
 // in as many steps as the cycle's own token, and in no more: a warm-up pass samples nothing.
 static struct anchor choose_anchor(struct survey *survey, const struct history *history,
                                    const struct cycle *cycle, struct stretch step, uint64_t own) {
-    survey_take(survey, history, (struct stretch){survey->stretch.from, step.to}, survey->substance);
+    survey_take(survey, history, (struct stretch){survey->stretch.from, step.to},
+                survey->substance);
     const struct token *leader = survey_token(survey, cycle->token, false);
     struct anchor best = {cycle->token, own, 0};
-    for (uint64_t at = step.to; leader && at-- > own && step.to - at <= 64;) {
+    uint64_t work = step.from;
+    while (work < step.to && !entry_has_substance(history_at(history, work), survey->substance))
+        work++;
+    uint32_t steps = leader ? leader->fired + (own < work) : 0;
+    for (uint64_t at = step.to; at-- > work && step.to - at <= ANCHOR_REACH;) {
         const struct entry *entry = history_at(history, at);
         for (int is_pair = 0; entry->pair && is_pair < 2; is_pair++) {
             const struct token *token =
                 survey_token(survey, is_pair ? entry->pair : entry->symbol, false);
-            if (!token || token->fired > leader->fired || token->fired + 2 < leader->fired ||
+            if (!token || token->fired > steps || token->fired + 2 < steps ||
                 count_token(history, step, token->value) != 1)
                 continue;
             bool samples = !is_pair && entry->traits & TRAIT_SAMPLING;
             uint64_t merit = (uint64_t)samples << 40 | (uint64_t)token->fired << 1 | !is_pair;
-            if (merit > best.merit && (samples || token->fired == leader->fired))
+            if (merit > best.merit && (samples || token->fired == steps))
                 best = (struct anchor){token->value, at, merit};
         }
     }
@@ -107,8 +113,9 @@ static void adopt(struct recurrence *recurrence, struct steps *steps, struct sur
     outline_learn(&recurrence->outline, history, (struct stretch){anchor.place + 1, cut}, head);
     recurrence->token = anchor.token;
     recurrence->substance = survey->substance;
-    recurrence->followed = all.from;
-    recurrence->worked = false;
+    // An anchor may come before the substance of its step.
+    recurrence->worked = !anchor.merit;
+    recurrence->followed = anchor.merit ? all.from : cycle->first;
     recurrence->first = true;
 }
 
@@ -123,7 +130,8 @@ static void end_step(struct recurrence *recurrence, struct steps *steps, uint64_
     } else if (recurrence->substance & (TRAIT_UPDATE | TRAIT_BACKWARD)) {
         start = outline_find_start(outline, history, region);
         unsigned before = history_traits(history, (struct stretch){region.from, start});
-        if (start < region.to && before & TRAIT_MODEL && !(before & (TRAIT_UPDATE | TRAIT_BACKWARD)))
+        if (start < region.to && before & TRAIT_MODEL &&
+            !(before & (TRAIT_UPDATE | TRAIT_BACKWARD)))
             steps_start_at(steps, start);
     } else {
         // A server's wait for a request is in no step, unlike a loop's wait for its data.
@@ -165,7 +173,8 @@ void recurrence_follow(struct recurrence *recurrence, struct steps *steps, uint6
     recurrence->followed = history->end;
     if (!recurrence->anchor)
         return;
-    bool stale = history->end - recurrence->anchor >= STALE_ENTRIES + 2 * recurrence->outline.tail_size;
+    bool stale =
+        history->end - recurrence->anchor >= STALE_ENTRIES + 2 * recurrence->outline.tail_size;
     if (!stale && quiet_ns < WHOLE_QUIET_NS)
         return;
     struct ending ending = find_end(recurrence, steps, history->end);

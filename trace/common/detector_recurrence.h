@@ -9,9 +9,9 @@
 #include "trace/common/detector_steps.h"
 
 struct recurrence {
-    uint64_t searched;               // the end of the history at the last search
+    uint64_t searched;                // the end of the history at the last search
     uint64_t search_place, search_ns; // the next is due at either; a time of 0 is never
-    uint64_t idled;                  // the end of the history at the last search while idle
+    uint64_t idled;                   // the end of the history at the last search while idle
 
     uint32_t token; // its occurrences are the anchors; 0 while there is no cycle
     unsigned substance;
@@ -25,8 +25,8 @@ struct recurrence {
 bool recurrence_is_due(const struct recurrence *recurrence, const struct steps *steps,
                        enum urgency urgency, uint64_t now_ns);
 
-// Searches what is in no step yet; with `graphs_only`, for a cycle that replays a graph. If it finds
-// one, recurrence_follow ends its steps so far.
+// Searches what is in no step yet; with `graphs_only`, for a cycle that replays a graph. If it
+// finds one, recurrence_follow ends its steps so far.
 bool recurrence_search(struct recurrence *recurrence, struct steps *steps, struct survey *survey,
                        enum urgency urgency, bool graphs_only);
 

@@ -49,7 +49,8 @@ static enum stage by_evidence(const struct stages *stages, const struct queued_s
         return STAGE_PREFILL;
     if (step->growth == GROWTH_UNKNOWN)
         return next_falls ? STAGE_PREFILL : STAGE_UNKNOWN;
-    if (step->growth == GROWTH_TO_GRAPH || (stages->decodes_by_graph && step->traits & TRAIT_REPLAY))
+    if (step->growth == GROWTH_TO_GRAPH ||
+        (stages->decodes_by_graph && step->traits & TRAIT_REPLAY))
         return step->growth == GROWTH_TO_GRAPH ? STAGE_DECODE : stages->last;
     if (step->growth == GROWTH_NONE)
         return stages->last == STAGE_PREFILL && stages->last_run >= PREFILL_RUN ? STAGE_UNKNOWN
@@ -119,8 +120,8 @@ void stages_add(struct stages *stages, const struct queued_step *step) {
     stages->traits |= step->traits;
     stages->training |= step->step.source == SOURCE_OPTIMIZER || step->traits & TRAIT_BACKWARD;
     // Images and audio are decoded too.
-    stages->marked |= step->traits & TRAIT_PREFILL ||
-                      (step->traits & TRAIT_DECODE && step->traits & TRAIT_STEP);
+    stages->marked |=
+        step->traits & TRAIT_PREFILL || (step->traits & TRAIT_DECODE && step->traits & TRAIT_STEP);
     weigh_stages(stages, step);
 }
 

@@ -21,7 +21,7 @@ struct stages {
     void *context;
     uint64_t added, given;
     bool training, staged, marked, decodes_by_graph;
-    unsigned traits;       // of all steps so far
+    unsigned traits;        // of all steps so far
     uint64_t steady, falls; // steps like the one before; great falls that such steps followed
     uint32_t since_fall;    // steps since the last great fall, while they are steady; else 0
     enum stage last;        // by the evidence, of the last step given

@@ -17,10 +17,10 @@ struct token {
     uint32_t value;
     bool is_pair, passed_over;
     uint32_t count;
-    uint32_t fired;   // occurrences with substance since the last one, or since the start
-    uint32_t solid;   // laps with substance and no set-up
-    uint32_t talking; // solid laps in which the host also sent or awaited something
-    uint32_t same;    // solid laps that launched just what the one before did
+    uint32_t fired;            // occurrences with substance since the last one, or since the start
+    uint32_t solid;            // laps with substance and no set-up
+    uint32_t talking;          // solid laps in which the host also sent or awaited something
+    uint32_t same;             // solid laps that launched just what the one before did
     uint32_t run, longest_run; // of solid laps of about one length
     uint32_t lap_launches, lap_content, first_launches;
     uint64_t first, last; // places: the start of the first solid lap, and the last occurrence
