@@ -45,6 +45,7 @@ static void enable(bool fresh) {
     if (enabled) {
         stage = RECORDING;
         has_buffers = true;
+        gate_set_holds_futile(false);
         windows_set_cover(COVER_ON);
         log_print(LOG_DEBUG, "CUPTI is recording");
     } else {
@@ -216,10 +217,7 @@ static uint64_t advance(uint64_t now_ns) {
     case LENT:
         return take_back(now_ns, wanted);
     case DETACHED:
-        if (wanted)
-            return attach();
-        quiet_abandon();
-        return NEVER;
+        return wanted ? attach() : quiet_rest();
     case RECORDING:
         if (wanted)
             return now_ns + LINGER_NS / 2;

@@ -59,7 +59,7 @@ static void fix_folder(char *dir) {
 
 // CUDA does not work in the child of a process that has started it, and our threads are gone.
 static void after_fork_in_child(void) {
-    loader_after_fork();
+    loader_after_fork_in_child();
     threads_after_fork();
     if (state_phase() != PHASE_WAITING)
         atomic_store(&state.phase, PHASE_OFF);

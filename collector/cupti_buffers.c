@@ -12,18 +12,21 @@ enum { BUFFER_BYTES = 256 << 10, BUFFERS = 4096, KEPT_RESIDENT = 16 };
 static uint8_t *pool;
 static slot_word taken[SLOT_WORDS(BUFFERS)];
 static _Atomic uint64_t numbers[BUFFERS], lent; // a buffer's number is 0 while we have it
+static bool committed[BUFFERS];
 static atomic_int lent_from_heap;
 
 bool cupti_buffers_init(void) {
     if (!pool)
-        pool = slots_map((size_t)BUFFERS * BUFFER_BYTES);
+        pool = slots_reserve((size_t)BUFFERS * BUFFER_BYTES);
     return pool != NULL;
 }
 
 // Older versions of CUPTI crash if they are refused, so the heap backs the pool.
 void cupti_buffers_lend(uint8_t **buffer, size_t *size_bytes, size_t *record_limit) {
     size_t slot = slots_take(taken, BUFFERS);
-    if (slot == SLOT_NONE) {
+    if (slot != SLOT_NONE && !committed[slot])
+        committed[slot] = slots_commit(pool + slot * BUFFER_BYTES, BUFFER_BYTES);
+    if (slot == SLOT_NONE || !committed[slot]) {
         *buffer = malloc(BUFFER_BYTES);
         atomic_fetch_add(&lent_from_heap, *buffer != NULL);
     } else {

@@ -32,9 +32,8 @@ uint64_t drive_tick(void) {
     }
     bool wanted = windows_last_wanted_ns() == NEVER;
     if (wanted == started) {
-        quiet_abandon();
         windows_set_cover(started ? COVER_ON : COVER_NOT_YET);
-        return NEVER;
+        return quiet_rest();
     }
     // The job must not be held back from making the context that the call needs.
     if (!contexts_any()) {

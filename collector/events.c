@@ -73,9 +73,8 @@ static size_t gather_runs(void) {
         if (waiting_count > start)
             runs[run_count++] = (struct run){start, waiting_count};
         start = waiting_count;
-        struct thread *thread = i < count ? threads_at(i) : NULL;
-        if (thread)
-            ring_drain(&thread->events, &state.event_pool, collect);
+        if (i < count)
+            threads_drain(i, RING_OF_EVENTS, collect);
     }
     return run_count;
 }

@@ -49,11 +49,8 @@ static void announce_saved(void) {
 static void drain_rings(void) {
     ring_drain(&state.window_ring, &state.window_pool, add_window);
     ring_drain(&state.step_ring, &state.host_pool, output_add);
-    for (size_t i = 0, count = threads_count(); i < count; i++) {
-        struct thread *thread = threads_at(i);
-        if (thread)
-            ring_drain(&thread->ring, &state.host_pool, output_add);
-    }
+    for (size_t i = 0, count = threads_count(); i < count; i++)
+        threads_drain(i, RING_OF_RECORDS, output_add);
     ring_drain(&state.gpu_ring, &state.gpu_pool, output_add);
     if (saved_count)
         announce_saved();

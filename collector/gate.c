@@ -7,7 +7,7 @@ enum { HELD_FOR_WINDOW = 4 };
 
 atomic_uint gate_barriers;
 static _Atomic uint64_t hold_deadline_ns;
-static atomic_bool breached;
+static atomic_bool breached, holds_futile;
 static struct bell opened;
 
 static void lift(unsigned barriers) {
@@ -21,7 +21,7 @@ static bool is_held(unsigned barriers) {
         return false;
     if (clock_now_ns() < atomic_load(&hold_deadline_ns))
         return true;
-    lift(HELD_FOR_WINDOW);
+    gate_set_holds_futile(true);
     return false;
 }
 
@@ -37,7 +37,8 @@ void gate_wait(struct thread *thread, enum passage passage) {
         if (clock_now_ns() >= deadline_ns) {
             // Whatever closed the gate is stuck: the calls after this one must not each wait too.
             atomic_store(&breached, true);
-            lift(PASSAGE_ALL | HELD_FOR_WINDOW);
+            gate_set_holds_futile(true);
+            lift(PASSAGE_ALL);
             return;
         }
         gate_leave(thread);
@@ -75,6 +76,8 @@ bool gate_is_tight(void) {
 }
 
 void gate_hold_for_window(void) {
+    if (gate_holds_are_futile())
+        return;
     atomic_store(&hold_deadline_ns, clock_now_ns() + GATE_WAIT_NS);
     atomic_fetch_or(&gate_barriers, HELD_FOR_WINDOW);
 }
@@ -85,4 +88,14 @@ void gate_release_for_window(void) {
 
 bool gate_is_held_for_window(void) {
     return atomic_load(&gate_barriers) & HELD_FOR_WINDOW;
+}
+
+void gate_set_holds_futile(bool futile) {
+    atomic_store(&holds_futile, futile);
+    if (futile)
+        lift(HELD_FOR_WINDOW);
+}
+
+bool gate_holds_are_futile(void) {
+    return atomic_load(&holds_futile);
 }

@@ -49,4 +49,8 @@ void gate_hold_for_window(void);
 void gate_release_for_window(void);
 bool gate_is_held_for_window(void);
 
+// Once a hold has run out, windows hold nothing back until the GPU has been seen to catch up.
+void gate_set_holds_futile(bool futile);
+bool gate_holds_are_futile(void);
+
 #endif

@@ -5,12 +5,21 @@
 #define GPUSHIM_COLLECTOR_LIBC_LOOKUP_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 // For code that a sanitizer's own start-up can reach.
 #define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread", "undefined")))
 
 // The address of a function that libc or libdl defines, or NULL.
 void *libc_lookup(const char *name);
+
+struct elf_object {
+    uintptr_t base;
+    const void *dynamic; // its dynamic section, or NULL
+};
+
+// The same for any one loaded object.
+void *libc_lookup_in(struct elf_object object, const char *name);
 
 bool libc_starts_with(const char *text, const char *start);
 

@@ -7,7 +7,6 @@
 
 #include "collector/bell.h"
 #include "collector/clock.h"
-#include "collector/libc_lookup.h"
 #include "collector/request.h"
 #include "collector/workers.h"
 
@@ -50,10 +49,13 @@ struct walk {
 static int visit_headers(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct walk *walk = context;
-    struct loaded_object object = {info->dlpi_name, UINTPTR_MAX, 0, walk->order++};
+    struct loaded_object object = {info->dlpi_name,         UINTPTR_MAX,    0, walk->order++,
+                                   {info->dlpi_addr, NULL}, info->dlpi_subs};
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_DYNAMIC)
+            object.elf.dynamic = (const void *)start;
         if (segment->p_type == PT_LOAD && start < object.start)
             object.start = start;
         if (segment->p_type == PT_LOAD && start + segment->p_memsz > object.end)
@@ -174,4 +176,10 @@ void loader_before_fork(void) {
 
 void loader_after_fork(void) {
     atomic_fetch_sub(&forks, 1);
+}
+
+// Other threads may have been forking too, and none of them is here.
+void loader_after_fork_in_child(void) {
+    atomic_store(&forks, 0);
+    atomic_store(&users, depth > 0);
 }

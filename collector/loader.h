@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "collector/libc_lookup.h"
 
 // With RTLD_NEXT, the definition that follows the shim's in the global scope.
 void *loader_symbol(void *handle, const char *name);
@@ -24,9 +25,12 @@ struct loaded_object {
     const char *path; // empty for the program itself
     uintptr_t start, end;
     size_t order; // its place in load order
+    struct elf_object elf;
+    unsigned long long unloads; // of any object, so far
 };
 
-// Visits each loaded object until the visitor returns true, under the loader's lock.
+// Visits each loaded object until the visitor returns true, under a lock of the loader's that is
+// not held while constructors run.
 typedef bool loader_visitor(const struct loaded_object *object, void *context);
 bool loader_each(loader_visitor *visit, void *context);
 
@@ -55,5 +59,6 @@ void loader_enter(void);
 void loader_leave(void);
 void loader_before_fork(void);
 void loader_after_fork(void);
+void loader_after_fork_in_child(void);
 
 #endif

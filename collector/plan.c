@@ -148,16 +148,30 @@ static void end_empty(struct plan *plan, uint8_t flags) {
     close_window(plan, flags, true);
 }
 
+// A stage that does not come must not keep the job traced for ever. Idle time costs nothing, so
+// only the steps of other stages count.
+static bool is_asleep(const struct plan *plan) {
+    return !plan->is_open && plan->other_steps_ns >= state.settings.deadline_ns;
+}
+
+static void pass_over(struct plan *plan, const struct record_step *step) {
+    close_piece(plan);
+    if (step->stage == plan->stage && is_asleep(plan))
+        plan->waiting_since_ns = clock_now_ns();
+    plan->other_steps_ns =
+        step->stage == plan->stage ? 0 : plan->other_steps_ns + step->duration_ns;
+    if (is_asleep(plan))
+        plan->ready_ns = 0;
+}
+
 void plan_add_step(struct plan *plan, const struct record_step *step) {
     uint64_t point = point_of(plan, step);
     if (point == SPAN_FOREVER) {
         if (plan->kind == PLAN_STAGE)
-            close_piece(plan);
-        // A stage that has yet to come is waited for from the job's first step.
-        if (plan->kind == PLAN_STAGE && !plan->waiting_since_ns)
-            plan->waiting_since_ns = clock_now_ns();
+            pass_over(plan, step);
         return;
     }
+    plan->other_steps_ns = 0;
     plan->waiting_since_ns = clock_now_ns();
     anchor(plan, point);
     if (plan->is_open && point >= plan->done_below)
@@ -211,17 +225,16 @@ static void expire(struct plan *plan) {
 }
 
 void plan_tick(struct plan *plan, uint64_t now_ns) {
-    if (!plan->ready_ns && (windows_are_ready() || now_ns > plan->waiting_since_ns + GATE_WAIT_NS))
+    if (!plan->ready_ns && !is_asleep(plan) &&
+        (windows_are_ready() || now_ns > plan->waiting_since_ns + GATE_WAIT_NS))
         plan->ready_ns = now_ns;
     if (plan->kind == PLAN_TIME) {
         tick_time(plan, now_ns);
         return;
     }
     // Steps from the settings are waited for however long they take to come.
-    bool is_waiting = plan->is_open || plan->kind == PLAN_STAGE || plan->request ||
-                      plan->cause == WINDOW_SLOW_STEP;
-    if (is_waiting && plan->waiting_since_ns &&
-        now_ns >= clock_add(plan->waiting_since_ns, state.settings.deadline_ns))
+    bool is_waiting = plan->is_open || plan->request || plan->cause == WINDOW_SLOW_STEP;
+    if (is_waiting && now_ns >= clock_add(plan->waiting_since_ns, state.settings.deadline_ns))
         expire(plan);
 }
 
@@ -245,7 +258,9 @@ static bool drives_step(const struct pace *pace, uint64_t number, uint64_t now_n
 }
 
 bool plan_needs_tracing(const struct plan *plan, const struct pace *pace, uint64_t now_ns) {
-    if (plan->is_open || plan->kind == PLAN_STAGE || is_relative(plan))
+    if (plan->kind == PLAN_STAGE)
+        return !is_asleep(plan);
+    if (plan->is_open || is_relative(plan))
         return true;
     if (plan->kind == PLAN_TIME)
         return next_wanted(plan, 0) <= now_ns - state.start_ns + SCHEDULE_LEAD_NS;

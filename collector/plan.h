@@ -22,8 +22,8 @@ struct plan {
     // The rest starts as zero, but for `waiting_since_ns`.
     uint64_t waiting_since_ns; // when it was made, or last saw a step that it had use for
     uint64_t ready_ns;         // when tracing was first ready for it
-    uint64_t stage_steps;
-    uint64_t done_below; // no step or time before this one is wanted any more
+    uint64_t stage_steps, other_steps_ns; // the second counts from its stage's last step
+    uint64_t done_below;                  // no step or time before this one is wanted any more
     struct record_window window;
     bool is_open, piece_is_open;
 };

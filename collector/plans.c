@@ -262,7 +262,8 @@ uint64_t plans_tick(bool busy) {
             give_up_search();
         EACH_PLAN (plan) {
             plan_tick(plan, now_ns);
-            if (!plan->ready_ns || (state.settings.drive && busy))
+            if ((!plan->ready_ns && plan_needs_tracing(plan, &pace, now_ns)) ||
+                (state.settings.drive && busy))
                 period_ns = NEAR_TICK_NS;
         }
         unsigned what = needed_tracing(now_ns);

@@ -8,6 +8,7 @@
 #include "collector/driver.h"
 
 #define SLACK_NS (10 * MILLISECOND)
+#define WATCH_PERIOD_NS (20 * MILLISECOND)
 #define LEAST_BACKOFF_NS (5 * MILLISECOND)
 #define MOST_BACKOFF_NS (5 * SECOND)
 
@@ -87,8 +88,10 @@ static void back_off(void) {
 static bool advance(uint64_t hold_ns) {
     enum progress progress = marked_ns || set_marks() ? check_marks() : UNKNOWN;
     uint64_t lag_ns = clock_now_ns() - marked_ns;
+    if (progress == FINISHED || lag_ns > GATE_WAIT_NS)
+        gate_set_holds_futile(progress != FINISHED);
     if (progress == UNFINISHED) {
-        resume_ns = clock_now_ns() + clock_earlier(lag_ns / 8 + 100 * MICROSECOND, SECOND / 10);
+        resume_ns = clock_now_ns() + clock_earlier(lag_ns / 8 + 100 * MICROSECOND, WATCH_PERIOD_NS);
         return false;
     }
     bool worth_holding = progress == FINISHED && (lag_ns <= hold_ns || gate_is_held_for_window());
@@ -131,4 +134,16 @@ void quiet_abandon(void) {
     if (structure_is_steady())
         clear_marks();
     gate_open();
+}
+
+uint64_t quiet_rest(void) {
+    if (gate_holds_are_futile() && quiet_is_provable()) {
+        if (structure_is_steady() && (marked_ns || set_marks()) && check_marks() == FINISHED)
+            gate_set_holds_futile(false);
+        gate_open();
+        if (gate_holds_are_futile())
+            return clock_now_ns() + WATCH_PERIOD_NS;
+    }
+    quiet_abandon();
+    return NEVER;
 }

@@ -20,4 +20,8 @@ bool quiet_try(uint64_t hold_ns, uint64_t *retry_ns);
 // Gives up a search that is under way.
 void quiet_abandon(void);
 
+// For when no moment is needed: gives up too, unless a kernel that ran on and on has yet to be
+// seen to end. Returns when to call again.
+uint64_t quiet_rest(void);
+
 #endif

@@ -9,6 +9,7 @@ enum { RANGE_DEPTH_LIMIT = 512, RANGE_TEXT_LIMIT_BYTES = 1024, RANGE_STACK_TEXT_
 
 struct open_range {
     uint64_t start_ns;
+    uint64_t told_launches; // one more than its thread's launches when it was last told of, or 0
     uint32_t domain, name, thread, identity;
     uint16_t text_size, depth, traits;
     bool ends_step, holds_window;

@@ -94,15 +94,28 @@ static void write_range(struct thread *thread, const struct open_range *range, c
     threads_commit(thread);
 }
 
+// Once it has been told of for one step, a range has a say in the next only if it launches in it.
+static void tell_of(struct thread *thread, const struct open_range *range, uint64_t span_ns) {
+    if (range->traits && range->told_launches != thread->launches + 1)
+        events_note(thread, (struct step_event){.kind = EVENT_RANGE,
+                                                .span_ns = span_ns,
+                                                .identity = range->identity,
+                                                .traits = range->traits});
+}
+
+void ranges_tell_open(struct thread *thread) {
+    for (uint32_t i = 0; i < thread->ranges.count; i++) {
+        struct open_range *range = &thread->ranges.ranges[i];
+        if (range->traits)
+            tell_of(thread, range, clock_now_ns() - range->start_ns);
+        range->told_launches = thread->launches + 1;
+    }
+}
+
 static void tell_steps(struct thread *thread, const struct open_range *range,
                        enum range_shape shape) {
     if (range->traits)
-        events_note(thread, (struct step_event){.kind = EVENT_RANGE,
-                                                .span_ns = shape == RANGE_MARK
-                                                               ? 0
-                                                               : clock_now_ns() - range->start_ns,
-                                                .identity = range->identity,
-                                                .traits = range->traits});
+        tell_of(thread, range, shape == RANGE_MARK ? 0 : clock_now_ns() - range->start_ns);
     if (range->ends_step)
         steps_end(thread, SOURCE_NVTX);
 }

@@ -21,6 +21,9 @@ void ranges_end(uint64_t id);
 
 void ranges_mark(struct label label);
 
+// A step is about to end inside the thread's open ranges, which may say what stage it was of.
+void ranges_tell_open(struct thread *thread);
+
 // Writes what the calling thread still has pushed, as it or the process ends.
 void ranges_abandon(struct thread *thread);
 // The same for the ranges that any thread has started, as the process ends.

@@ -1,6 +1,6 @@
 #include "collector/ring.h"
 
-enum { LEAST_PAGE_BYTES = 2048, PAGES_WANTED = 1024, WAKES_PER_POOL = 16 };
+enum { LEAST_PAGE_BYTES = 2048, PAGES_WANTED = 4096, WAKES_PER_POOL = 16 };
 
 // Stands before each record. With kind NEXT_PAGE it ends a page, and `value` is the next page's
 // number; otherwise `value` is the distance to the next header.
@@ -65,6 +65,11 @@ void ring_commit(struct ring *ring) {
     atomic_store_explicit(&ring->pushed, pushed + 1, memory_order_release);
 }
 
+static void give_page(struct ring_pool *pool, const char *inside) {
+    atomic_fetch_sub(&pool->pages_used, 1);
+    slots_give(pool->taken, (size_t)(inside - pool->pages) / pool->page_bytes);
+}
+
 static const struct header *next_header(struct ring *ring, struct ring_pool *pool) {
     if (!ring->read)
         ring->read = ring->first;
@@ -72,10 +77,9 @@ static const struct header *next_header(struct ring *ring, struct ring_pool *poo
         const struct header *header = (const struct header *)ring->read;
         if (header->kind != NEXT_PAGE)
             return header;
-        size_t finished = (size_t)(ring->read - pool->pages) / pool->page_bytes;
+        const char *finished = ring->read;
         ring->read = pool->pages + header->value * pool->page_bytes;
-        atomic_fetch_sub(&pool->pages_used, 1);
-        slots_give(pool->taken, finished);
+        give_page(pool, finished);
     }
 }
 
@@ -88,4 +92,18 @@ uint64_t ring_drain(struct ring *ring, struct ring_pool *pool, ring_visitor *vis
     }
     ring->popped += count;
     return count;
+}
+
+// A producer that was cut off may have turned a page that the consumer has not reached.
+void ring_empty(struct ring *ring, struct ring_pool *pool) {
+    if (!ring->write)
+        return;
+    const char *read = ring->read ? ring->read : ring->first;
+    while (read != ring->write) {
+        const char *next = pool->pages + ((const struct header *)read)->value * pool->page_bytes;
+        give_page(pool, read);
+        read = next;
+    }
+    give_page(pool, read);
+    ring->write = ring->write_end = ring->first = ring->read = NULL;
 }

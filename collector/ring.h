@@ -37,4 +37,7 @@ void ring_commit(struct ring *ring);
 typedef void ring_visitor(unsigned kind, const void *record);
 uint64_t ring_drain(struct ring *ring, struct ring_pool *pool, ring_visitor *visit);
 
+// Gives back the last page of a drained ring. The caller must be both of its sides for the moment.
+void ring_empty(struct ring *ring, struct ring_pool *pool);
+
 #endif

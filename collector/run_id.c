@@ -26,6 +26,8 @@
 // A running process writes to its trace several times within this.
 enum { FRESH_SECONDS = 30, ANCESTORS_LIMIT = 64 };
 
+#define SLURM_INTERACTIVE_STEP "4294967290"
+
 static const char *const restart_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT",
                                                 "TORCHELASTIC_RESTART_COUNT", NULL};
 static const char *const mpi_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
@@ -57,7 +59,9 @@ void run_id_read(char *const *environment, bool on_one_host) {
     mix_variables(environment, restart_variables);
     // A step of one task is often a shell, in which many launches follow each other.
     const char *tasks = settings_lookup(environment, "SLURM_NTASKS");
-    bool one_task = tasks && !strcmp(tasks, "1");
+    const char *step = settings_lookup(environment, "SLURM_STEP_ID");
+    bool one_task =
+        (tasks && !strcmp(tasks, "1")) || (step && !strcmp(step, SLURM_INTERACTIVE_STEP));
     if (!one_task &&
         (mix_variables(environment, mpi_variables) || mix_variables(environment, step_variables)))
         method = BY_LAUNCHER;
@@ -164,14 +168,23 @@ static long find_attempt(const char *base) {
     for (struct dirent *entry; (entry = readdir(folder));)
         consider(&latest, folder, entry->d_name, base);
     closedir(folder);
-    return latest.fresh && !latest.over ? latest.number : latest.number + 1;
+    bool goes_on = latest.fresh || (method == BY_LAUNCHER && latest.number);
+    return goes_on && !latest.over ? latest.number : latest.number + 1;
+}
+
+// A launcher's task may be a shell that runs one job after another.
+static bool is_run_by_shell(void) {
+    struct proc_status process, parent;
+    return proc_status(proc_own_pid(), &process) && proc_status(process.parent, &parent) &&
+           is_shell(&parent);
 }
 
 void run_id_make(char *out, size_t size) {
     if (method == BY_ANCESTOR)
         mix_ancestor();
     int used = snprintf(out, size, "%010" PRIx64, hash >> 24);
-    long attempt = method == BY_RENDEZVOUS ? find_attempt(out) : 1;
+    bool may_repeat = method == BY_RENDEZVOUS || (method == BY_LAUNCHER && is_run_by_shell());
+    long attempt = may_repeat ? find_attempt(out) : 1;
     if (attempt > 1)
         snprintf(out + used, size - (size_t)used, "_%ld", attempt);
 }

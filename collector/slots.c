@@ -17,17 +17,36 @@ size_t slots_take(slot_word *words, size_t count) {
     return SLOT_NONE;
 }
 
+bool slots_take_one(slot_word *words, size_t slot) {
+    uint64_t bit = UINT64_C(1) << slot % 64;
+    return !(atomic_fetch_or(&words[slot / 64], bit) & bit);
+}
+
 void slots_give(slot_word *words, size_t slot) {
     atomic_fetch_and(&words[slot / 64], ~(UINT64_C(1) << slot % 64));
 }
 
-void *slots_map(size_t size_bytes) {
+void *slots_reserve(size_t size_bytes) {
     int saved = errno;
-    void *memory = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    // A huge page would turn one touched byte into 2 MB.
-    if (memory != MAP_FAILED)
+    void *memory =
+        mmap(NULL, size_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    // A huge page would turn one touched byte into 2 MB, and the job's mlockall would touch all.
+    if (memory != MAP_FAILED) {
         madvise(memory, size_bytes, MADV_NOHUGEPAGE);
+        munlock(memory, size_bytes);
+    }
     errno = saved;
     return memory == MAP_FAILED ? NULL : memory;
+}
+
+bool slots_commit(void *memory, size_t size_bytes) {
+    int saved = errno;
+    bool committed = mprotect(memory, size_bytes, PROT_READ | PROT_WRITE) == 0;
+    errno = saved;
+    return committed;
+}
+
+void *slots_map(size_t size_bytes) {
+    void *memory = slots_reserve(size_bytes);
+    return memory && slots_commit(memory, size_bytes) ? memory : NULL;
 }

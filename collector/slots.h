@@ -4,6 +4,7 @@
 #define GPUSHIM_COLLECTOR_SLOTS_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,9 +15,14 @@
 typedef _Atomic uint64_t slot_word;
 
 size_t slots_take(slot_word *words, size_t count);
+bool slots_take_one(slot_word *words, size_t slot);
 void slots_give(slot_word *words, size_t slot);
 
 // Zeroed address space that costs memory only where it is touched. NULL on failure.
 void *slots_map(size_t size_bytes);
+
+// The same in two stages, for a space so large that it must not be counted or locked as memory.
+void *slots_reserve(size_t size_bytes);
+bool slots_commit(void *memory, size_t size_bytes);
 
 #endif

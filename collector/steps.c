@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collector/events.h"
+#include "collector/ranges.h"
 #include "collector/windows.h"
 
 static _Atomic uint64_t launches_counted, sync_counted_ns, edge_count;
@@ -23,6 +24,7 @@ static void end_step(struct thread *thread, enum step_source source, bool even_i
     uint64_t launches = take_gain(&launches_counted, totals.launches);
     if (!launches && !even_if_idle)
         return;
+    ranges_tell_open(thread);
     if (atomic_fetch_add(&edge_count, 1) + 1 == atomic_load(&insisted_number))
         windows_trace_for_plans(atomic_load(&insisted_records), true);
     events_note(thread,

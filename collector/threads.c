@@ -25,6 +25,7 @@ static void retire(void *entry) {
     atomic_store(&thread->passage, 0);
     exit_handler(thread);
     threads_local.thread = NULL;
+    atomic_store(&thread->left_behind, RING_OF_RECORDS | RING_OF_EVENTS);
     slots_give(taken, slot);
 }
 
@@ -66,6 +67,7 @@ struct thread *threads_adopt(void) {
         state_lose(LOSS_NO_RING, 1);
         return NULL;
     }
+    atomic_store(&thread->left_behind, 0);
     identify(thread);
     threads_local.thread = thread;
     return thread;
@@ -77,6 +79,22 @@ size_t threads_count(void) {
 
 struct thread *threads_at(size_t index) {
     return atomic_load(&pool[index]);
+}
+
+void threads_drain(size_t index, enum thread_ring which, ring_visitor *visit) {
+    struct thread *thread = threads_at(index);
+    if (!thread)
+        return;
+    struct ring *ring = which == RING_OF_RECORDS ? &thread->ring : &thread->events;
+    struct ring_pool *pages = which == RING_OF_RECORDS ? &state.host_pool : &state.event_pool;
+    // Holding the slot keeps a new thread from becoming the ring's producer meanwhile.
+    bool unowned = atomic_load(&thread->left_behind) & which && slots_take_one(taken, index);
+    ring_drain(ring, pages, visit);
+    if (!unowned)
+        return;
+    ring_empty(ring, pages);
+    atomic_fetch_and(&thread->left_behind, ~(unsigned)which);
+    slots_give(taken, index);
 }
 
 struct thread_totals threads_totals(void) {

@@ -25,6 +25,7 @@ struct runtime_call {
 
 struct thread {
     struct ring ring, events;
+    atomic_uint left_behind; // the rings of an ended thread that still hold a page
     // Written by the owner, read by any thread.
     _Atomic uint64_t launches, sync_ns;
     atomic_uint passage; // see gate.h
@@ -58,6 +59,10 @@ static inline struct thread *threads_current(void) {
 // For walking the pool from any thread. An entry below the count may still be NULL.
 size_t threads_count(void);
 struct thread *threads_at(size_t index);
+
+// Drains one ring of an entry, as that ring's consumer, and frees its page if its thread has ended.
+enum thread_ring { RING_OF_RECORDS = 1, RING_OF_EVENTS = 2 };
+void threads_drain(size_t index, enum thread_ring which, ring_visitor *visit);
 
 struct thread_totals {
     uint64_t launches, sync_ns;

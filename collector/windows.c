@@ -50,7 +50,7 @@ static void note_missed_work(void) {
     flag_open_window(WINDOW_LATE);
     if (!warned)
         log_warn("window %u lacks some GPU records: CUPTI can attach only while the GPU is idle "
-                 "and no graph is being captured, and the job was not kept waiting for that",
+                 "and no graph is being captured, and the job waits no more than 2 s for that",
                  window.number);
     warned = true;
 }

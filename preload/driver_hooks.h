@@ -41,5 +41,7 @@ void *driver_hooks_wrap_answer(const char *name, int version, bool per_thread, v
 
 // Finds what a linked call from `caller` would have reached without us. NULL if nothing.
 void *driver_hooks_link(_Atomic(void *) *real, const char *symbol, const void *caller);
+// Forgets all of those, once a library has been unloaded.
+void driver_hooks_unlink(void);
 
 #endif

@@ -75,15 +75,25 @@ void *driver_hooks_wrap_answer(const char *name, int version, bool per_thread, v
     return answer;
 }
 
-void *driver_hooks_link(_Atomic(void *) *real, const char *symbol, const void *caller) {
-    int saved = errno;
-    void *found = scope_behind_us(symbol);
+static void *resolve(const char *symbol, const void *caller) {
+    void *found;
+    if (scope_sole_definition(symbol, &found))
+        return found;
+    found = scope_behind_us(symbol);
     if (!found)
         found = scope_of_caller(symbol, caller);
-    if (!found)
-        found = scope_of_library(symbol, DRIVER_LIBRARY);
-    scope_keep(found);
+    return found ? found : scope_of_library(symbol, DRIVER_LIBRARY);
+}
+
+void *driver_hooks_link(_Atomic(void *) *real, const char *symbol, const void *caller) {
+    int saved = errno;
+    void *found = resolve(symbol, caller);
     atomic_store(&real[ROUTE_LINK], found);
     errno = saved;
     return found;
+}
+
+void driver_hooks_unlink(void) {
+    EACH_HOOK (hook)
+        atomic_store(&hook->reals[ROUTE_LINK], NULL);
 }

@@ -1,44 +1,59 @@
 // The shim's part in the start and the end of a process. The job's threads.
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "collector/collector.h"
 #include "collector/loader.h"
+#include "preload/driver_hooks.h"
 #include "preload/effects.h"
+#include "preload/runtime_hooks.h"
 #include "preload/scope.h"
 
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
-// F(name, (parameters), (arguments))
-#define EXEC_FUNCTIONS(F)                                                                    \
-    F(execve, (const char *path, char *const *argv, char *const *envp), (path, argv, envp))  \
-    F(execv, (const char *path, char *const *argv), (path, argv))                            \
-    F(execvp, (const char *file, char *const *argv), (file, argv))                           \
-    F(execvpe, (const char *file, char *const *argv, char *const *envp), (file, argv, envp)) \
-    F(fexecve, (int fd, char *const *argv, char *const *envp), (fd, argv, envp))             \
-    F(execveat, (int fd, const char *path, char *const *argv, char *const *envp, int flags), \
-      (fd, path, argv, envp, flags))
+// F(name, (parameters), (arguments), the path if it is known)
+#define EXEC_FUNCTIONS(F)                                                                          \
+    F(execve, (const char *path, char *const *argv, char *const *envp), (path, argv, envp), path)  \
+    F(execv, (const char *path, char *const *argv), (path, argv), path)                            \
+    F(execvp, (const char *file, char *const *argv), (file, argv), file)                           \
+    F(execvpe, (const char *file, char *const *argv, char *const *envp), (file, argv, envp), file) \
+    F(fexecve, (int fd, char *const *argv, char *const *envp), (fd, argv, envp), NULL)             \
+    F(execveat, (int fd, const char *path, char *const *argv, char *const *envp, int flags),       \
+      (fd, path, argv, envp, flags), NULL)
 
 // Found ahead of need: these are called in signal handlers and in children of vfork and fork,
 // where the loader must not be entered.
-#define MEMBER(name, parameters, arguments) int(*name) parameters;
+#define MEMBER(name, parameters, ...) int(*name) parameters;
 static struct {
     EXEC_FUNCTIONS(MEMBER)
     void (*exit_now)(int);
+    int (*unload)(void *);
     bool found;
 } real;
 
 static void find_real_functions(void) {
-#define FIND(name, parameters, arguments) real.name = scope_behind_us(#name);
+#define FIND(name, ...) real.name = scope_behind_us(#name);
     if (real.found)
         return;
     EXEC_FUNCTIONS(FIND)
     real.exit_now = scope_behind_us("_exit");
+    real.unload = scope_behind_us("dlclose");
     real.found = true;
+}
+
+// A search along PATH tries many files that are not there, and each try would wait for the GPU.
+static bool may_succeed(const char *path) {
+    int saved = errno;
+    bool absent = path && strchr(path, '/') && syscall(SYS_faccessat, AT_FDCWD, path, F_OK) != 0 &&
+                  errno == ENOENT;
+    errno = saved;
+    return !absent;
 }
 
 static int exec_failed(bool suspended, int result) {
@@ -49,16 +64,16 @@ static int exec_failed(bool suspended, int result) {
     return result;
 }
 
-#define EXEC_HOOK(name, parameters, arguments)              \
-    EXPORTED int export_##name parameters __asm__(#name);   \
-    int export_##name parameters {                          \
-        find_real_functions();                              \
-        if (!real.name) {                                   \
-            errno = ENOSYS;                                 \
-            return -1;                                      \
-        }                                                   \
-        bool suspended = collector_suspend();               \
-        return exec_failed(suspended, real.name arguments); \
+#define EXEC_HOOK(name, parameters, arguments, known_path)               \
+    EXPORTED int export_##name parameters __asm__(#name);                \
+    int export_##name parameters {                                       \
+        find_real_functions();                                           \
+        if (!real.name) {                                                \
+            errno = ENOSYS;                                              \
+            return -1;                                                   \
+        }                                                                \
+        bool suspended = may_succeed(known_path) && collector_suspend(); \
+        return exec_failed(suspended, real.name arguments);              \
     }
 EXEC_FUNCTIONS(EXEC_HOOK)
 
@@ -104,6 +119,18 @@ void export_exit_now(int status) {
 
 void export_exit_now_iso(int status) {
     export_exit_now(status);
+}
+
+EXPORTED int export_unload(void *handle) __asm__("dlclose");
+
+int export_unload(void *handle) {
+    find_real_functions();
+    int result = real.unload(handle);
+    if (scope_has_shrunk()) {
+        driver_hooks_unlink();
+        runtime_hooks_unlink();
+    }
+    return result;
 }
 
 EXPORTED const char *gpushim_version(void);

@@ -21,4 +21,7 @@ struct runtime_target {
 struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const char *library,
                                            const void *caller);
 
+// Forgets all targets and callers, once a library has been unloaded: another may take its place.
+void runtime_hooks_unlink(void);
+
 #endif

@@ -44,6 +44,9 @@ static size_t find_caller(const void *address) {
 // The runtime's symbols carry its version, so the loader would have passed over another version
 // in the global scope, though not over another preload.
 static void *resolve(const char *symbol, const char *library, const void *caller) {
+    void *sole;
+    if (scope_sole_definition(symbol, &sole))
+        return sole;
     void *global = scope_behind_us(symbol);
     if (global && !scope_is_in_library(global, library))
         return global;
@@ -61,10 +64,28 @@ struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, c
         int saved = errno;
         collector_prepare();
         function = resolve(symbol, library, caller);
-        scope_keep(function);
         atomic_store(&target->is_runtime, scope_is_in_library(function, library));
         atomic_store(&target->function, function);
         errno = saved;
     }
     return (struct runtime_target){function, atomic_load(&target->is_runtime)};
+}
+
+static void clear_row(size_t row) {
+    for (size_t i = 0; i < LINKED_HOOKS_LIMIT; i++)
+        if (atomic_load(&targets[row][i].function))
+            atomic_store(&targets[row][i].function, NULL);
+}
+
+// A caller that is still loaded keeps its row, since other threads may be using it.
+void runtime_hooks_unlink(void) {
+    size_t count = atomic_load(&caller_count);
+    for (size_t i = 0; i < count && i < CALLERS_LIMIT; i++) {
+        struct loaded_object object;
+        uintptr_t start = atomic_load(&callers[i].start), end = atomic_load(&callers[i].end);
+        if (end && (!loader_find_address((const void *)start, &object) || object.end != end))
+            atomic_store(&callers[i].end, 0);
+        clear_row(i);
+    }
+    clear_row(CALLERS_LIMIT);
 }

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdatomic.h>
 
 #include "collector/loader.h"
 
@@ -11,6 +12,36 @@ extern const char shim_end[] __asm__("__etext") __attribute__((visibility("hidde
 
 bool scope_is_ours(const void *address) {
     return (uintptr_t)shim_start <= (uintptr_t)address && (uintptr_t)address < (uintptr_t)shim_end;
+}
+
+struct census {
+    const char *name;
+    void *address;
+    bool past_us;
+};
+
+static bool is_second_definition(const struct loaded_object *object, void *context) {
+    struct census *census = context;
+    void *address = census->past_us ? libc_lookup_in(object->elf, census->name) : NULL;
+    census->past_us |= scope_is_ours((const void *)object->start);
+    if (address && census->address)
+        return true;
+    if (address)
+        census->address = address;
+    return false;
+}
+
+bool scope_sole_definition(const char *name, void **address) {
+    struct census census = {.name = name};
+    bool several = loader_each(is_second_definition, &census);
+    *address = census.address;
+    return !several;
+}
+
+bool scope_has_shrunk(void) {
+    static atomic_ullong unloads_seen;
+    struct loaded_object any;
+    return loader_find_name("", &any) && atomic_exchange(&unloads_seen, any.unloads) != any.unloads;
 }
 
 void *scope_behind_us(const char *name) {

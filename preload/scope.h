@@ -7,6 +7,14 @@
 
 bool scope_is_ours(const void *address);
 
+// Gives the one definition that is loaded after the shim, or NULL if there is none. False if there
+// are several, and scopes must decide. Unlike the rest it never waits for the loader's main lock,
+// whose holder may be running a constructor that waits for this thread.
+bool scope_sole_definition(const char *name, void **address);
+
+// Whether any library has been unloaded since this was last asked.
+bool scope_has_shrunk(void);
+
 // The next definition in the global scope.
 void *scope_behind_us(const char *name);
 
