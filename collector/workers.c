@@ -14,6 +14,8 @@
 // Newer than the oldest headers that we build with; the same on every processor.
 enum { SYSCALL_CLOSE_RANGE = 436, CLOSE_RANGE_WITH_UNSHARE = 2 };
 
+enum { STACK_BYTES = 2 << 20 };
+
 // The copies must go at once, or a pipe that the job closes would never reach its end.
 static void close_copied_files(DIR *listing) {
     for (struct dirent *entry; (entry = readdir(listing));) {
@@ -51,7 +53,15 @@ static bool create(const struct worker *worker, pthread_t *thread) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(thread, NULL, enter, (void *)worker);
+    // A job that locks its memory locks all of each stack. One with much thread-local data needs
+    // more.
+    pthread_attr_t modest;
+    pthread_attr_init(&modest);
+    pthread_attr_setstacksize(&modest, STACK_BYTES);
+    int error = pthread_create(thread, &modest, enter, (void *)worker);
+    pthread_attr_destroy(&modest);
+    if (error)
+        error = pthread_create(thread, NULL, enter, (void *)worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error == 0;
 }
