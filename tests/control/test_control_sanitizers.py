@@ -12,7 +12,10 @@ from tests.scenarios.test_scenario_sanitizers import sanitized
 
 @pytest.mark.parametrize("name", ["tsan", "asan"])
 def test_requests_and_commands_are_clean(job, name):
-    settings = {"preload": sanitized(job, name), "then": "echo >>log; exit 3", "export": "chrome"}
+    preload = sanitized(job, name)
+    if name == "tsan":
+        preload = preload[-1:]  # the job links the runtime, and a shell crashes with it preloaded
+    settings = {"preload": preload, "then": "echo >>log; exit 3", "export": "chrome"}
     ranks = [launch(job, RANK=rank, **settings) for rank in (0, 1)]
     await_status(job, "source", ["sync"] * 2)
     for command, *options in [

@@ -4,9 +4,6 @@
 #include "trace/common/stages.h"
 #include "trace/common/units.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static const char *const verbs[] = {
@@ -42,8 +39,13 @@ static const struct number outcome_numbers[] = {
 static const struct number ack_numbers[] = {ACK(id), ACK(stopped), {0}};
 
 void message_key(const uint8_t *process_id, char key[MESSAGE_KEY_BYTES]) {
-    for (size_t i = 0; i < 8; i++)
-        snprintf(key + 2 * i, 3, "%02x", (uint8_t)(process_id[i] ^ process_id[i + 8]));
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < 8; i++) {
+        unsigned byte = process_id[i] ^ process_id[i + 8];
+        *key++ = digits[byte >> 4];
+        *key++ = digits[byte & 15];
+    }
+    *key = '\0';
 }
 
 const char *message_distrust(const struct stat *file, uid_t user) {
@@ -67,26 +69,41 @@ const char *message_check_label(const char *label) {
     return strlen(label) < SETTING_WORD_BYTES ? NULL : "that is too long";
 }
 
-__attribute__((format(printf, 2, 3))) static void add(char *text, const char *format, ...) {
+// False if it had to be cut.
+static bool copy(char *out, size_t capacity, const char *words) {
+    size_t length = strnlen(words, capacity - 1);
+    memcpy(out, words, length);
+    out[length] = '\0';
+    return !words[length];
+}
+
+static void add(char *text, const char *words) {
     size_t length = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + length, MESSAGE_TEXT_BYTES - length, format, arguments);
-    va_end(arguments);
+    copy(text + length, MESSAGE_TEXT_BYTES - length, words);
+}
+
+static void add_number(char *text, const char *before, uint64_t number, const char *after) {
+    char digits[24] = "", *first = digits + sizeof digits - 1;
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    add(text, before);
+    add(text, first);
+    add(text, after);
 }
 
 static void add_spans(char *text, const char *name, const struct spans *spans, const char *unit) {
     for (size_t i = 0; i < spans->count; i++) {
         const struct span *span = &spans->items[i];
-        add(text, "%s", i ? "," : name);
+        add(text, i ? "," : name);
         if (!span->relative)
-            add(text, "%" PRIu64 "%s", span->first, unit);
+            add_number(text, "", span->first, unit);
         if (span->length > UNITS_LIMIT)
             add(text, "-");
         else
-            add(text, "+%" PRIu64 "%s", span->length, unit);
+            add_number(text, "+", span->length, unit);
         if (span->period)
-            add(text, "/%" PRIu64 "%s", span->period, unit);
+            add_number(text, "/", span->period, unit);
     }
 }
 
@@ -95,22 +112,24 @@ static void add_stages(char *text, const struct stage_window *stages) {
     for (enum stage stage = STAGE_PREFILL; stage <= STAGE_DECODE; stage++) {
         if (!stages[stage].count)
             continue;
-        add(text, "%s%s:%" PRIu64 "+%" PRIu64, before,
-            stage == STAGE_PREFILL ? "prefill" : "decode", stages[stage].skip, stages[stage].count);
+        add(text, before);
+        add_number(text, stage == STAGE_PREFILL ? "prefill:" : "decode:", stages[stage].skip, "");
+        add_number(text, "+", stages[stage].count, "");
         before = ",";
     }
 }
 
 void message_write_request(const struct message_request *request, char text[MESSAGE_TEXT_BYTES]) {
-    text[0] = '\0';
-    add(text, "%s id=%" PRIu64 " run=%s", verbs[request->verb], request->id, request->run);
+    copy(text, MESSAGE_TEXT_BYTES, verbs[request->verb]);
+    add_number(text, " id=", request->id, " run=");
+    add(text, request->run);
     add_spans(text, " steps=", &request->steps, "");
     add_spans(text, " time=", &request->time, "ns");
     add_stages(text, request->stages);
     if (request->has_record)
-        add(text, " record=%u", request->record);
-    if (request->label[0])
-        add(text, " label=%s", request->label);
+        add_number(text, " record=", request->record, "");
+    add(text, request->label[0] ? " label=" : "");
+    add(text, request->label);
     add(text, " to=");
 }
 
@@ -122,17 +141,13 @@ static const char *next_name(char **line, const char **value) {
     return word;
 }
 
-static bool copy_word(const char *value, char out[SETTING_WORD_BYTES]) {
-    return snprintf(out, SETTING_WORD_BYTES, "%s", value) < SETTING_WORD_BYTES;
-}
-
 static bool read_request_word(const char *name, const char *value,
                               struct message_request *request) {
     uint64_t record;
     if (strcmp(name, "id") == 0)
         return !units_parse_count(value, &request->id);
     if (strcmp(name, "run") == 0)
-        return copy_word(value, request->run);
+        return copy(request->run, sizeof request->run, value);
     if (strcmp(name, "steps") == 0)
         return !spans_parse(value, SPAN_COUNTS, &request->steps);
     if (strcmp(name, "time") == 0)
@@ -140,7 +155,7 @@ static bool read_request_word(const char *name, const char *value,
     if (strcmp(name, "stages") == 0)
         return !stages_parse_windows(value, request->stages);
     if (strcmp(name, "label") == 0)
-        return !message_check_label(value) && copy_word(value, request->label);
+        return !message_check_label(value) && copy(request->label, sizeof request->label, value);
     if (strcmp(name, "record") != 0)
         return true;
     request->has_record = !units_parse_count(value, &record) && record <= UINT16_MAX;
@@ -164,11 +179,13 @@ bool message_read_request(char *line, const char *key, struct message_request *r
 
 static void add_numbers(char *text, const char *kind, const struct number *numbers,
                         const void *from) {
-    add(text, "%s", kind);
+    add(text, kind);
     for (; numbers->name; numbers++) {
         uint64_t value;
         memcpy(&value, (const char *)from + numbers->offset, sizeof value);
-        add(text, " %s=%" PRIu64, numbers->name, value < UNITS_LIMIT ? value : UNITS_LIMIT);
+        add(text, " ");
+        add(text, numbers->name);
+        add_number(text, "=", value < UNITS_LIMIT ? value : UNITS_LIMIT, "");
     }
 }
 
@@ -178,8 +195,8 @@ void message_write_reply(const struct message_reply *reply, char text[MESSAGE_TE
     add_numbers(text, "status", status_numbers, &reply->status);
     for (size_t i = 0; i < reply->ack_count; i++) {
         add_numbers(text, "\nack", ack_numbers, &reply->acks[i]);
-        if (reply->acks[i].refusal[0])
-            add(text, "\t%s", reply->acks[i].refusal);
+        add(text, reply->acks[i].refusal[0] ? "\t" : "");
+        add(text, reply->acks[i].refusal);
     }
     for (size_t i = 0; i < reply->outcome_count; i++)
         add_numbers(text, "\nsaved", outcome_numbers, &reply->outcomes[i]);
@@ -211,7 +228,7 @@ static bool read_reply_line(char *line, struct message_reply *reply) {
     if (reply->ack_count == MESSAGE_REQUESTS_LIMIT)
         return false;
     struct message_ack *ack = &reply->acks[reply->ack_count++];
-    snprintf(ack->refusal, sizeof ack->refusal, "%s", line ? line : "");
+    copy(ack->refusal, sizeof ack->refusal, line ? line : "");
     return read_numbers(words, ack_numbers, ack);
 }
 
