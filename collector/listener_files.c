@@ -32,7 +32,7 @@ static int open_folder(void) {
 static const char *open_requests(int folder, const char *name, int *fd, struct stat *status) {
     if (fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) != 0)
         return NULL;
-    const char *problem = message_distrust(status, geteuid());
+    const char *problem = message_distrust(MESSAGE_FILE_OF(*status), geteuid());
     if (problem)
         return problem;
     *fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -41,7 +41,7 @@ static const char *open_requests(int folder, const char *name, int *fd, struct s
         *fd = -1;
         return errno == EACCES ? "the job's user cannot read it" : NULL;
     }
-    return message_distrust(status, geteuid());
+    return message_distrust(MESSAGE_FILE_OF(*status), geteuid());
 }
 
 static char *read_whole(int fd, size_t size_bytes) {

@@ -62,7 +62,7 @@ def give_away(draft):
 def test_a_file_that_others_could_have_made_is_neither_obeyed_nor_passed_on(job, spoil, words):
     running = launch(job)
     place(job, unheard_request(job, running), spoil)
-    eventually(lambda: job.report()["notices"], "the job has seen it")
+    eventually(lambda: "not obeyed" in str(job.report()["notices"]), "the job has seen it")
     assert status(job, "activity") == ["watching"]
     (warning,) = end(job, running)[0].warnings
     assert words in warning

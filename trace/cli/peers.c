@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 
 enum { IDLE_STEPS = 10, IDLE_SECONDS = 2 };

@@ -7,6 +7,8 @@
 #include "trace/cli/options.h"
 #include "trace/common/message.h"
 
+#include <sys/types.h>
+
 enum peer_state { PEER_RUNNING, PEER_EXITED, PEER_SILENT };
 
 struct peer {

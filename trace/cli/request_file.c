@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LOCK_TRIES = 200, LOCK_PAUSE_US = 5000 };
@@ -26,7 +27,8 @@ static int open_locked(const char *path) {
 static char *read_trusted(const char *path, uid_t owner) {
     struct stat status;
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    bool trusted = fd >= 0 && fstat(fd, &status) == 0 && !message_distrust(&status, owner);
+    bool trusted =
+        fd >= 0 && fstat(fd, &status) == 0 && !message_distrust(MESSAGE_FILE_OF(status), owner);
     size_t size_bytes = trusted ? (size_t)status.st_size : 0;
     char *text = heap_zeroed(size_bytes + 1, 1);
     if (size_bytes && read(fd, text, size_bytes) != (ssize_t)size_bytes)

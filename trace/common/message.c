@@ -48,16 +48,16 @@ void message_key(const uint8_t *process_id, char key[MESSAGE_KEY_BYTES]) {
     *key = '\0';
 }
 
-const char *message_distrust(const struct stat *file, uid_t user) {
-    if (S_ISLNK(file->st_mode) || (S_ISREG(file->st_mode) && file->st_nlink > 1))
+const char *message_distrust(struct message_file file, uint64_t user) {
+    if (file.is_link)
         return "it is a link";
-    if (!S_ISREG(file->st_mode))
+    if (!file.is_regular)
         return "it is not a regular file";
-    if (file->st_uid != user && file->st_uid != 0)
+    if (file.owner != user && file.owner != 0)
         return "it belongs neither to the job's user nor to root";
-    if (file->st_mode & (S_IWGRP | S_IWOTH))
+    if (file.others_can_write)
         return "others can write to it";
-    return file->st_size > MESSAGE_FILE_BYTES ? "it is too large" : NULL;
+    return file.size_bytes > MESSAGE_FILE_BYTES ? "it is too large" : NULL;
 }
 
 const char *message_check_label(const char *label) {

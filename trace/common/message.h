@@ -6,8 +6,6 @@
 
 #include "trace/common/settings.h"
 
-#include <sys/stat.h>
-
 // After the run's id, in the output folder: the file of requests, and the folder of replies.
 #define MESSAGE_REQUESTS_SUFFIX ".request"
 #define MESSAGE_REPLIES_SUFFIX ".replies"
@@ -24,8 +22,20 @@ enum {
 // A process's address, from the 16 bytes of its id. No later process has it, whatever its run.
 void message_key(const uint8_t *process_id, char key[MESSAGE_KEY_BYTES]);
 
+struct message_file {
+    bool is_link, is_regular, others_can_write;
+    uint64_t owner, size_bytes;
+};
+
+// From a struct stat, for callers that have its header.
+#define MESSAGE_FILE_OF(status)                                                                    \
+    ((struct message_file){                                                                        \
+        S_ISLNK((status).st_mode) || (S_ISREG((status).st_mode) && (status).st_nlink > 1),         \
+        S_ISREG((status).st_mode), ((status).st_mode & (S_IWGRP | S_IWOTH)) != 0, (status).st_uid, \
+        (uint64_t)(status).st_size})
+
 // NULL if a job of this user may obey the file, else why not.
-const char *message_distrust(const struct stat *file, uid_t user);
+const char *message_distrust(struct message_file file, uint64_t user);
 
 enum message_verb { VERB_UNKNOWN, VERB_STATUS, VERB_START, VERB_STOP };
 
