@@ -130,7 +130,7 @@ static void note_empty_filter(struct notes *notes, const struct selection *selec
         notes_say(notes, trace->rank, "--time selects nothing: the trace lacks its start time.");
     else if (filter_by_steps(filter) && trace->health.dropped_segments)
         notes_say(notes, trace->rank, "The filters select no traced time in what is left.");
-    else if (filter_by_steps(filter) && !selection->step_times.count)
+    else if (filter && filter_by_steps(filter) && !selection->step_times.count)
         notes_say(notes, trace->rank, "%s selects nothing: the trace has no such step.",
                   filter->by_stage ? "--stage" : "--steps");
     else if (filter && filter->window && !filter->windows.count && !selection->own_stretches.count)

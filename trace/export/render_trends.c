@@ -94,10 +94,11 @@ static void print_period(FILE *out, struct period *period, uint64_t first_median
     struct spread spread = distribution_spread(&period->durations_ns);
     char steps[48];
     snprintf(steps, sizeof steps, "%" PRIu64 "-%" PRIu64, period->first_step, period->last_step);
-    fprintf(out, "  %-27s %13s %8s %8s", steps, words_count(spread.count).text,
+    fprintf(out, "  %-25s %13s %8s %8s", steps, words_count(spread.count).text,
             words_time(spread.median.value).text, words_time(spread.p99.value).text);
     if (first_median_ns)
-        fprintf(out, " %+7.1f%%", 100 * ((double)spread.median.value / (double)first_median_ns - 1));
+        fprintf(out, " %+7.1f%%",
+                100 * ((double)spread.median.value / (double)first_median_ns - 1));
     else
         fprintf(out, " %8s", "-");
     fputs(spread.estimated ? "  estimated\n" : "\n", out);
@@ -122,7 +123,7 @@ static void print_drift(FILE *out, struct drift drifts[STEP_GROUPS], enum stage 
     char title[64];
     snprintf(title, sizeof title, "Drift, %s %s", render_group_label(most),
              stage ? words_stage(stage) : "steps");
-    fprintf(out, "\n%-29s %13s %8s %8s %8s\n", title, "steps", "median", "p99", "change");
+    fprintf(out, "\n%-29s %11s %8s %8s %8s\n", title, "steps", "median", "p99", "change");
     struct maybe first_median_ns = distribution_spread(&drift->periods[0].durations_ns).median;
     for (size_t i = 0; i < drift->count; i++)
         print_period(out, &drift->periods[i], i ? first_median_ns.value : 0);
