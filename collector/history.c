@@ -162,7 +162,7 @@ static size_t source_index(uint8_t source) {
     return source < SOURCE_LIMIT ? source : SOURCE_NONE;
 }
 
-void history_add(const struct record_step *step) {
+void history_add_step(const struct record_step *step) {
     struct record_rollup one = rollup_of(step);
     struct series *alike = &series[one.stage][one.flags];
     if (!alike->latest || !belong_together(&alike->latest->totals, &one))

@@ -11,7 +11,7 @@
 void history_start(uint64_t max_size_bytes);
 
 // Steps come in order of time.
-void history_add(const struct record_step *step);
+void history_add_step(const struct record_step *step);
 
 // Adds `rollup` records, which must go into one chunk. Without memory it leaves the builder empty.
 void history_list(struct chunk_builder *builder);

@@ -103,7 +103,7 @@ void output_add(unsigned kind, const void *record) {
     enum chunk_class chunk_class = schema_kind(kind)->chunk_class;
     catalog_observe(builders[CHUNK_CATALOG], kind, record);
     if (kind == RECORD_STEP)
-        history_add(record);
+        history_add_step(record);
     records_added += is_counted(chunk_class);
     if (!chunk_builder_add(builders[chunk_class], kind, record))
         state_lose(LOSS_DISK, is_counted(chunk_class));

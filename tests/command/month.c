@@ -102,7 +102,7 @@ int main(int count, char **arguments) {
     history_start(strtoull(arguments[1], NULL, 10));
     for (uint64_t number = 0; number < STEPS - LAST_STEPS; number++) {
         struct record_step step = make_step(number);
-        history_add(&step);
+        history_add_step(&step);
         bool is_power_of_two = (number & (number - 1)) == 0;
         if (is_power_of_two || number % LISTING_PERIOD == 0)
             list(NULL);
