@@ -76,6 +76,16 @@ def test_watching_finds_the_steps_without_cupti(job, source):
     assert (job.events()["attach"], outcome.warnings) == (0, [])
 
 
+@pytest.mark.parametrize(
+    "step",
+    ["range train_step [ {} ]", "begin 0 plain train_step {} end 0 plain", "{} mark plain step"],
+    ids=["pushed", "started", "mark"],
+)
+def test_a_step_that_begins_with_a_launch_never_loses_it(job, step):
+    job.run(f"init load a repeat 500 [ {step.format('launch a 3 sync')} ]", steps="0-499")
+    assert (job.step_source(), job.kernels()) == ("nvtx", {"a": 1500})
+
+
 def test_with_accumulation_a_step_is_one_optimizer_step(job):
     step = f"stamp 100 repeat 4 [ copy 4096 {LAYERS} launch loss 1 sync ] launch {ADAM} 2"
     job.run(f"init repeat 20 [ {step} ] sync", steps="10+2")
