@@ -27,6 +27,7 @@ struct trial {
     struct token *token;
     uint32_t laps, alike;
     struct lap typical;
+    struct stretch before_typical;
 };
 
 static bool is_most(uint64_t part, uint64_t whole) {
@@ -52,7 +53,7 @@ static void add_to_lap(struct lap *lap, const struct lap *before, const struct e
     lap->fillings += (entry->traits & TRAIT_FILLING) != 0;
 }
 
-// The typical lap is the last of the longest run of laps with one length, but not a stray one.
+// The typical lap is the last of the longest run of laps with one length.
 static struct trial try_token(struct token *token, const struct history *history) {
     struct trial trial = {.token = token};
     struct lap laps[2] = {{.stretch.from = token->first + 1}, {.launches = 0}};
@@ -72,6 +73,7 @@ static struct trial try_token(struct token *token, const struct history *history
         if (run > longest_run || !longest_run) {
             longest_run = run;
             trial.typical = *lap;
+            trial.before_typical = before->stretch;
         }
         struct lap *next = before;
         before = lap;
@@ -268,6 +270,7 @@ bool cycle_find(struct survey *survey, const struct history *history, enum urgen
     trial = find_inner(survey, history, &trial, has_programs);
     if (!trial.token || !is_proven(survey, &trial, has_programs, urgency, ripe_ns))
         return false;
-    *cycle = (struct cycle){trial.token->value, trial.token->first, trial.typical.stretch};
+    *cycle = (struct cycle){
+        trial.token->value, trial.token->first, {trial.before_typical, trial.typical.stretch}};
     return true;
 }

@@ -16,7 +16,7 @@ enum urgency {
 struct cycle {
     uint32_t token;         // it occurs once a step
     uint64_t first;         // its place in the first step
-    struct stretch typical; // one ordinary lap
+    struct stretch laps[2]; // ordinary ones, of which the second follows the first
 };
 
 // `ripe_ns` is set if a cycle lacks only time, to how much.

@@ -35,7 +35,7 @@ static int vote(struct survey *scratch, const struct entry *entry, uint64_t *mod
         return entry->traits & TRAIT_REPLAY ? 4 : 1;
     }
     if (token->solid++ >= token->fired)
-        return -1;
+        return entry->traits & TRAIT_LIGHT ? -1 : -2;
     return token->fired <= token->count;
 }
 

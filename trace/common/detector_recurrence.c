@@ -99,18 +99,17 @@ static struct anchor choose_anchor(struct survey *survey, const struct history *
     return best;
 }
 
-// A step is the end of one lap and the start of the next. The typical lap is like the one before.
+// A step is the end of one lap and the start of the next.
 static void adopt(struct recurrence *recurrence, struct steps *steps, struct survey *survey,
                   const struct cycle *cycle) {
     const struct history *history = &steps->history;
-    struct stretch all = survey->stretch, lap = cycle->typical;
+    struct stretch all = survey->stretch, lap = cycle->laps[0];
     struct stretch first = {all.from, all.from == steps->done ? cycle->first + 1 : all.from};
-    uint64_t cut = outline_find_cut(survey, history, first, lap, false);
-    uint64_t size = lap.to - lap.from;
-    struct stretch step = {cut - all.from > size ? cut - size : all.from, cut};
-    struct anchor anchor = choose_anchor(survey, history, cycle, step, lap.from - 1);
-    struct stretch head = {cut, anchor.place + size < all.to ? anchor.place + size + 1 : lap.to};
-    outline_learn(&recurrence->outline, history, (struct stretch){anchor.place + 1, cut}, head);
+    struct stretch step = {outline_find_cut(survey, history, first, lap, false),
+                           outline_find_cut(survey, history, first, cycle->laps[1], false)};
+    struct anchor anchor = choose_anchor(survey, history, cycle, step, lap.to - 1);
+    outline_learn(&recurrence->outline, history, (struct stretch){anchor.place + 1, step.to},
+                  (struct stretch){step.from, anchor.place + 1});
     recurrence->token = anchor.token;
     recurrence->substance = survey->substance;
     // An anchor may come before the substance of its step.
