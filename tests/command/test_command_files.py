@@ -108,7 +108,7 @@ def test_a_cut_or_growing_file_reads_up_to_the_cut(tmp_path):
     trace = training(tmp_path).write()
     data = trace.path.read_bytes()
     edges = {chunk.offset + shift for chunk in trace.chunks for shift in (0, 1, 80)}
-    for size in sorted({0, 3, 39, len(data) - 1} | edges):
+    for size in sorted({1, 3, 39, len(data) - 1} | edges):
         trace.path.write_bytes(data[:size])
         rank = report(trace.path)
         whole = [chunk for chunk in trace.chunks_of(t.GPU) if chunk.offset + chunk.size <= size]

@@ -201,7 +201,7 @@ def test_a_window_that_never_opened_is_explained(tmp_path, options, expected):
     assert expected in report(trace.path)["notes"][0]
 
 
-@pytest.mark.parametrize("kind", ["no bytes", "empty", "watched", "copies"])
+@pytest.mark.parametrize("kind", ["cut", "empty", "watched", "copies"])
 def test_every_command_works_on_a_bare_trace(tmp_path, kind):
     trace = Trace(tmp_path, capture="watch" if kind == "watched" else "all")
     if kind in ("empty", "copies"):
@@ -210,8 +210,8 @@ def test_every_command_works_on_a_bare_trace(tmp_path, kind):
         trace.transfer(10, 100, 50, 4096)
         trace.transfer(20, 120, 50, 64, t.MEMSET)
     trace.end().write()
-    if kind == "no bytes":
-        trace.path.write_bytes(b"")
+    if kind == "cut":
+        trace.path.write_bytes(trace.path.read_bytes()[:20])
     assert report(tmp_path)["gpu"]["busy_ns"] == {"empty": 0, "copies": 70}.get(kind)
     assert ask("kernels", tmp_path)["kernels"] == rows("kernels", tmp_path) == []
     assert ask("steps", tmp_path)["ranks"][0]["steps"] == rows("steps", tmp_path) == []
@@ -243,3 +243,28 @@ def test_memory_is_the_ledgers_peak_and_its_last_listing(tmp_path):
     assert (memory["live_at_exit_bytes"], memory["peak_pinned_bytes"]) == (120, MIB)
     assert memory["peak_device_used_bytes"] == 700 * MIB
     assert memory["peak_resident_bytes"] == 90 * MIB
+
+
+def test_the_report_dates_its_run_and_points_out_a_slow_first_step(tmp_path):
+    trace = Trace(tmp_path)
+    for step in range(5):
+        trace.step(step, step * SECOND, MS if step else SECOND)
+    text = screen("report", trace.end().write().path)
+    assert "from 2023-11-14 22:13:20 UTC" in text
+    assert "Step 0 took 1.00 s" in text
+    assert "Step 0" not in screen("report", trace.path, "--steps", "1-")
+
+
+@pytest.mark.parametrize(
+    ("later_s", "rank", "noted"), [(70, 0, True), (5, 0, False), (70, 1, False)]
+)
+def test_one_ranks_processes_that_never_met_may_be_two_jobs(tmp_path, later_s, rank, noted):
+    Trace(tmp_path).end(10 * SECOND).write()
+    Trace(tmp_path, rank=rank, wall=t.WALL + later_s * SECOND).end().write()
+    assert ("started 60.0 s after another ended" in screen("report", tmp_path)) == noted
+
+
+def test_an_empty_file_is_no_run(tmp_path):
+    (tmp_path / "e.gpushim").touch()
+    for command in ("report", "verify"):
+        assert "e.gpushim is empty" in gpushim(command, tmp_path, status=2).stderr

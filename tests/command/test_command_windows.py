@@ -233,3 +233,28 @@ def test_a_call_that_was_only_watched_is_exported_with_no_length(tmp_path):
     exported = gpushim("export", trace.end().write().path, "-f", "chrome", "-o", "-").stdout
     phases = {event["name"]: event["ph"] for event in json.loads(exported)["traceEvents"]}
     assert (phases["watched"], phases["timed"]) == ("i", "X")
+
+
+@pytest.mark.parametrize("flag", [t.LATE, t.UNDRAINED])
+def test_no_gpu_record_in_a_window_that_lacks_some_is_not_zero(tmp_path, flag):
+    trace = Trace(tmp_path)
+    trace.window(0, MS, flags=flag)
+    trace.call(5)
+    rank = report(trace.end().write().path)
+    assert (
+        rank["kernels"]["count"] is rank["gpu"]["busy_ns"] is rank["windows"][0]["kernels"] is None
+    )
+    assert "Trace complete; GPU WORK MAY BE MISSING from 1 window" in screen("report", trace.path)
+
+
+def test_a_window_that_went_with_its_segment_is_not_called_empty(tmp_path):
+    trace = Trace(tmp_path)
+    trace.segment()
+    trace.window(-2 * MS, -MS)
+    trace.end().write().path.unlink()
+    rank = report(tmp_path)
+    assert rank["kernels"]["count"] is rank["launches"]["count"] is None
+    assert (rank["windows"][0]["dropped"], rank["windows"][0]["kernels"]) == (True, None)
+    text = screen("report", tmp_path)
+    assert "1 window went, wholly or in part, with the dropped" in text
+    assert "no GPU work" not in text

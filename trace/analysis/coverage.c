@@ -36,7 +36,7 @@ bool coverage_includes(const struct selection *selection, const struct window *w
     return is_empty(window) && includes_empty(selection, &window->whole);
 }
 
-bool coverage_has_gpu(const struct catalog *catalog, const struct window *window) {
+static bool had_cupti(const struct catalog *catalog, const struct window *window) {
     for (const struct piece *piece = window->pieces; piece < window->pieces + window->count;
          piece++)
         if (!(piece->flags & WINDOW_NO_GPU) &&
@@ -46,25 +46,42 @@ bool coverage_has_gpu(const struct catalog *catalog, const struct window *window
 }
 
 // Each segment begins by reading the clock, and work from before that may be in the one before it.
-bool coverage_has_kernels(const struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
-    const struct catalog *catalog = &trace->catalog;
-    if (trace->health.dropped_segments && from_ns < catalog->clock.time_ns)
-        return false;
-    return times_cover(&catalog->windows.gpu_times, from_ns, from_ns) &&
-           !times_meet(&catalog->windows.gaps, from_ns, to_ns);
+static bool is_before_segments(const struct trace *trace, uint64_t time_ns) {
+    return trace->health.dropped_segments && time_ns < trace->catalog.clock.time_ns;
 }
 
-static void add_window(struct coverage *coverage, const struct catalog *catalog,
+bool coverage_is_dropped(const struct trace *trace, const struct window *window) {
+    return !is_empty(window) && is_before_segments(trace, window->whole.start_ns);
+}
+
+bool coverage_vouches_for_gpu(const struct trace *trace, const struct window *window) {
+    bool doubtful = window->whole.flags & (WINDOW_LATE | WINDOW_UNDRAINED) ||
+                    coverage_is_dropped(trace, window);
+    return had_cupti(&trace->catalog, window) && (is_empty(window) || !doubtful);
+}
+
+bool coverage_has_kernels(const struct trace *trace, uint64_t from_ns, uint64_t to_ns) {
+    const struct windows *windows = &trace->catalog.windows;
+    return !is_before_segments(trace, from_ns) &&
+           times_cover(&windows->gpu_times, from_ns, from_ns) &&
+           !times_meet(&windows->gaps, from_ns, to_ns);
+}
+
+static void add_window(struct coverage *coverage, const struct trace *trace,
                        const struct window *window) {
     unsigned flags = window->whole.flags;
+    bool dropped = coverage_is_dropped(trace, window);
     coverage->windows++;
     coverage->causes |= UINT32_C(1) << lesser(window->whole.cause, 31);
-    coverage->without_gpu += !coverage_has_gpu(catalog, window);
+    coverage->without_gpu += !had_cupti(&trace->catalog, window);
     coverage->late += (flags & WINDOW_LATE) != 0;
     coverage->undrained += (flags & WINDOW_UNDRAINED) != 0;
     coverage->yielded += (flags & WINDOW_YIELDED) != 0;
-    coverage->calls |= (window->whole.record & RECORDS_API) != 0;
-    coverage->ranges |= (window->whole.record & RECORDS_NVTX) != 0;
+    coverage->lacking += (flags & (WINDOW_LATE | WINDOW_UNDRAINED | WINDOW_YIELDED)) != 0;
+    coverage->dropped += dropped;
+    coverage->gpu |= coverage_vouches_for_gpu(trace, window);
+    coverage->calls |= !dropped && window->whole.record & RECORDS_API;
+    coverage->ranges |= !dropped && window->whole.record & RECORDS_NVTX;
 }
 
 static void add_stretch(struct coverage *coverage, const struct selection *selection,
@@ -82,10 +99,9 @@ struct coverage coverage_of(const struct selection *selection) {
     struct coverage coverage = {0};
     for (struct window window = {0}; windows_next(&catalog->windows, &window);)
         if (!is_empty(&window) && coverage_includes(selection, &window))
-            add_window(&coverage, catalog, &window);
+            add_window(&coverage, selection->trace, &window);
     for (size_t i = 0; i < stretches->count; i++)
         if (selection_meets(selection, stretches->items[i].key, stretches->items[i].value))
             add_stretch(&coverage, selection, stretches->items[i]);
-    coverage.gpu = coverage.windows > coverage.without_gpu;
     return coverage;
 }

@@ -120,6 +120,22 @@ void notes_on_totals(struct notes *notes, struct maybe rank, const struct totals
                   words_count(totals->launches).text);
 }
 
+// A rank's processes are in order of their start.
+static void note_reused_id(struct notes *notes, const struct run *run) {
+    for (size_t i = 1; i < run->processes.count; i++) {
+        const struct process *process = &run->processes.items[i], *before = process - 1;
+        if (!process->rank.known || process->rank.value != before->rank.value ||
+            !before->ended_wall_ns.known || before->ended_wall_ns.value > process->wall_ns)
+            continue;
+        notes_say(notes, (struct maybe){0},
+                  "Rank %" PRIu64 " has a process that started %s after another ended. If they are "
+                  "separate jobs with one run id, totals mix them: name one's file instead.",
+                  process->rank.value,
+                  words_time(process->wall_ns - before->ended_wall_ns.value).text);
+        return;
+    }
+}
+
 void notes_on_run(struct notes *notes, const struct run *run) {
     uint64_t present = 0, first_missing = 0;
     for (size_t i = 0; i < run->processes.count; i++) {
@@ -136,6 +152,7 @@ void notes_on_run(struct notes *notes, const struct run *run) {
                   "No trace here for %s of %s ranks; the first missing is rank %" PRIu64 ".",
                   words_count(run->world_size.value - present).text,
                   words_count(run->world_size.value).text, first_missing);
+    note_reused_id(notes, run);
     if (run->unreadable_files)
         notes_say(notes, no_rank, "%s in the folder left out.",
                   words_counted(run->unreadable_files, "unreadable file").text);

@@ -204,6 +204,11 @@ void notes_on_windows(struct notes *notes, struct trace *trace, const struct sel
                   words_counted(coverage.without_gpu, "window").text,
                   trace->catalog.settings.record & RECORDS_GPU ? "CUPTI was not attached"
                                                                : "GPUSHIM_RECORD leaves out gpu");
+    if (coverage.dropped)
+        notes_say(notes, trace->rank,
+                  "%s went, wholly or in part, with the dropped segments; a larger "
+                  "GPUSHIM_MAX_SIZE keeps more.",
+                  words_counted(coverage.dropped, "window").text);
     if (coverage.late)
         notes_say(notes, trace->rank,
                   "%s late: tracing was not on in time, so the first GPU work is missing.",

@@ -28,6 +28,10 @@ static void add_catalog(struct overview *overview, const struct trace *trace) {
     for (size_t i = 0; i < catalog->notices.count; i++)
         if (catalog->notices.items[i].level != NOTICE_INFO)
             notes_add(&overview->warnings, trace->rank, catalog->notices.items[i].text);
+    uint64_t wall_ns = catalog_wall_ns(catalog, catalog->start_ns.value);
+    if (catalog->start_ns.known && catalog->clock.wall_ns &&
+        (!overview->start_wall_ns.known || wall_ns < overview->start_wall_ns.value))
+        overview->start_wall_ns = known(wall_ns);
     overview->lost = capped_sum(overview->lost, catalog_lost(catalog));
 }
 
@@ -53,6 +57,7 @@ void overview_add(struct overview *overview, const struct selection *selection,
     overview->traced_processes += summary->coverage.windows > 0;
     if (summary->coverage.windows && summary->coverage.windows_ns >= overview->coverage.windows_ns)
         overview->coverage = summary->coverage;
+    overview->lacking_windows += summary->coverage.lacking;
     overview->split |= summary->coverage.split;
     overview->narrowed = selection_narrows(selection);
     add_line(overview, trace, summary);

@@ -17,8 +17,9 @@ struct overview {
     LIST(struct process_line) lines;
     struct dictionary hosts, device_names, strings;
     struct text command; // the first process's, with NUL between arguments
-    uint64_t incomplete, lost;
-    struct maybe life_ns; // the longest
+    uint64_t incomplete, lost, lacking_windows;
+    struct maybe start_wall_ns; // the earliest
+    struct maybe life_ns;       // the longest
 
     uint64_t traced_processes;
     struct coverage coverage; // of the process that traced for longest

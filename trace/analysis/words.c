@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 struct unit {
     const char *name;
@@ -50,6 +51,14 @@ struct words words_time(uint64_t time_ns) {
     static const struct unit units[] = {{"ns", 1000}, {"us", 1000}, {"ms", 1000}, {"s", 60},
                                         {"min", 60},  {"h", 24},    {"d", 0}};
     return scaled(time_ns, units);
+}
+
+struct words words_date(uint64_t wall_ns) {
+    struct words words = {"-"};
+    struct tm date;
+    if (gmtime_r(&(time_t){(time_t)(wall_ns / SECOND_NS)}, &date))
+        strftime(words.text, sizeof words.text, "%F %T UTC", &date);
+    return words;
 }
 
 struct words words_bytes(uint64_t bytes) {

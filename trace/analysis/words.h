@@ -12,6 +12,7 @@ struct words {
 struct words words_count(uint64_t count);                     // 12,345
 struct words words_counted(uint64_t count, const char *noun); // 1 step, 2 steps
 struct words words_time(uint64_t time_ns);                    // 1.23 ms
+struct words words_date(uint64_t wall_ns);                    // 2025-01-31 09:30:00 UTC
 struct words words_bytes(uint64_t bytes);                     // 1.50 GiB
 struct words words_share(uint64_t part, uint64_t whole);      // 12.3%
 struct words words_maybe(struct words (*say)(uint64_t), struct maybe number);

@@ -54,6 +54,8 @@ static void print_job(FILE *out, const struct run *run, const struct overview *o
     add_one_or_count(&sentence, ", ", &overview->device_names, "GPU model");
     if (overview->life_ns.known)
         add(&sentence, ", %s", words_time(overview->life_ns.value).text);
+    if (overview->start_wall_ns.known)
+        add(&sentence, ", from %s", words_date(overview->start_wall_ns.value).text);
     screen_say(out, "Run", "%s", sentence.text);
 }
 
@@ -66,8 +68,11 @@ static void print_completeness(FILE *out, const struct overview *overview) {
     if (overview->lost)
         add(&sentence, "; %s LOST, so totals are low",
             words_counted(overview->lost, "record").text);
-    else if (!overview->incomplete)
+    else if (!overview->incomplete && !overview->lacking_windows)
         add(&sentence, ", no records lost");
+    if (overview->lacking_windows)
+        add(&sentence, "; GPU WORK MAY BE MISSING from %s",
+            words_counted(overview->lacking_windows, "window").text);
     screen_say(out, "Trace", "%s", sentence.text);
 }
 

@@ -164,6 +164,20 @@ static void print_sources(FILE *out, const struct step_times *times) {
     free(sentence);
 }
 
+static void print_start_up(FILE *out, struct step_group_times times[STEP_GROUPS]) {
+    for (size_t i = 0; i < STEP_GROUPS; i++) {
+        struct spread spread = distribution_spread(&times[i].durations_ns);
+        if (!spread.count || times[i].slowest_step ||
+            spread.most.value / 2 < greater(spread.median.value, 1))
+            continue;
+        fprintf(out,
+                "  Step 0 took %s, which may be start-up. It is the max, and raises the\n"
+                "  mean; --steps 1- leaves it out.\n",
+                words_time(spread.most.value).text);
+        return;
+    }
+}
+
 void render_step_table(FILE *out, struct step_times *times, size_t processes, bool in_depth) {
     fprintf(out, "%-20s %5s %8s %8s %8s %8s %8s %8s\n",
             processes > 1 ? "Step time, all ranks" : "Step time", "steps", "median", "mean", "min",
@@ -177,6 +191,7 @@ void render_step_table(FILE *out, struct step_times *times, size_t processes, bo
                              times->rolled_up);
     }
     print_sources(out, times);
+    print_start_up(out, times->groups);
     if (in_depth)
         print_depth(out, times, processes);
 }

@@ -20,6 +20,8 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
     const struct totals *totals = &summary->totals;
     const struct memory_use *memory = &summary->memory;
     bool gpu = totals->has_gpu;
+    bool calls = summary->coverage.calls || (summary->coverage.dropped && totals->has_calls &&
+                                             catalog->settings.record & RECORDS_API);
     const struct field fields[] = {
         MAYBE_FIELD("rank", trace->rank),
         TEXT_FIELD("host", catalog_meta(catalog, "host")),
@@ -50,8 +52,8 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("gpu.span_ns", known_if(totals_timed(totals), totals->span_ns)),
         MAYBE_FIELD("gpu.busy_ns", known_if(totals_timed(totals), totals->busy_ns)),
         MAYBE_FIELD("gpu.outside_windows", known_if(gpu, totals->windowless)),
-        MAYBE_FIELD("sync_ns", known_if(summary->coverage.calls, totals->sync_ns)),
-        MAYBE_FIELD("failed_calls", known_if(summary->coverage.calls, totals->failed_calls)),
+        MAYBE_FIELD("sync_ns", known_if(calls, totals->sync_ns)),
+        MAYBE_FIELD("failed_calls", known_if(calls, totals->failed_calls)),
         MAYBE_FIELD("ranges.count", known_if(totals->has_ranges, totals->ranges)),
         MAYBE_FIELD("memory.peak_allocated_bytes", memory->peak_bytes),
         MAYBE_FIELD("memory.peak_reserved_bytes", memory->peak_bytes),
@@ -99,7 +101,7 @@ static void write_calls(struct json *json, const struct catalog *catalog,
     json_end_object(json);
 }
 
-static void write_window(struct sheet *sheet, const struct catalog *catalog,
+static void write_window(struct sheet *sheet, const struct trace *trace,
                          const struct window *window, uint64_t kernels) {
     const struct piece *whole = &window->whole;
     bool has_steps = whole->steps_wanted || whole->steps_got;
@@ -109,20 +111,22 @@ static void write_window(struct sheet *sheet, const struct catalog *catalog,
     const struct field fields[] = {
         NUMBER_FIELD("number", whole->number),
         TEXT_FIELD("cause", text_of(words_window_cause(whole->cause))),
-        TEXT_FIELD("label", windows_label(&catalog->windows, whole)),
+        TEXT_FIELD("label", windows_label(&trace->catalog.windows, whole)),
         TEXT_FIELD("stage", text_of(words_stage(whole->stage))),
         NUMBER_FIELD("start_ns", whole->start_ns),
         MAYBE_FIELD("end_ns", known_if(whole->closed, whole->end_ns)),
         NUMBER_FIELD("pieces", pieces),
         MAYBE_FIELD("steps_wanted", known_if(whole->steps_wanted, whole->steps_wanted)),
         MAYBE_FIELD("steps_got", known_if(has_steps, whole->steps_got)),
-        MAYBE_FIELD("kernels", known_if(kernels || coverage_has_gpu(catalog, window), kernels)),
+        MAYBE_FIELD("kernels",
+                    known_if(kernels || coverage_vouches_for_gpu(trace, window), kernels)),
         FLAG_FIELD("requested", whole->requested),
         FLAG_FIELD("late", whole->flags & WINDOW_LATE),
         FLAG_FIELD("undrained", whole->flags & WINDOW_UNDRAINED),
         FLAG_FIELD("expired", whole->flags & WINDOW_EXPIRED),
         FLAG_FIELD("stopped", whole->flags & WINDOW_STOPPED),
         FLAG_FIELD("yielded", whole->flags & WINDOW_YIELDED),
+        FLAG_FIELD("dropped", coverage_is_dropped(trace, window)),
         FLAG_FIELD("saved", whole->flags & WINDOW_SAVED),
     };
     sheet_row(sheet, fields, COUNT_OF(fields));
@@ -135,7 +139,7 @@ static void write_windows(struct sheet *sheet, const struct selection *selection
     json_list(&sheet->json, "windows");
     for (struct window window = {0}; windows_next(&catalog->windows, &window);)
         if (coverage_includes(selection, &window))
-            write_window(sheet, catalog, &window,
+            write_window(sheet, selection->trace, &window,
                          window_counts_of(&summary->window_kernels, &window));
     json_end_list(&sheet->json);
 }

@@ -157,8 +157,7 @@ void render_trend_tables(FILE *out, struct trends *trends, size_t processes) {
     for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++)
         print_outliers(out, &trends->outliers[stage], stage, processes);
     fputs("\nTracing slows a step, so traced and untraced steps are kept apart, and so are\n"
-          "those that bore a part of its cost. Step 0 may hold the job's start-up. An\n"
-          "outlier took twice the median of the steps before it, or more. --json and --csv\n"
-          "give each step.\n",
+          "those that bore a part of its cost. An outlier took twice the median of the\n"
+          "steps before it, or more. --json and --csv give each step.\n",
           out);
 }

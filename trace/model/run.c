@@ -106,6 +106,9 @@ static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_ru
         struct process process = run->processes.items[i];
         struct trace *trace = run_open(run, i);
         process.rank = trace->rank;
+        process.ended_wall_ns =
+            known_if(trace->health.ended && trace->catalog.clock.wall_ns,
+                     catalog_wall_ns(&trace->catalog, trace->health.end.time_ns));
         struct maybe world_size = text_number(catalog_meta(&trace->catalog, "world_size"));
         if (whole_run && !ranks->count)
             run->world_size = maybe_greater(run->world_size, world_size);
@@ -114,10 +117,20 @@ static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_ru
             run->processes.items[kept++] = process;
     }
     if (!kept)
-        fail("--ranks selects none of the %zu traces of run %s", run->processes.count,
-             run->id.data);
+        fail("--ranks selects none of the processes of run %s, which has %zu", run->id.data,
+             run->processes.count);
     run->processes.count = kept;
     LIST_SORT(run->processes, by_rank);
+}
+
+// Beside others, an empty file still tells of a process, which may have been killed at once.
+static void refuse_empty(const struct run *run) {
+    for (size_t i = 0; i < run->processes.count; i++)
+        for (size_t at = 0; at < run->processes.items[i].segment_count; at++)
+            if (run->processes.items[i].segments[at].size_bytes)
+                return;
+    fail("%s is empty: its job was killed before it wrote anything, or the disk was full",
+         run->processes.items[0].segments->path);
 }
 
 // A path that exists is taken as it is, even with an @ in it.
@@ -150,6 +163,7 @@ void run_find(struct run *run, const char *given, const struct spans *ranks) {
     if (!run->processes.count)
         fail("%s holds no readable .gpushim file; a process writes one once it uses CUDA", path);
     keep_run(run, path, id);
+    refuse_empty(run);
     keep_ranks(run, ranks, S_ISDIR(status.st_mode));
     free(copy);
 }

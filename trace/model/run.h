@@ -13,6 +13,7 @@ struct process {
     bool run_from_name; // so it may start with the prefix
     struct maybe rank;
     uint64_t wall_ns; // when it started
+    struct maybe ended_wall_ns;
 };
 
 struct run {
