@@ -4,7 +4,7 @@ JOB_FOLDER := $(BUILD)/scenarios
 JOB_DRIVER := $(BUILD)/sim/libcuda.so.1
 JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread lookups exceptions \
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
-	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so)
+	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so constructor.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
 SANITIZED_JOBS := scenarios/script sim/libcupti.so.13 sim/libnvidia-ml.so.1
@@ -60,6 +60,9 @@ $(JOB_FOLDER)/profiler-link.so: tests/scenarios/jobs/profiler.c $(BUILD)/sim/lib
 
 $(JOB_FOLDER)/profiler-dlsym.so: tests/scenarios/jobs/profiler.c
 	$(job_link) -shared -DBY_DLSYM
+
+$(JOB_FOLDER)/constructor.so: tests/scenarios/jobs/constructor.c $(JOB_DRIVER)
+	$(job_link) -shared
 
 $(JOB_FOLDER)/machine.so: tests/scenarios/jobs/machine.c
 	$(job_link) -shared

@@ -8,6 +8,8 @@ from tests.scenarios.harness import JOBS, REAL_GPU, traced, window_kernels
 WAYS = ["pinned", "launch", "memset"]
 # Far longer than any wait that the shim may cause, but a deadlock does not hold a GPU for ever.
 LIMIT_MS = 20_000
+# Once a wait for an idle GPU has failed, the job is not held again until one has been seen.
+NOTICE_ITS_END = "sleep 500"
 NEXT_WINDOW = "start launch next 10 stop sync"
 
 
@@ -136,10 +138,21 @@ def test_a_profiler_that_takes_no_care_does_deadlock_such_a_job(job, before, mea
 @pytest.mark.parametrize("way", WAYS)
 def test_a_window_opens_and_closes_while_a_kernel_waits_for_the_host(job, way):
     program = under_waiting_kernel(way, "", "start launch a 5 sync stop sleep 200")
-    outcome = job.run(f"{program} {NEXT_WINDOW}", capture="profiler-api")
+    outcome = job.run(f"{program} {NOTICE_ITS_END} {NEXT_WINDOW}", capture="profiler-api")
     first, second = job.whole_report()["windows"]
-    assert (first["late"], first["kernels"], len(outcome.warnings)) == (True, 0, 1)
+    assert (first["late"], first["kernels"], len(outcome.warnings)) == (True, None, 1)
     assert (second["late"], second["kernels"]) == (False, 10)
+
+
+@pytest.mark.gpu
+def test_a_waiting_kernel_holds_the_job_up_once_and_not_at_every_window(job):
+    # Each hold takes 2 s, so all of them would outlast the kernel's limit.
+    program = under_waiting_kernel("pinned", "", "repeat 15 [ range hot [ launch a 5 ] sync ]")
+    after = "repeat 2 [ range hot [ launch next 10 ] sync ]"
+    outcome = job.run(f"{program} {NOTICE_ITS_END} {after}", capture="range:hot")
+    windows = job.whole_report()["windows"]
+    assert [window["late"] for window in windows] == [True] * 15 + [False] * 2
+    assert (job.kernels(), len(outcome.warnings)) == ({"next": 20}, 1)
 
 
 @pytest.mark.gpu

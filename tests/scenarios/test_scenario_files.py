@@ -97,6 +97,13 @@ def test_the_steps_of_one_slurm_allocation_are_separate_runs(job):
     assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [2, 2]
 
 
+@pytest.mark.parametrize("step", [0, 4294967290], ids=["srun", "interactive"])
+def test_jobs_that_a_shell_runs_in_one_slurm_step_are_separate_runs(job, step):
+    slurm = {"SLURM_JOB_ID": 77, "SLURM_STEP_ID": step, "SLURM_PROCID": 0, "SLURM_NTASKS": 2}
+    job.run_command(["sh", "-c", f"{SCRIPT}; {SCRIPT}; true"], **slurm)
+    assert len(set(run_ids(job))) == 2
+
+
 @pytest.mark.parametrize("second_host", ["one", "two"], ids=["restart", "two hosts"])
 @pytest.mark.parametrize("rank", [0, None])
 def test_the_same_run_rank_and_pid_overwrite_nothing(job, second_host, rank):

@@ -1,9 +1,12 @@
 """Launchers, forks, children, signals, descriptors, threads, and every way of ending."""
 
 import os
+import re
+import resource
 import shlex
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -261,3 +264,33 @@ def test_thousands_of_short_threads_lose_nothing(job):
     report = job.whole_report()
     assert (report["kernels"]["count"], report["ranges"]["count"]) == (2000, 2000)
     assert report["kernels"]["without_launch"] == 0
+
+
+def test_workers_that_threads_fork_at_the_same_moment_each_get_a_file(job):
+    job.run("repeat 3 [ at-once 8 [ fork [ init launch a 1 sync ] ] ]", run_id="r")
+    assert (len(job.files()), job.kernels()) == (24, {"a": 24})
+
+
+def can_lock_any_amount():
+    cap_ipc_lock = 1 << 14
+    capabilities = re.search(r"CapEff:\s*(\w+)", Path("/proc/self/status").read_text())[1]
+    is_first_namespace = Path("/proc/self/uid_map").read_text().split() == ["0", "0", "4294967295"]
+    unlimited = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
+    return unlimited or (is_first_namespace and int(capabilities, 16) & cap_ipc_lock)
+
+
+def test_a_job_that_locks_its_memory_does_not_lock_all_that_we_reserve(job):
+    if not can_lock_any_amount():
+        pytest.skip("this user may not lock that much memory")
+    outcome = job.run("lock-memory init launch a 9 sync sleep 100 say-status VmRSS")
+    assert outcome.said("VmRSS")[0] < 64 << 10
+    assert job.kernels() == {"a": 9}
+
+
+@pytest.mark.parametrize("function", ["execv", "execve", "execl", "execvp"])
+def test_an_exec_of_a_missing_file_does_not_wait_for_the_gpu(job, function):
+    # Waiting would take a second each time, and outlast the kernel's limit.
+    tries = f"repeat 20 [ exec-missing {function} ]"
+    job.run(f"init flag pinned await-flag 10000 {tries} set-flag expect-released")
+    assert job.kernels() == {"await_flag": 1}
+    assert job.whole_report()["kernels"]["untimed"] == 0

@@ -93,6 +93,20 @@ def test_privately_loaded_runtimes_each_get_their_own_calls(job, versions):
     assert report["memory"]["live_at_exit_bytes"] == BYTES * 2 * len(versions)
 
 
+def test_a_plugin_loaded_in_anothers_place_gets_its_own_runtime(job):
+    versions = [12, 13, 12, 13]
+    plugins = [JOBS / f"plugin-{version}.so" for version in versions]
+    assert job.run_command([JOBS / "lookups", "unloading", *plugins]).said("runtime") == versions
+    assert job.kernels() == {"scale": 7 * len(versions)}
+
+
+@pytest.mark.parametrize("capture", ["all", "watch"])
+def test_a_constructor_may_wait_for_a_thread_that_is_first_to_call_a_hook(job, capture):
+    running = job.start(f"init launch a 1 sync dlopen {JOBS}/constructor.so", capture=capture)
+    assert running.finish(patience_s=20).warnings == []
+    assert job.whole_report()["memory"]["live_at_exit_bytes"] == 1 << 20
+
+
 def test_cuda_may_start_inside_a_librarys_constructor(job):
     command = [JOBS / "lookups", "plugins", JOBS / "plugin-13.so"]
     outcome = job.run_command(command, PLUGIN_RUNS_EARLY=1)

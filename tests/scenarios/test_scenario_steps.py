@@ -259,3 +259,10 @@ def test_a_step_below_the_factor_or_without_one_opens_no_window(job, setting, st
     job.run(program, capture="watch", slow_step=setting)
     assert [step["slow"] for step in job.steps()] == [False] * 50
     assert (job.whole_report()["windows"], job.events()["attach"]) == ([], 0)
+
+
+def test_threads_that_have_ended_leave_their_room_to_later_steps(job):
+    ended = "at-once 70 [ launch a 1 sync sleep 20 ] step sleep 300"
+    program = f"init load a {ended} repeat 50 [ launch a 3 sync step sleep 1 ]"
+    job.run(program, capture="watch", buffer="256k")
+    assert [(s["step"], s["launches"]) for s in job.steps()][1:] == [(n, 3) for n in range(1, 51)]

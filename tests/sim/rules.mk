@@ -7,7 +7,7 @@ SIM_LIBRARIES := $(addprefix $(SIM)/,libcuda.so.1 libcudart.so.13 libcudart.so.1
 TEST_PROGRAMS += $(SIM_LIBRARIES)
 
 sim_link = $(CC) $(ALL_CFLAGS) -shared $(filter %.c,$^) -o $@ \
-	-Wl,-soname,$(@F),-Bsymbolic,-z,nodelete -ldl
+	-Wl,-soname,$(@F),-Bsymbolic $(if $(filter libcudart%,$(@F)),,-z nodelete) -ldl
 
 .PHONY: sim
 sim: $(SIM_LIBRARIES)

@@ -114,6 +114,15 @@ static void run_plugins(char **paths) {
             ((void (*)(void))dlsym(load_plugin(*path), "plugin_run"))();
 }
 
+static void run_and_unload_plugins(char **paths) {
+    for (char **path = paths; *path; path++) {
+        void *plugin = load_plugin(*path);
+        ((void (*)(void))dlsym(plugin, "plugin_run"))();
+        CHECK(dlclose(plugin));
+        EXPECT(!dlopen(*path, RTLD_NOW | RTLD_NOLOAD));
+    }
+}
+
 #define TRY_WEAK(function, ...)                                    \
     printf(#function " %s\n", !(function)               ? "absent" \
                               : (function)(__VA_ARGS__) ? "failed" \
@@ -140,6 +149,8 @@ int main(int argc, char **argv) {
         look_from_plugin(argv[2]);
     else if (strcmp(argv[1], "plugins") == 0)
         run_plugins(argv + 2);
+    else if (strcmp(argv[1], "unloading") == 0)
+        run_and_unload_plugins(argv + 2);
     else
         call_weak();
     return 0;

@@ -47,15 +47,37 @@ static void *run_again_and_again(void *block) {
     return NULL;
 }
 
-static void threads(const struct statement *s) {
-    size_t count = number(s, 0);
+static void run_threads(size_t count, void *(*run)(void *), void *argument) {
     pthread_t *all = calloc(count, sizeof *all);
     EXPECT(all);
     for (size_t i = 0; i < count; i++)
-        CHECK(pthread_create(&all[i], NULL, run_once, s->block));
+        CHECK(pthread_create(&all[i], NULL, run, argument));
     for (size_t i = 0; i < count; i++)
         CHECK(pthread_join(all[i], NULL));
     free(all);
+}
+
+static void threads(const struct statement *s) {
+    run_threads(number(s, 0), run_once, s->block);
+}
+
+// Threads that all start the block at the same moment.
+struct crowd {
+    const struct statement *block;
+    pthread_barrier_t ready;
+};
+
+static void *run_with_crowd(void *argument) {
+    struct crowd *crowd = argument;
+    pthread_barrier_wait(&crowd->ready);
+    script_run(crowd->block);
+    return NULL;
+}
+
+static void at_once(const struct statement *s) {
+    struct crowd crowd = {.block = s->block};
+    CHECK(pthread_barrier_init(&crowd.ready, NULL, (unsigned)number(s, 0)));
+    run_threads(number(s, 0), run_with_crowd, &crowd);
 }
 
 static void detached(const struct statement *s) {
@@ -188,6 +210,7 @@ const struct verb flow_verbs[] = {
     {"during", "MS [...]", during},
     {"until-file", "PATH [...]", until_file},
     {"threads", "COUNT [...]", threads},
+    {"at-once", "COUNT [...]", at_once},
     {"detached", "[...]", detached},
     {"small-stack", "[...]", small_stack},
     {"background", "COUNT [...]", start_background},

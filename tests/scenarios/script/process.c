@@ -6,6 +6,7 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -74,6 +75,11 @@ static void exec_shell(const struct statement *s) {
 static void exec_in_vain(const struct statement *s) {
     EXPECT_RESULT(call_exec(s->words[0], "/dev/null", ""), -1);
     EXPECT_RESULT(errno, EACCES);
+}
+
+static void exec_missing(const struct statement *s) {
+    EXPECT_RESULT(call_exec(s->words[0], "/no/such/program", ""), -1);
+    EXPECT_RESULT(errno, ENOENT);
 }
 
 static void end_by_exit(const struct statement *s) {
@@ -182,6 +188,11 @@ static void say_status(const struct statement *s) {
     fclose(status);
 }
 
+static void lock_memory(const struct statement *s) {
+    (void)s;
+    CHECK(mlockall(MCL_CURRENT | MCL_FUTURE));
+}
+
 static void expect_no_child(const struct statement *s) {
     (void)s;
     EXPECT(waitpid(-1, NULL, WNOHANG | __WALL) == -1 && errno == ECHILD);
@@ -202,6 +213,7 @@ const struct verb process_verbs[] = {
     {"system", "COMMAND", run_by_shell},
     {"exec", "FUNCTION COMMAND", exec_shell},
     {"exec-fails", "FUNCTION", exec_in_vain},
+    {"exec-missing", "FUNCTION", exec_missing},
     {"exit", "STATUS", end_by_exit},
     {"_exit", "STATUS", end_at_once},
     {"quick_exit", "STATUS", end_quickly},
@@ -216,6 +228,7 @@ const struct verb process_verbs[] = {
     {"drop-privileges", "", drop_privileges},
     {"chdir", "FOLDER", change_folder},
     {"say-status", "FIELD", say_status},
+    {"lock-memory", "", lock_memory},
     {"expect-no-child", "", expect_no_child},
     {"keep-errno", "[...]", keep_errno},
     {0},
