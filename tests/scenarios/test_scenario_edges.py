@@ -49,9 +49,9 @@ def test_starts_and_stops_may_race_with_each_other_and_with_a_windows_end(job, s
 @pytest.mark.gpu
 @pytest.mark.parametrize("rule", ["auto", "graph"])
 def test_a_graph_captured_at_step_0_is_traced_at_step_50(job, rule):
-    step = "replay 1 sync sleep 20"
+    step = "replay 1 sync"
     program = (
-        "init load first load second capture [ launch first 15 launch second 5 ] "
+        "init load a load spin capture [ launch a 19 spin 20000 ] "
         f"repeat 20 [ {step} ] wait detached repeat 29 [ {step} ] wait recording "
         f"repeat 10 [ {step} ]"
     )
@@ -60,7 +60,7 @@ def test_a_graph_captured_at_step_0_is_traced_at_step_50(job, rule):
     running.hold_for_cupti("recording")
     assert running.finish().warnings == []
     assert (job.step_source(), traced(job.steps())) == ("graph", [50, 51, 52, 53, 54])
-    assert job.kernels() == {"first": 75, "second": 25}
+    assert job.kernels() == {"a": 95, "spin": 5}
     kernels = job.whole_report()["kernels"]
     assert (kernels["untimed"], kernels["without_launch"]) == (0, 0)
 
@@ -140,7 +140,7 @@ def test_a_window_opens_and_closes_while_a_kernel_waits_for_the_host(job, way):
     program = under_waiting_kernel(way, "", "start launch a 5 sync stop sleep 200")
     outcome = job.run(f"{program} {NOTICE_ITS_END} {NEXT_WINDOW}", capture="profiler-api")
     first, second = job.whole_report()["windows"]
-    assert (first["late"], first["kernels"], len(outcome.warnings)) == (True, None, 1)
+    assert (first["late"], len(outcome.warnings), job.kernels()) == (True, 1, {"next": 10})
     assert (second["late"], second["kernels"]) == (False, 10)
 
 
