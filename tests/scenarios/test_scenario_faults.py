@@ -117,7 +117,7 @@ def assert_accounted(job, outcome, other_records):
         outcome.said("launches"),
         outcome.said("kernels"),
     )
-    assert report["lost"] == verdict["lost"] == sum(lost.values()) > 0
+    assert report["lost"] == verdict["lost"] == sum(lost.values()) - lost["step_events"] > 0
     assert verdict["produced"] == verdict["written"] + verdict["lost"]
     assert report["kernels"]["count"] + lost["gpu_ring"] + lost["cupti"] == kernels
     assert report["launches"]["total"] == launches
