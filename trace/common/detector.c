@@ -5,9 +5,9 @@
 #include "trace/common/detector_optimizer.h"
 #include "trace/common/detector_recurrence.h"
 
-// A cycle with a backward pass may be one part of a step, until so many have passed without update.
-enum { MOST_ACCUMULATED = 130 };
+enum { FIRST_RANGES = 4, SETTLE_EVERY = 16 };
 
+#define SETTLE_NS (MILLISECONDS(1) / 4)
 #define IDLE_NS MILLISECONDS(100)
 #define SEARCH_IDLE_NS MILLISECONDS(500)
 #define FOREVER_NS UINT64_MAX
@@ -15,7 +15,7 @@ enum { MOST_ACCUMULATED = 130 };
 struct detector {
     enum step_rule rule;
     bool by_edges; // nothing but EVENT_EDGE ends a step
-    uint64_t last_ns, launch_ns, busy_ns, range_end_ns;
+    uint64_t last_ns, settled_ns, launch_ns, busy_ns, range_end_ns;
     uint64_t capture_place;
     struct optimizer optimizer;
     struct recurrence recurrence;
@@ -47,6 +47,15 @@ static bool is_provisional(const struct detector *detector) {
            steps->stages.added < MOST_ACCUMULATED;
 }
 
+// The first few ranges may turn out to be parts of a step that the job ends by gpushim_step.
+static bool may_release(const struct detector *detector, bool idle) {
+    const struct steps *steps = &detector->steps;
+    if (detector->by_edges)
+        return true;
+    return !is_provisional(detector) && (idle || steps->source != SOURCE_NVTX ||
+                                         steps->stages.given || steps->stages.added > FIRST_RANGES);
+}
+
 static void displace_recurrence(struct detector *detector) {
     struct steps *steps = &detector->steps;
     if (is_provisional(detector))
@@ -58,9 +67,13 @@ static void displace_recurrence(struct detector *detector) {
 
 static void end_by_edge(struct detector *detector, const struct step_event *edge) {
     struct steps *steps = &detector->steps;
-    if (!detector->by_edges && (is_provisional(detector) || !steps->stages.given))
+    if (!detector->by_edges && !steps->stages.given)
         steps_take_back(steps);
     detector->by_edges = true;
+    if (edge->amount < steps->open.step.number) { // a lesser source has used its number
+        steps_skip(steps, edge->time_ns);
+        return;
+    }
     steps->open.step.number = edge->amount;
     steps_end_at_time(steps, steps->history.end, edge->time_ns,
                       edge->identity < SOURCE_LIMIT ? edge->identity : SOURCE_NONE);
@@ -128,6 +141,7 @@ static void search(struct detector *detector, enum urgency urgency, uint64_t now
 static void settle(struct detector *detector, enum urgency urgency, uint64_t now_ns) {
     struct steps *steps = &detector->steps;
     uint64_t quiet_ns = now_ns - detector->last_ns;
+    detector->settled_ns = now_ns;
     if (detector->optimizer.count)
         optimizer_settle(&detector->optimizer, steps, &detector->survey, quiet_ns);
     if (detector->recurrence.token)
@@ -167,11 +181,13 @@ void detector_feed(struct detector *detector, const struct step_event *event) {
             stages_mark(&steps->stages, entry);
         if (!detector->by_edges) {
             notice(detector, event);
-            settle(detector, URGENCY_NONE, event->time_ns);
+            // Looking after each event would double their cost.
+            if (history->end % SETTLE_EVERY == 0 ||
+                event->time_ns - detector->settled_ns >= SETTLE_NS)
+                settle(detector, URGENCY_NONE, event->time_ns);
         }
     }
-    if (steps->stages.given < steps->stages.added &&
-        (detector->by_edges || !is_provisional(detector)))
+    if (steps->stages.given < steps->stages.added && may_release(detector, false))
         stages_release(&steps->stages, RELEASE_SURE);
 }
 
@@ -181,7 +197,7 @@ void detector_idle(struct detector *detector, uint64_t now_ns) {
     if (!detector->by_edges)
         settle(detector, URGENCY_IDLE, now_ns);
     bool long_idle = now_ns - detector->last_ns >= 10 * SEARCH_IDLE_NS;
-    if (detector->by_edges || !is_provisional(detector))
+    if (may_release(detector, true))
         stages_release(&detector->steps.stages, long_idle ? RELEASE_ALL : RELEASE_IDLE);
 }
 

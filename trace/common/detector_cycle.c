@@ -9,6 +9,7 @@ enum {
     LAYER_LAUNCHES = 20,
     CHECK_LAUNCHES = 3,
     FEWEST_TURNS = 4,
+    UPDATE_LAUNCHES = 6,
     TRIALS = 10,
     SEEN_WORDS = 16,
 };
@@ -17,8 +18,9 @@ enum {
 
 struct lap {
     struct stretch stretch;
-    uint32_t launches, shared, models, attentions, fillings;
+    uint32_t launches, shared, models, backwards, attentions;
     unsigned traits;
+    bool solid;
     uint64_t seen[SEEN_WORDS]; // a Bloom filter of its symbols
 };
 
@@ -49,12 +51,13 @@ static void add_to_lap(struct lap *lap, const struct lap *before, const struct e
     lap->shared += has_seen(before, entry->symbol) || (varies && before->models) ||
                    (entry->traits & before->traits & TRAIT_REPLAY);
     lap->models += varies;
+    lap->backwards += (entry->traits & TRAIT_BACKWARD) != 0;
     lap->attentions += (entry->traits & TRAIT_ATTENTION) != 0;
-    lap->fillings += (entry->traits & TRAIT_FILLING) != 0;
 }
 
 // The typical lap is the last of the longest run of laps with one length.
-static struct trial try_token(struct token *token, const struct history *history) {
+static struct trial try_token(const struct survey *survey, struct token *token,
+                              const struct history *history) {
     struct trial trial = {.token = token};
     struct lap laps[2] = {{.stretch.from = token->first + 1}, {.launches = 0}};
     struct lap *lap = &laps[0], *before = &laps[1];
@@ -62,6 +65,7 @@ static struct trial try_token(struct token *token, const struct history *history
     for (uint64_t at = token->first + 1; at <= token->last; at++) {
         const struct entry *entry = history_at(history, at);
         add_to_lap(lap, before, entry);
+        lap->solid |= entry_has_substance(entry, survey->substance);
         if (!entry_is_token(entry, token->value))
             continue;
         lap->stretch.to = at + 1;
@@ -69,8 +73,10 @@ static struct trial try_token(struct token *token, const struct history *history
         trial.alike += lap->shared * 5 >= lap->launches * 3 &&
                        lap->launches <= 3 * before->launches &&
                        before->launches <= 3 * lap->launches;
-        run = lap->launches == before->launches ? run + 1 : 0;
-        if (run > longest_run || !longest_run) {
+        bool ordinary =
+            lap->solid && before->solid && !((lap->traits | before->traits) & TRAIT_SETUP);
+        run = !ordinary ? 0 : lap->launches == before->launches ? (run ? run : 1) + 1 : 1;
+        if (run > longest_run) {
             longest_run = run;
             trial.typical = *lap;
             trial.before_typical = before->stretch;
@@ -98,11 +104,6 @@ static bool is_steady(const struct token *token) {
     return is_most(token->solid, token->count - 1);
 }
 
-// How autotuners time a kernel: they flush the cache and run it, over and over.
-static bool is_benchmark(const struct lap *lap) {
-    return lap->fillings && lap->launches - lap->fillings == 1 && !(lap->traits & TRAIT_REPLAY);
-}
-
 // Mixtures of experts and offloaded models talk to the host in each layer.
 static bool is_layer(const struct lap *lap) {
     return lap->attentions == 1 && lap->launches >= LAYER_LAUNCHES &&
@@ -127,7 +128,10 @@ static uint64_t merit(const struct token *token, enum level level) {
     uint32_t laps = token->count - 1;
     switch (level) {
     case LEVEL_TALKING:
-        return talks(token) ? (uint64_t)token->talking << 32 | (UINT32_MAX - laps) : 0;
+        // A job that captures its graph lazily has done one step without it.
+        return talks(token) ? (uint64_t)(token->talking + (token->capturing == 1)) << 32 |
+                                  (UINT32_MAX - laps)
+                            : 0;
     case LEVEL_OUTERMOST:
         return is_steady(token) && token->longest_run * 2 >= laps ? UINT32_MAX - laps : 0;
     default:
@@ -162,7 +166,7 @@ static void reconsider(struct survey *survey) {
 // The outermost cycle has to hold most of the work since it began.
 static bool fits(const struct survey *survey, const struct trial *trial, enum level level) {
     const struct token *token = trial->token;
-    if (is_benchmark(&trial->typical) || trial->alike * 2 < trial->laps - 1)
+    if (!trial->typical.solid || trial->alike * 2 < trial->laps - 1)
         return false;
     if (level == LEVEL_TALKING)
         return !is_layer(&trial->typical);
@@ -175,7 +179,7 @@ static struct trial find_level(struct survey *survey, const struct history *hist
     reconsider(survey);
     struct token *token;
     for (int i = 0; i < TRIALS && (token = best_token(survey, level)); i++) {
-        struct trial trial = try_token(token, history);
+        struct trial trial = try_token(survey, token, history);
         if (fits(survey, &trial, level))
             return trial;
         pass_over(survey, token->count);
@@ -214,7 +218,7 @@ static struct trial find_inner(struct survey *survey, const struct history *hist
     for (int i = 0; i < TRIALS && (token = best_token(survey, LEVEL_INNER)); i++) {
         if (token->solid * 2 < outer_laps * 3)
             break;
-        struct trial trial = try_token(token, history);
+        struct trial trial = try_token(survey, token, history);
         const struct lap *lap = &trial.typical;
         uint32_t spanned = token->at_last.launches - token->first_launches;
         bool too_many = token->longest_run >= most_repeats(lap) &&
@@ -229,6 +233,38 @@ static struct trial find_inner(struct survey *survey, const struct history *hist
     return *outer;
 }
 
+// An update that no name gives away: many small kernels, after each so many backward passes.
+static bool adds_update(const struct history *history, const struct lap *outer,
+                        const struct lap *inner) {
+    uint32_t others = 0;
+    for (uint64_t at = outer->stretch.from; at < outer->stretch.to; at++) {
+        const struct entry *entry = history_at(history, at);
+        if (!entry_is_launch(entry) || has_seen(inner, entry->symbol))
+            continue;
+        if (entry->traits & (TRAIT_MODEL | TRAIT_SAMPLING))
+            return false;
+        others++;
+    }
+    uint32_t parts = (outer->backwards + inner->backwards / 2) / inner->backwards;
+    return others >= UPDATE_LAUNCHES && parts > 1 && outer->models == parts * inner->models;
+}
+
+static struct trial find_accumulation(struct survey *survey, const struct history *history,
+                                      const struct trial *inner) {
+    reconsider(survey);
+    for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++)
+        token->passed_over = token->count * 2 > inner->token->count + 2;
+    struct token *token;
+    for (int i = 0; i < TRIALS && (token = best_token(survey, LEVEL_INNER)); i++) {
+        struct trial trial = try_token(survey, token, history);
+        if (fits(survey, &trial, LEVEL_INNER) &&
+            adds_update(history, &trial.typical, &inner->typical))
+            return trial;
+        pass_over(survey, token->count);
+    }
+    return *inner;
+}
+
 // Tokens of one cycle differ in their first lap, and the earliest has seen the most steps.
 static struct trial earliest_of(struct survey *survey, const struct history *history,
                                 const struct trial *trial) {
@@ -237,7 +273,8 @@ static struct trial earliest_of(struct survey *survey, const struct history *his
         if (token->solid == trial->token->solid + 1 && token->count == trial->token->count + 1 &&
             token->first < best->first && token->longest_run >= trial->token->longest_run)
             best = token;
-    return best == trial->token ? *trial : try_token(best, history);
+    struct trial earliest = best == trial->token ? *trial : try_token(survey, best, history);
+    return earliest.typical.solid ? earliest : *trial;
 }
 
 static bool is_proven(const struct survey *survey, const struct trial *trial, bool has_programs,
@@ -248,11 +285,14 @@ static bool is_proven(const struct survey *survey, const struct trial *trial, bo
                     token->longest_run >= MOST_LAYERS;
     if (urgency >= URGENCY_FULL)
         return distinct || (token->solid >= SURE_LAPS && !is_layer(lap));
+    if (lap->backwards && token->solid < MOST_ACCUMULATED)
+        return false;
     if (urgency == URGENCY_IDLE && distinct)
         return token->solid >= SURE_LAPS || lap->traits & (TRAIT_SAMPLING | TRAIT_REPLAY);
     bool running = survey->total.launches - token->at_last.launches <= 2 * lap->launches;
     uint64_t needed_ns = distinct ? SURE_NS : SILENT_SURE_NS;
-    if (!running || token->solid < SURE_LAPS || (!distinct && is_layer(lap)))
+    bool unbroken = token->longest_run + 2 >= token->solid;
+    if (!running || token->solid < SURE_LAPS || (!distinct && (lap->attentions == 1 || !unbroken)))
         return false;
     *ripe_ns = token->solid_ns < needed_ns ? needed_ns - token->solid_ns : 0;
     return !*ripe_ns;
@@ -270,6 +310,8 @@ bool cycle_find(struct survey *survey, const struct history *history, enum urgen
     trial = find_inner(survey, history, &trial, has_programs);
     if (!trial.token || !is_proven(survey, &trial, has_programs, urgency, ripe_ns))
         return false;
+    if (trial.typical.backwards)
+        trial = find_accumulation(survey, history, &trial);
     *cycle = (struct cycle){
         trial.token->value, trial.token->first, {trial.before_typical, trial.typical.stretch}};
     return true;

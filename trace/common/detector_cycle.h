@@ -13,6 +13,9 @@ enum urgency {
     URGENCY_END,
 };
 
+// A cycle with a backward pass may be one part of a step, until so many have passed with no update.
+enum { MOST_ACCUMULATED = 130 };
+
 struct cycle {
     uint32_t token;         // it occurs once a step
     uint64_t first;         // its place in the first step

@@ -1,5 +1,7 @@
 #include "trace/common/detector_history.h"
 
+enum { FLUSH_BLOCKS = 4096, TIMED_RUNS = 8 };
+
 static uint32_t mix(uint32_t a, uint32_t b) {
     uint64_t product = (((uint64_t)a << 32 | b) + 1) * UINT64_C(0x9e3779b97f4a7c15);
     product = (product ^ product >> 32) * UINT64_C(0xd6e8feb86659fd93);
@@ -26,6 +28,21 @@ static unsigned traits_of(const struct step_event *event, bool uploading) {
     }
 }
 
+// How autotuners time a kernel: they flush the cache with a large fill and run it, over and over.
+static bool is_being_timed(struct history *history, const struct entry *launch) {
+    bool flushed = history->flushed;
+    history->flushed = launch->traits & TRAIT_FILLING && launch->amount >= FLUSH_BLOCKS;
+    if (history->flushed)
+        return false;
+    history->flushes =
+        flushed && launch->pair == history->flush_pair && launch->amount == history->timed_blocks
+            ? history->flushes + 1
+            : 0;
+    history->flush_pair = launch->pair;
+    history->timed_blocks = launch->amount;
+    return history->flushes >= TIMED_RUNS && launch->kind == EVENT_LAUNCH;
+}
+
 const struct entry *history_add(struct history *history, const struct step_event *event) {
     uint8_t thread = event->thread % HISTORY_THREADS;
     uint32_t *before = &history->threads[thread].symbol;
@@ -46,6 +63,8 @@ const struct entry *history_add(struct history *history, const struct step_event
         entry->pair = mix(*before, entry->symbol);
         *before = entry->symbol;
     }
+    if (entry_is_launch(entry) && is_being_timed(history, entry))
+        entry->traits |= TRAIT_SETUP;
     if (event->kind <= EVENT_SYNC)
         *uploading = event->kind == EVENT_COPY_TO_DEVICE;
     return entry;

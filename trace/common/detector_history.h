@@ -25,6 +25,9 @@ struct entry {
 
 struct history {
     uint64_t end;
+    uint32_t flush_pair, flushes; // a kernel that follows a large fill, and how often in a row
+    uint64_t timed_blocks;
+    bool flushed;
     struct {
         uint32_t symbol;
         bool uploading;

@@ -76,7 +76,8 @@ static void find_start(const struct optimizer *optimizer, struct steps *steps, u
         steps_start_at(steps, outline_find_first_start(outline, history, region, TRAIT_MODEL));
         return;
     }
-    if (!(outline->traits & (TRAIT_BACKWARD | TRAIT_REPLAY)) && optimizer->names_backward)
+    if (region.to - region.from <= outline->head_entries ||
+        (!(outline->traits & (TRAIT_BACKWARD | TRAIT_REPLAY)) && optimizer->names_backward))
         return;
     uint64_t start = outline_find_start(outline, history, region);
     unsigned before = history_traits(history, (struct stretch){region.from, start});

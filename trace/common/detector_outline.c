@@ -53,6 +53,7 @@ void outline_learn(struct outline *outline, const struct history *history, struc
     outline->thread = history_at(history, head.to - 1)->thread;
     outline->launches = history_launches(history, tail) + history_launches(history, head);
     outline->traits = history_traits(history, tail) | history_traits(history, head);
+    outline->head_entries = head.to - head.from;
     outline->tail_size = 0;
     for (uint64_t at = tail.from; at < tail.to && outline->tail_size < OUTLINE_TAIL; at++)
         if (is_ordered(outline, history_at(history, at)))

@@ -10,6 +10,7 @@ enum { OUTLINE_TAIL = 4096, OUTLINE_OPENING = 32 };
 // Zeroed, it says that a step ends at its anchor.
 struct outline {
     uint64_t launches; // of a whole step
+    uint64_t head_entries;
     unsigned traits;
     uint8_t thread;
     uint32_t tail_size, opening_size;

@@ -5,7 +5,8 @@
 
 enum { SNAP_LAUNCHES = 12 };
 
-// The tokens are used as counters: `count` in the lap, and `fired` before the first anchor.
+// The tokens are used as counters: `count` in the lap, and `fired` before the first anchor. It
+// returns how many kernels ran a model there, after the set-up.
 static uint64_t count_symbols(struct survey *scratch, const struct history *history,
                               struct stretch first, struct stretch lap) {
     survey_clear(scratch);
@@ -14,11 +15,15 @@ static uint64_t count_symbols(struct survey *scratch, const struct history *hist
         if ((token = survey_token(scratch, history_at(history, at)->symbol, true)))
             token->count++;
     uint64_t models = 0;
+    bool replays = history_traits(history, lap) & TRAIT_REPLAY;
     for (uint64_t at = first.from; at < first.to; at++) {
         const struct entry *entry = history_at(history, at);
-        models += (entry->traits & TRAIT_MODEL) != 0;
         if ((token = survey_token(scratch, entry->symbol, false)))
             token->fired++;
+        bool unnamed = !token && entry_is_launch(entry) && !(entry->traits & TRAIT_LIGHT);
+        models = entry->traits & TRAIT_SETUP
+                     ? 0
+                     : models + (entry->traits & TRAIT_MODEL || (unnamed && replays));
     }
     return models;
 }

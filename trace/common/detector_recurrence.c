@@ -4,6 +4,7 @@ enum {
     FIRST_SEARCH_ENTRIES = 16,
     FULL_ENTRIES = HISTORY_ENTRIES * 3 / 4,
     RARE_SEARCH_ENTRIES = HISTORY_ENTRIES * 4,
+    FREE_SURVEYED = HISTORY_ENTRIES * 8, // past that, searches get a share of the stream
     LOST_LAPS = 16, // after so many laps' worth of entries with no anchor, the search resumes
     FEW = 4,
     ANCHOR_REACH = 256,
@@ -28,6 +29,8 @@ static void plan_search(struct recurrence *recurrence, const struct steps *steps
 bool recurrence_is_due(const struct recurrence *recurrence, const struct steps *steps,
                        enum urgency urgency, uint64_t now_ns) {
     uint64_t end = steps->history.end, size = end - steps->done;
+    if (urgency != URGENCY_END && recurrence->surveyed > FREE_SURVEYED + end / 4)
+        return false;
     if (urgency == URGENCY_NONE)
         return end >= recurrence->search_place ||
                (recurrence->search_ns && now_ns >= recurrence->search_ns &&
@@ -47,15 +50,15 @@ static unsigned choose_substance(const struct history *history, struct stretch s
         unsigned traits = history_at(history, at)->traits;
         programs += traits & TRAIT_PROGRAM && traits & TRAIT_UPDATE;
         backwards += (traits & TRAIT_BACKWARD) != 0;
-        models += (traits & TRAIT_MODEL) != 0;
+        models += (traits & (TRAIT_MODEL | TRAIT_REPLAY)) == TRAIT_MODEL;
         late_models += traits & TRAIT_MODEL && at >= middle;
     }
     if (programs >= FEW)
         return TRAIT_UPDATE;
     if (backwards >= FEW)
         return TRAIT_BACKWARD | TRAIT_REPLAY;
-    return late_models || (models >= FEW && models * 50 >= stretch.to - stretch.from) ? TRAIT_MODEL
-                                                                                      : 0;
+    bool many = models >= FEW && models * 50 >= stretch.to - stretch.from;
+    return many || (models && late_models) ? TRAIT_MODEL : 0;
 }
 
 static uint32_t count_token(const struct history *history, struct stretch lap, uint32_t value) {
@@ -196,6 +199,7 @@ bool recurrence_search(struct recurrence *recurrence, struct steps *steps, struc
                          : recurrence->substance ? recurrence->substance
                                                  : choose_substance(history, stretch);
     survey_take(survey, history, stretch, substance);
+    recurrence->surveyed += stretch.to - stretch.from;
     struct cycle cycle;
     uint64_t ripe_ns = 0;
     bool found = cycle_find(survey, history, urgency, &cycle, &ripe_ns);

@@ -11,6 +11,7 @@
 struct recurrence {
     uint64_t searched;                // the end of the history at the last search
     uint64_t search_place, search_ns; // the next is due at either; a time of 0 is never
+    uint64_t surveyed;                // entries, over all searches
     uint64_t idled;                   // the end of the history at the last search while idle
 
     uint32_t token; // its occurrences are the anchors; 0 while there is no cycle

@@ -40,11 +40,15 @@ static bool is_sure_at_once(const struct stages *stages, const struct queued_ste
            step->growth == GROWTH_NONE || step->traits & TRAIT_REPLAY || stages->decodes_by_graph;
 }
 
+static bool has_fallen(const struct queued_step *step) {
+    return step->growth == GROWTH_DOWN || step->growth == GROWTH_FAR_DOWN;
+}
+
 // Decoding never grows much unless a prefill comes between. After a prefill, a smaller step is
 // decoding if the next is like it, and another prefill if the next is smaller again.
 static enum stage by_evidence(const struct stages *stages, const struct queued_step *step,
                               const struct queued_step *next) {
-    bool next_falls = next && (next->growth == GROWTH_DOWN || next->growth == GROWTH_FAR_DOWN);
+    bool next_falls = next && has_fallen(next);
     if (step->growth == GROWTH_UP)
         return STAGE_PREFILL;
     if (step->growth == GROWTH_UNKNOWN)
@@ -52,6 +56,8 @@ static enum stage by_evidence(const struct stages *stages, const struct queued_s
     if (step->growth == GROWTH_TO_GRAPH ||
         (stages->decodes_by_graph && step->traits & TRAIT_REPLAY))
         return step->growth == GROWTH_TO_GRAPH ? STAGE_DECODE : stages->last;
+    if (step->growth == GROWTH_NONE && stages->last == STAGE_UNKNOWN && stages->last_fell)
+        return STAGE_DECODE;
     if (step->growth == GROWTH_NONE)
         return stages->last == STAGE_PREFILL && stages->last_run >= PREFILL_RUN ? STAGE_UNKNOWN
                                                                                 : stages->last;
@@ -70,6 +76,7 @@ static enum stage stage_of(struct stages *stages, const struct queued_step *step
     if (step->growth == GROWTH_UNKNOWN && next && next->growth == GROWTH_TO_GRAPH)
         seen = STAGE_PREFILL;
     stages->last_run = seen == stages->last ? stages->last_run + 1 : 0;
+    stages->last_fell = has_fallen(step);
     stages->last = seen ? seen : STAGE_UNKNOWN;
     stages->decodes_by_graph |= step->growth == GROWTH_TO_GRAPH;
     if (told)
@@ -152,7 +159,7 @@ static bool can_give(struct stages *stages, enum release release) {
         return true;
     if (!stages->staged)
         return !may_generate(stages) || stages->added >= FIRST_STEPS;
-    return !is_last || release == RELEASE_IDLE || is_sure_at_once(stages, step);
+    return !is_last || is_sure_at_once(stages, step);
 }
 
 void stages_release(struct stages *stages, enum release release) {

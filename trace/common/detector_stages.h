@@ -26,6 +26,7 @@ struct stages {
     uint32_t since_fall;    // steps since the last great fall, while they are steady; else 0
     enum stage last;        // by the evidence, of the last step given
     uint32_t last_run;
+    bool last_fell;
     struct queued_step queue[STAGES_QUEUE];
 };
 

@@ -1,5 +1,7 @@
 #include "trace/common/detector_steps.h"
 
+enum { MARK_REACH = 16 };
+
 // A range tells of a step only if it holds one of its launches; a mark does if it lies in it.
 static void count_range(struct steps *steps, const struct entry *range) {
     if (!range->amount || steps->open.last_launch_ns + range->amount > range->time_ns)
@@ -60,6 +62,18 @@ void steps_start_at(struct steps *steps, uint64_t place) {
               time_before(&steps->history, place, steps->open.step.start_ns));
 }
 
+// A range around a step ends just after it.
+static void mark_from(struct steps *steps, uint64_t place) {
+    const struct history *history = &steps->history;
+    for (uint64_t at = place; at < history->end && at < place + MARK_REACH; at++) {
+        const struct entry *entry = history_at(history, at);
+        if (entry_is_launch(entry))
+            return;
+        if (entry->kind == EVENT_RANGE)
+            stages_mark(&steps->stages, entry);
+    }
+}
+
 void steps_end_at_time(struct steps *steps, uint64_t place, uint64_t end_ns,
                        enum step_source source) {
     steps_count_to(steps, place);
@@ -69,6 +83,7 @@ void steps_end_at_time(struct steps *steps, uint64_t place, uint64_t end_ns,
     open->step.stage = steps->told;
     open->growth = growth_end_step(&steps->growth);
     stages_add(&steps->stages, open);
+    mark_from(steps, place);
     steps->source = source;
     steps->traits = open->traits;
     steps->resumed = false;
@@ -77,6 +92,12 @@ void steps_end_at_time(struct steps *steps, uint64_t place, uint64_t end_ns,
 
 void steps_end_at(struct steps *steps, uint64_t place, enum step_source source) {
     steps_end_at_time(steps, place, history_at(&steps->history, place - 1)->time_ns, source);
+}
+
+void steps_skip(struct steps *steps, uint64_t now_ns) {
+    steps_count_to(steps, steps->history.end);
+    growth_forget_step(&steps->growth);
+    open_step(steps, steps->open.step.number, now_ns);
 }
 
 void steps_take_back(struct steps *steps) {

@@ -30,6 +30,9 @@ void steps_end_at(struct steps *steps, uint64_t place, enum step_source source);
 void steps_end_at_time(struct steps *steps, uint64_t place, uint64_t end_ns,
                        enum step_source source);
 
+// Nothing so far is in a step.
+void steps_skip(struct steps *steps, uint64_t now_ns);
+
 // The steps that have not been handed over were parts of the open one.
 void steps_take_back(struct steps *steps);
 

@@ -25,16 +25,22 @@ struct token *survey_token(struct survey *survey, uint32_t value, bool add) {
 static void end_lap(struct token *token, const struct odometer *now, uint64_t lap_ns) {
     const struct odometer *then = &token->at_last;
     uint32_t launches = now->launches - then->launches, content = now->content - then->content;
-    if (now->substance == then->substance || now->setups != then->setups) {
+    bool worked = now->substance != then->substance, talked = now->contacts != then->contacts;
+    if (worked && now->captures != then->captures && !token->solid && !token->capturing) {
+        token->first = token->last;
+        token->first_launches = then->launches;
+    }
+    token->capturing += worked && talked && now->captures != then->captures;
+    if (!worked || now->setups != then->setups) {
         token->run = 0;
         return;
     }
-    if (!token->solid++) {
+    if (!token->solid++ && token->capturing != 1) {
         token->first = token->last;
         token->first_launches = then->launches;
     }
     token->solid_ns += lap_ns < LAP_LIMIT_NS ? lap_ns : LAP_LIMIT_NS;
-    token->talking += now->contacts != then->contacts;
+    token->talking += talked;
     token->same += content == token->lap_content;
     uint32_t slack = launches / 8, before = token->lap_launches;
     token->run = launches + slack >= before && launches <= before + slack ? token->run + 1 : 1;
@@ -72,6 +78,7 @@ void survey_take(struct survey *survey, const struct history *history, struct st
         }
         total->substance += entry_has_substance(entry, substance);
         total->contacts += entry->traits & TRAIT_WAIT || entry->kind == EVENT_COPY_TO_DEVICE;
+        total->captures += entry->kind == EVENT_CAPTURE;
         total->setups += (entry->traits & TRAIT_SETUP) != 0;
         if (!entry->pair)
             continue;

@@ -10,7 +10,7 @@ enum { SURVEY_SLOTS = 1 << 14, SURVEY_TOKENS = SURVEY_SLOTS / 2 };
 
 // Counts since the start of the stretch. `content` is a sum of the launches' symbols.
 struct odometer {
-    uint32_t launches, substance, contacts, setups, content;
+    uint32_t launches, substance, contacts, setups, captures, content;
 };
 
 struct token {
@@ -20,6 +20,7 @@ struct token {
     uint32_t fired;            // occurrences with substance since the last one, or since the start
     uint32_t solid;            // laps with substance and no set-up
     uint32_t talking;          // solid laps in which the host also sent or awaited something
+    uint32_t capturing;        // laps that would be talking but for a capture
     uint32_t same;             // solid laps that launched just what the one before did
     uint32_t run, longest_run; // of solid laps of about one length
     uint32_t lap_launches, lap_content, first_launches;
