@@ -36,8 +36,13 @@ static bool is_most(uint64_t part, uint64_t whole) {
     return part * 5 >= whole * 4;
 }
 
+static uint64_t bits_of(uint32_t symbol) {
+    return UINT64_C(1) << (symbol >> 8) % 64 | UINT64_C(1) << (symbol >> 14) % 64 |
+           UINT64_C(1) << (symbol >> 20) % 64;
+}
+
 static bool has_seen(const struct lap *lap, uint32_t symbol) {
-    return lap->seen[symbol / 64 % SEEN_WORDS] >> symbol % 64 & 1;
+    return !(bits_of(symbol) & ~lap->seen[symbol % SEEN_WORDS]);
 }
 
 // Libraries choose among many kernels for one product, so any of them stands for any other.
@@ -46,7 +51,7 @@ static void add_to_lap(struct lap *lap, const struct lap *before, const struct e
     if (!entry_is_launch(entry))
         return;
     bool varies = entry->kind == EVENT_LAUNCH && entry->traits & TRAIT_MODEL;
-    lap->seen[entry->symbol / 64 % SEEN_WORDS] |= UINT64_C(1) << entry->symbol % 64;
+    lap->seen[entry->symbol % SEEN_WORDS] |= bits_of(entry->symbol);
     lap->launches++;
     lap->shared += has_seen(before, entry->symbol) || (varies && before->models) ||
                    (entry->traits & before->traits & TRAIT_REPLAY);

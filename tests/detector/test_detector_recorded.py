@@ -1,0 +1,39 @@
+"""Real jobs, recorded on an H100 with no marks in them, against their own logs of their steps."""
+
+import json
+import lzma
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.paths import BUILD
+
+JOBS = sorted((Path(__file__).parent / "recorded").glob("*/"))
+SOURCES = {
+    "generate-eager": "recurrence",
+    "generate-graph": "graph",
+    "inference": "recurrence",
+    "jax": "graph",
+    "solver": "recurrence",
+}
+
+
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.name)
+def test_steps_agree_with_the_job_s_own_log(job):
+    command = [BUILD / "asan/gpushim", "steps", "--detect", "--json", job]
+    rank = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["ranks"][0]
+    log = json.loads(lzma.decompress((job / "log.json.xz").read_bytes()))
+    steps, truth = rank["steps"], log["steps"]
+    assert rank["source"] == SOURCES.get(job.name, "optimizer")
+    assert [(s["step"], s["stage"]) for s in steps] == list(enumerate(t["stage"] for t in truth))
+    starts = [step["start_ns"] for step in steps]
+    ends = [start + step["duration_ns"] for start, step in zip(starts, steps, strict=True)]
+    for number, logged in enumerate(truth):
+        assert ends[number] >= logged["closing_ns"], number
+        if number:
+            assert ends[number - 1] <= logged["start_ns"], number
+            assert starts[number] <= logged["first_launch_ns"], number
+    for other in log["others"]:
+        middle = (other["start_ns"] + other["end_ns"]) // 2
+        assert not any(start < middle < end for start, end in zip(starts, ends, strict=True))
