@@ -22,8 +22,7 @@
 #define RIVAL_REST_NS (100 * MILLISECOND)
 
 static enum { DETACHED, RECORDING, DRAINING, DORMANT, LENT, FAILED } stage;
-static bool has_buffers;       // CUPTI may be holding records of ours
-static bool rival_was_cleared; // we have undone what another profiler had set up
+static bool has_buffers; // CUPTI may be holding records of ours
 static uint64_t next_flush_ns, drain_start_ns, drain_buffers, kernels_before;
 
 static uint64_t fail(void) {
@@ -74,8 +73,7 @@ static uint64_t attach(void) {
         gate_open();
         return 0;
     }
-    if (rival_take_attached())
-        rival_was_cleared = cupti_session_clear_rival();
+    rival_suspend();
     enable(true);
     return 0;
 }
@@ -174,14 +172,17 @@ static void hand_over(void) {
             gate_close(PASSAGE_ALL, clock_now_ns() + MILLISECOND);
         cupti_session_disable();
         cupti_session_flush(true);
-        cupti_session_restore_rival(quiet && cupti_session_finalize());
+        rival_restore(quiet && cupti_session_finalize());
         log_print(LOG_DEBUG, "CUPTI is handed over");
     } else {
         quiet_abandon();
-        if (rival_was_cleared && wait_for_quiet())
-            cupti_session_restore_rival(true);
+        // Its own call would have waited for the GPU too, so this goes ahead either way.
+        if (rival_is_suspended()) {
+            wait_for_quiet();
+            rival_restore(true);
+        }
     }
-    rival_was_cleared = has_buffers = false;
+    has_buffers = false;
     stage = LENT;
     windows_set_cover(COVER_LENT);
     windows_set_costly(false);
@@ -235,11 +236,11 @@ uint64_t attachment_tick(void) {
     uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
     if (!has_buffers || stage == FAILED)
         return next_ns;
-    // A record needs up to two flushes, and then half a period for the flush thread.
+    // A record needs up to two flushes, each of which costs the job half a millisecond.
     if (now_ns >= next_flush_ns) {
         if (!cupti_buffers_are_back(cupti_buffers_lent()) && !cupti_session_flush(false))
             return fail();
-        next_flush_ns = clock_add(clock_now_ns(), state.settings.flush_ns / 4);
+        next_flush_ns = clock_add(clock_now_ns(), state.settings.flush_ns / 8 * 3);
     }
     return clock_earlier(next_ns, next_flush_ns);
 }

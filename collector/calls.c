@@ -9,6 +9,7 @@
 #include "collector/kernel_names.h"
 #include "collector/names.h"
 #include "collector/steps.h"
+#include "collector/ticks.h"
 #include "collector/windows.h"
 
 atomic_bool calls_launch_seen;
@@ -29,6 +30,17 @@ static uint64_t start_if_timed(const struct api *api) {
     return windows_are_tracing(TRACING_ON) || api->category == CALL_SYNC ? clock_now_ns() : 0;
 }
 
+// Field by field: clearing the whole struct compiles to a string instruction that is slow to start.
+static void begin(struct call *call, struct api *api, struct thread *thread) {
+    call->api = api;
+    call->thread = thread;
+    call->correlation = call->amount = 0;
+    call->stream = NULL;
+    call->name = 0;
+    call->direction = 0;
+    call->freeing.taken = call->captured = call->ends_step = call->ends_capture = false;
+}
+
 // Not every process that calls cuInit goes on to use a device, but the runtime tidies up in all.
 static bool is_running_for(const struct api *api) {
     enum phase phase = state_phase();
@@ -37,12 +49,12 @@ static bool is_running_for(const struct api *api) {
     return api->category != CALL_OTHER && !threads_local.ours && collector_start();
 }
 
-bool call_enter(struct call *call, struct api *api) {
+HOT bool call_enter(struct call *call, struct api *api) {
     const void *frame = __builtin_frame_address(0);
     struct thread *thread = is_running_for(api) ? outside_driver(frame) : NULL;
     if (!thread)
         return false;
-    *call = (struct call){.api = api, .thread = thread};
+    begin(call, api, thread);
     uint64_t start_ns = 0;
     struct runtime_call *outer = &thread->runtime;
     if (is_inside(outer->frame, frame) && !outer->name_taken &&
@@ -60,7 +72,7 @@ bool call_enter(struct call *call, struct api *api) {
 
 // While CUPTI is on, calls outside a window are recorded too: only so can a reader tell that
 // their GPU work is outside it.
-void call_correlate(uint64_t correlation) {
+HOT void call_correlate(uint64_t correlation) {
     struct thread *thread = threads_local.thread;
     if (!thread || !thread->driver.frame)
         return;
@@ -72,10 +84,10 @@ void call_correlate(uint64_t correlation) {
 static void stop_clock(struct call *call, int status) {
     call->saved_errno = errno;
     call->status = status;
-    call->end_ns = clock_now_ns();
+    call->end_ns = call->start_ns ? clock_now_ns() : ticks_now();
 }
 
-bool call_returned(struct call *call, int status) {
+HOT bool call_returned(struct call *call, int status) {
     call->start_ns = call->thread->driver.start_ns;
     call->correlation = call->thread->driver.correlation;
     stop_clock(call, status);
@@ -83,17 +95,18 @@ bool call_returned(struct call *call, int status) {
 }
 
 // CUDA may yet start inside this very call.
-bool call_lend(struct call *call, struct api *api) {
+HOT bool call_lend(struct call *call, struct api *api) {
     const void *frame = __builtin_frame_address(0);
     struct thread *thread = state_is_alive() ? outside_driver(frame) : NULL;
     if (!thread || is_inside(thread->runtime.frame, frame))
         return false;
-    *call = (struct call){.api = api, .thread = thread, .start_ns = start_if_timed(api)};
+    begin(call, api, thread);
+    call->start_ns = start_if_timed(api);
     thread->runtime = (struct runtime_call){frame, api, call->start_ns, false};
     return true;
 }
 
-bool call_take_back(struct call *call, int status) {
+HOT bool call_take_back(struct call *call, int status) {
     call->thread->runtime.frame = NULL;
     if (call->thread->runtime.name_taken || state_phase() != PHASE_RUNNING)
         return false;
@@ -101,7 +114,7 @@ bool call_take_back(struct call *call, int status) {
     return true;
 }
 
-void call_queued(struct call *call, void *stream, uint64_t amount) {
+HOT void call_queued(struct call *call, void *stream, uint64_t amount) {
     call->amount = amount;
     call->stream = stream;
     call->captured = contexts_capturing() && driver_is_capturing(stream);
@@ -110,7 +123,7 @@ void call_queued(struct call *call, void *stream, uint64_t amount) {
         windows_missed_work(call->end_ns);
 }
 
-void call_launched(struct call *call, void *stream, void *function, uint64_t blocks) {
+HOT void call_launched(struct call *call, void *stream, void *function, uint64_t blocks) {
     call_queued(call, stream, blocks);
     struct kernel_name name = function ? kernel_names_find(function) : (struct kernel_name){0};
     call->name = name.id;
@@ -208,7 +221,7 @@ static void count_wait(const struct call *call) {
         steps_end_if_busy(call->thread, SOURCE_SYNC);
 }
 
-void call_leave(struct call *call) {
+HOT void call_leave(struct call *call) {
     struct thread *thread = call->thread;
     gate_leave(thread);
     if (call->freeing.taken)

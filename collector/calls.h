@@ -19,7 +19,7 @@ struct api {
 struct call {
     struct api *api;
     struct thread *thread;
-    uint64_t start_ns, end_ns; // the start is 0 unless the call is timed
+    uint64_t start_ns, end_ns; // unless the call is timed, 0 and a reading of ticks_now
     uint64_t correlation, amount;
     struct pending_free freeing;
     void *stream; // that it queues work on, or whose capture it is to end

@@ -14,6 +14,7 @@
     F(cuptiSubscribe)                         \
     F(cuptiUnsubscribe)                       \
     F(cuptiEnableCallback)                    \
+    F(cuptiEnableDomain)                      \
     F(cuptiActivityRegisterTimestampCallback) \
     F(cuptiActivityRegisterCallbacks)         \
     F(cuptiActivityEnable)                    \

@@ -38,8 +38,8 @@ static uint64_t widen(uint32_t id) {
     return wide;
 }
 
-void cupti_records_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                           const void *data) {
+HOT void cupti_records_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                               const void *data) {
     (void)unused, (void)id;
     const CUpti_CallbackData *call = data;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->callbackSite == CUPTI_API_ENTER)

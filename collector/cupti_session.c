@@ -8,7 +8,6 @@
 #include "collector/cupti_buffers.h"
 #include "collector/cupti_records.h"
 #include "collector/log.h"
-#include "collector/rival.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -56,6 +55,8 @@ bool cupti_session_enable(bool fresh) {
     subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, cupti_records_on_call, NULL);
     if (!subscribed || !enable_callbacks() || (fresh && !register_callbacks()))
         return false;
+    // Whatever another profiler had dropped is not our loss.
+    cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &(size_t){0});
     for (; activities_enabled < COUNT(activities); activities_enabled++)
         if (!CUPTI_CALL(cuptiActivityEnable, activities[activities_enabled]))
             return false;
@@ -78,23 +79,4 @@ bool cupti_session_flush(bool forced) {
 
 bool cupti_session_finalize(void) {
     return cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize");
-}
-
-// It may never have registered buffers, so the flush may fail.
-bool cupti_session_clear_rival(void) {
-    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    return cupti_session_finalize();
-}
-
-static uint64_t default_clock_ns(void) {
-    return clock_read_ns(CLOCK_REALTIME);
-}
-
-void cupti_session_restore_rival(bool finalized) {
-    struct rival_callbacks theirs = rival_callbacks();
-    if (theirs.clock || !finalized)
-        CUPTI_CALL(cuptiActivityRegisterTimestampCallback,
-                   theirs.clock ? theirs.clock : default_clock_ns);
-    if (theirs.lend)
-        CUPTI_CALL(cuptiActivityRegisterCallbacks, theirs.lend, theirs.take_back);
 }

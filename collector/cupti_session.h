@@ -15,9 +15,4 @@ bool cupti_session_flush(bool forced);
 
 bool cupti_session_finalize(void);
 
-// Delivers what another profiler has left in CUPTI to that profiler, and finalizes.
-bool cupti_session_clear_rival(void);
-// Puts back what that profiler had set up, or else CUPTI's own clock if ours is still in place.
-void cupti_session_restore_rival(bool finalized);
-
 #endif

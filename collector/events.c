@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "collector/clock.h"
+#include "collector/ticks.h"
 
 static _Atomic uint64_t edges_dropped;
 
@@ -12,7 +12,7 @@ static bool has_room_for(enum step_event_kind kind) {
     return kind >= EVENT_RANGE || used < state.event_pool.page_count / 8 * 7;
 }
 
-struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
+HOT struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
     struct event *event = NULL;
     if (!thread->writing && has_room_for(kind)) {
         threads_set_writing(thread, true);
@@ -27,7 +27,7 @@ struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
     return event;
 }
 
-void events_commit(struct thread *thread) {
+HOT void events_commit(struct thread *thread) {
     ring_commit(&thread->events);
     threads_set_writing(thread, false);
 }
@@ -36,7 +36,8 @@ void events_note(struct thread *thread, struct step_event note) {
     struct event *event = events_reserve(thread, note.kind);
     if (!event)
         return;
-    note.time_ns = clock_now_ns();
+    if (!note.time_ns)
+        note.time_ns = clock_now_ns();
     note.thread = thread->id;
     *event = (struct event){.step = note};
     events_commit(thread);
@@ -61,10 +62,13 @@ bool events_init(void) {
 
 static void collect(unsigned kind, const void *event) {
     (void)kind;
-    if (waiting_count < capacity)
-        waiting[waiting_count++] = *(const struct event *)event;
-    else
+    if (waiting_count == capacity) {
         state_lose(LOSS_STEP_EVENTS, 1);
+        return;
+    }
+    struct event *copy = &waiting[waiting_count++];
+    *copy = *(const struct event *)event;
+    copy->step.time_ns = ticks_to_ns(copy->step.time_ns);
 }
 
 static size_t gather_runs(void) {
@@ -98,6 +102,7 @@ static void sift_down(size_t place, size_t run_count) {
 }
 
 size_t events_merge(uint64_t until_ns, event_visitor *visit) {
+    ticks_calibrate();
     size_t run_count = gather_runs(), visited = 0, kept = 0;
     for (size_t place = run_count; place--;)
         sift_down(place, run_count);

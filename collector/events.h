@@ -8,6 +8,7 @@
 struct event {
     // A launch's identity and traits are left for the step thread to work out from its name. An
     // edge's span_ns and amount are its step's time blocked and launches, counted at the source.
+    // The time may be from ticks_now until it is merged.
     struct step_event step;
     uint32_t name, api; // in the name table; `api` is 0 unless it is a call that went unrecorded
 };
@@ -16,7 +17,7 @@ struct event {
 struct event *events_reserve(struct thread *thread, enum step_event_kind kind);
 void events_commit(struct thread *thread);
 
-// An event that happens now, and is no call.
+// An event that is no call. It happens now, unless it has a time.
 void events_note(struct thread *thread, struct step_event event);
 
 // The step thread. Visits the events up to a time, in order of time, and keeps the later ones for

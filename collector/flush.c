@@ -11,6 +11,7 @@
 #include "collector/request.h"
 #include "collector/sampler.h"
 #include "collector/threads.h"
+#include "collector/ticks.h"
 #include "collector/workers.h"
 
 #define JOB_CHECK_PERIOD_NS (250 * MILLISECOND)
@@ -56,10 +57,10 @@ static void drain_rings(void) {
         announce_saved();
 }
 
-// Half of the allowed delay is CUPTI's. Ranks that started together drift apart by the rest, so
-// that they do not all write to a shared disk at once.
+// Three quarters of the allowed delay are CUPTI's. Ranks that started together drift apart by the
+// rest, so that they do not all write to a shared disk at once.
 static uint64_t commit_period_ns(void) {
-    uint64_t longest_ns = state.settings.flush_ns / 2;
+    uint64_t longest_ns = state.settings.flush_ns / 4;
     return longest_ns - longest_ns / 1024 * identity.process_id[0];
 }
 
@@ -94,6 +95,7 @@ static uint64_t work(void) {
 }
 
 static bool set_up(void) {
+    ticks_check();
     identity_complete();
     if (disk_start() && output_start()) {
         listener_start();

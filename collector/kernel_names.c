@@ -55,7 +55,7 @@ static uint64_t find(void *handle) {
     return learn(set, handle, now);
 }
 
-struct kernel_name kernel_names_find(void *handle) {
+HOT struct kernel_name kernel_names_find(void *handle) {
     uint64_t value = find(handle);
     return (struct kernel_name){(uint32_t)value >> 1, value & 1};
 }

@@ -25,7 +25,7 @@ void pace_add(struct pace *pace, const struct record_step *step) {
         add_length(&pace->undisturbed[step->stage], step->duration_ns);
 }
 
-uint64_t pace_median_ns(const struct recent_lengths *lengths) {
+static uint64_t length_at_rank(const struct recent_lengths *lengths, size_t rank) {
     uint64_t sorted[PACE_STEPS] = {0};
     for (size_t i = 0; i < held(lengths); i++) {
         size_t place = i;
@@ -33,16 +33,19 @@ uint64_t pace_median_ns(const struct recent_lengths *lengths) {
             sorted[place] = sorted[place - 1];
         sorted[place] = lengths->lengths_ns[i];
     }
-    return sorted[held(lengths) / 2];
+    return sorted[rank];
 }
 
+uint64_t pace_median_ns(const struct recent_lengths *lengths) {
+    return length_at_rank(lengths, held(lengths) / 2);
+}
+
+// By the quicker steps, though not the very quickest, which may be a stray.
 uint64_t pace_least_wait_ns(const struct pace *pace, uint64_t number) {
     if (pace->all.count < ENOUGH_STEPS)
         return 0;
-    uint64_t shortest_ns = NEVER, wait_ns;
-    for (size_t i = 0; i < held(&pace->all); i++)
-        shortest_ns = clock_earlier(shortest_ns, pace->all.lengths_ns[i]);
-    return __builtin_mul_overflow(number - pace->next, shortest_ns, &wait_ns) ? NEVER : wait_ns;
+    uint64_t quick_ns = length_at_rank(&pace->all, held(&pace->all) / 8), wait_ns;
+    return __builtin_mul_overflow(number - pace->next, quick_ns, &wait_ns) ? NEVER : wait_ns;
 }
 
 bool pace_is_slow(const struct pace *pace, const struct record_step *step, uint64_t percent) {

@@ -6,6 +6,7 @@
 
 #include "collector/contexts.h"
 #include "collector/driver.h"
+#include "collector/log.h"
 
 #define SLACK_NS (10 * MILLISECOND)
 #define WATCH_PERIOD_NS (20 * MILLISECOND)
@@ -143,6 +144,7 @@ uint64_t quiet_rest(void) {
         gate_open();
         if (gate_holds_are_futile())
             return clock_now_ns() + WATCH_PERIOD_NS;
+        log_print(LOG_DEBUG, "the GPU has caught up");
     }
     quiet_abandon();
     return NEVER;

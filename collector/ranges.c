@@ -95,27 +95,27 @@ static void write_range(struct thread *thread, const struct open_range *range, c
 }
 
 // Once it has been told of for one step, a range has a say in the next only if it launches in it.
-static void tell_of(struct thread *thread, const struct open_range *range, uint64_t span_ns) {
-    if (range->traits && range->told_launches != thread->launches + 1)
-        events_note(thread, (struct step_event){.kind = EVENT_RANGE,
-                                                .span_ns = span_ns,
-                                                .identity = range->identity,
-                                                .traits = range->traits});
+static void tell_of(struct thread *thread, const struct open_range *range, enum range_shape shape) {
+    if (!range->traits || range->told_launches == thread->launches + 1)
+        return;
+    uint64_t end_ns = shape == RANGE_MARK ? range->start_ns : clock_now_ns();
+    events_note(thread, (struct step_event){.kind = EVENT_RANGE,
+                                            .time_ns = end_ns,
+                                            .span_ns = end_ns - range->start_ns,
+                                            .identity = range->identity,
+                                            .traits = range->traits});
 }
 
 void ranges_tell_open(struct thread *thread) {
     for (uint32_t i = 0; i < thread->ranges.count; i++) {
-        struct open_range *range = &thread->ranges.ranges[i];
-        if (range->traits)
-            tell_of(thread, range, clock_now_ns() - range->start_ns);
-        range->told_launches = thread->launches + 1;
+        tell_of(thread, &thread->ranges.ranges[i], RANGE_PUSHED);
+        thread->ranges.ranges[i].told_launches = thread->launches + 1;
     }
 }
 
 static void tell_steps(struct thread *thread, const struct open_range *range,
                        enum range_shape shape) {
-    if (range->traits)
-        tell_of(thread, range, shape == RANGE_MARK ? 0 : clock_now_ns() - range->start_ns);
+    tell_of(thread, range, shape);
     if (range->ends_step)
         steps_end(thread, SOURCE_NVTX);
 }

@@ -1,5 +1,7 @@
 #include "collector/ring.h"
 
+#include "collector/processor.h"
+
 enum { LEAST_PAGE_BYTES = 2048, PAGES_WANTED = 4096, WAKES_PER_POOL = 16 };
 
 // Stands before each record. With kind NEXT_PAGE it ends a page, and `value` is the next page's
@@ -49,7 +51,8 @@ static bool turn_page(struct ring *ring, struct ring_pool *pool) {
     return true;
 }
 
-void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind, size_t size_bytes) {
+HOT void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind,
+                       size_t size_bytes) {
     size_t whole_bytes = sizeof(struct header) + (size_bytes + 7) / 8 * 8;
     if ((uintptr_t)ring->write_end - (uintptr_t)ring->write < whole_bytes && !turn_page(ring, pool))
         return NULL;
@@ -58,8 +61,12 @@ void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind, siz
     return header + 1;
 }
 
-void ring_commit(struct ring *ring) {
+HOT void ring_commit(struct ring *ring) {
     ring->write += ((struct header *)ring->write)->value;
+    // The consumer's core read these lines last. Fetched now, they arrive during the job's next
+    // call.
+    processor_prefetch_for_writing(ring->write + CACHE_LINE_BYTES);
+    processor_prefetch_for_writing(ring->write + 2 * CACHE_LINE_BYTES);
     // Release: the record, and any page link before it, are visible to whoever sees the count.
     uint64_t pushed = atomic_load_explicit(&ring->pushed, memory_order_relaxed);
     atomic_store_explicit(&ring->pushed, pushed + 1, memory_order_release);

@@ -2,16 +2,35 @@
 
 #include "collector/clock.h"
 #include "collector/control.h"
+#include "collector/cupti_session.h"
+#include "collector/log.h"
 #include "collector/threads.h"
 
 // How long it is waited for when it has set CUPTI up and enabled nothing, or has yet to flush.
 #define UNDECIDED_NS SECOND
 #define HAND_OVER_WAIT_NS (3 * SECOND)
+enum { LISTENINGS_LIMIT = 32, KINDS_LIMIT = 64 };
+
+// Changed by its calls, which it does not make at once. The control thread reads this only while
+// they are kept waiting.
+static struct setup {
+    CUpti_SubscriberHandle own_handle, handle;
+    CUpti_CallbackFunc callback;
+    void *data;
+    CUpti_TimestampCallbackFunc clock;
+    CUpti_BuffersCallbackRequestFunc lend;
+    CUpti_BuffersCallbackCompleteFunc take_back;
+    size_t listening_count;
+    struct listening {
+        bool on;
+        CUpti_CallbackDomain domain;
+        CUpti_CallbackId id;
+    } listenings[LISTENINGS_LIMIT];
+} setup;
 
 static atomic_int claims_under_way;
-static atomic_bool subscribed, settled = true, attached, we_use_cupti;
+static atomic_bool follows_calls, recording, settled = true, attached, suspended, we_use_cupti;
 static _Atomic uint64_t kinds, last_call_ns;
-static _Atomic(void *) clock_callback, lend_callback, take_back_callback;
 
 static _Thread_local struct {
     bool inside, claims, was_active;
@@ -23,15 +42,16 @@ static void tell_control(void) {
 }
 
 // It announces itself before it looks for us, and we do the same, so one always sees the other.
-bool rival_enter(bool claims) {
+bool rival_enter(const char *function, bool claims) {
     if (threads_local.ours || call.inside || !state_is_alive())
         return false;
+    log_print(LOG_DEBUG, "the job calls %s", function);
     call.inside = true;
     call.claims = claims;
     call.was_active = rival_is_active();
     if (claims) {
         atomic_fetch_add(&claims_under_way, 1);
-        if (!call.was_active || atomic_load(&we_use_cupti))
+        if (!call.was_active || we_use_cupti || suspended)
             tell_control();
         call.was_active = true;
         attached = true;
@@ -40,39 +60,60 @@ bool rival_enter(bool claims) {
     return true;
 }
 
-void rival_subscribed(bool is_subscribed) {
-    subscribed = is_subscribed;
-    if (!is_subscribed && !lend_callback)
-        settled = true;
+void rival_subscribed(CUpti_SubscriberHandle handle, CUpti_CallbackFunc callback, void *data) {
+    setup.own_handle = setup.handle = handle;
+    setup.callback = callback;
+    setup.data = data;
 }
 
-void rival_enabled(unsigned activity_kind, bool enabled) {
-    uint64_t bit = UINT64_C(1) << activity_kind % 64;
-    if (enabled)
-        atomic_fetch_or(&kinds, bit);
+void rival_unsubscribed(void) {
+    rival_subscribed(NULL, NULL, NULL);
+    setup.listening_count = 0;
+    follows_calls = false;
+    settled = !recording;
+}
+
+CUpti_SubscriberHandle rival_handle(CUpti_SubscriberHandle its_own) {
+    return call.inside && its_own == setup.own_handle ? setup.handle : its_own;
+}
+
+// A subscriber that only hears of contexts and the like can do without them for a while.
+void rival_listened(bool on, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    bool is_of_calls = domain != CUPTI_CB_DOMAIN_RESOURCE && domain != CUPTI_CB_DOMAIN_STATE;
+    if (is_of_calls || setup.listening_count == LISTENINGS_LIMIT)
+        follows_calls = follows_calls || on || !is_of_calls;
     else
-        atomic_fetch_and(&kinds, ~bit);
+        setup.listenings[setup.listening_count++] = (struct listening){on, domain, id};
 }
 
-void rival_set_clock(void *callback) {
-    clock_callback = callback;
+// It has stopped once it disables kernels, even if it leaves some lesser kind of record on.
+void rival_enabled(CUpti_ActivityKind kind, bool on) {
+    uint64_t bit = UINT64_C(1) << kind % KINDS_LIMIT;
+    kinds = on ? kinds | bit : kinds & ~bit;
+    if (on || !kinds || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
+        kind == CUPTI_ACTIVITY_KIND_KERNEL)
+        recording = on;
 }
 
-void rival_set_buffers(void *lend, void *take_back) {
-    lend_callback = lend;
-    take_back_callback = take_back;
+void rival_set_clock(CUpti_TimestampCallbackFunc clock) {
+    setup.clock = clock;
+}
+
+void rival_set_buffers(CUpti_BuffersCallbackRequestFunc lend,
+                       CUpti_BuffersCallbackCompleteFunc take_back) {
+    setup.lend = lend;
+    setup.take_back = take_back;
 }
 
 void rival_flushed(void) {
-    if (!kinds)
+    if (!recording)
         settled = true;
 }
 
 void rival_finalized(void) {
-    rival_set_clock(NULL);
-    rival_set_buffers(NULL, NULL);
+    setup = (struct setup){0};
     kinds = 0;
-    subscribed = attached = false;
+    follows_calls = recording = attached = false;
     settled = true;
 }
 
@@ -88,7 +129,7 @@ void rival_leave(void) {
 }
 
 bool rival_is_active(void) {
-    return claims_under_way || subscribed || kinds ||
+    return claims_under_way || follows_calls || recording ||
            (!settled && clock_now_ns() < last_call_ns + UNDECIDED_NS);
 }
 
@@ -107,10 +148,47 @@ void rival_let_in(void) {
     we_use_cupti = false;
 }
 
-bool rival_take_attached(void) {
-    return atomic_exchange(&attached, false);
+// It may never have registered buffers, so the flush may fail.
+void rival_suspend(void) {
+    if (!atomic_exchange(&attached, false))
+        return;
+    cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    if (setup.handle)
+        CUPTI_CALL(cuptiUnsubscribe, setup.handle);
+    cupti_session_finalize();
+    suspended = true;
 }
 
-struct rival_callbacks rival_callbacks(void) {
-    return (struct rival_callbacks){clock_callback, lend_callback, take_back_callback};
+bool rival_is_suspended(void) {
+    return suspended;
+}
+
+static uint64_t default_clock_ns(void) {
+    return clock_read_ns(CLOCK_REALTIME);
+}
+
+static void subscribe_again(void) {
+    if (!CUPTI_CALL(cuptiSubscribe, &setup.handle, setup.callback, setup.data))
+        return;
+    for (size_t i = 0; i < setup.listening_count; i++) {
+        const struct listening *it = &setup.listenings[i];
+        if (it->id == RIVAL_WHOLE_DOMAIN)
+            CUPTI_CALL(cuptiEnableDomain, it->on, setup.handle, it->domain);
+        else
+            CUPTI_CALL(cuptiEnableCallback, it->on, setup.handle, it->domain, it->id);
+    }
+}
+
+void rival_restore(bool finalized) {
+    if (setup.handle)
+        subscribe_again();
+    if (setup.clock || !finalized)
+        CUPTI_CALL(cuptiActivityRegisterTimestampCallback,
+                   setup.clock ? setup.clock : default_clock_ns);
+    if (setup.lend)
+        CUPTI_CALL(cuptiActivityRegisterCallbacks, setup.lend, setup.take_back);
+    for (unsigned kind = 0; kind < KINDS_LIMIT; kind++)
+        if (kinds >> kind & 1)
+            CUPTI_CALL(cuptiActivityEnable, (CUpti_ActivityKind)kind);
+    suspended = false;
 }

@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// For what runs in every launch: kept together, it takes few cache lines and pages from the job.
+#define HOT __attribute__((hot))
+
 #define SLOT_NONE SIZE_MAX
 #define SLOT_WORDS(count) (((count) + 63) / 64)
 

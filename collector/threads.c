@@ -121,7 +121,7 @@ static void introduce(struct thread *thread) {
     thread->introduced = true;
 }
 
-void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_bytes) {
+HOT void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_bytes) {
     if (thread->writing) {
         state_lose(LOSS_NO_RING, 1);
         return NULL;
@@ -137,7 +137,7 @@ void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_
     return record;
 }
 
-void threads_commit(struct thread *thread) {
+HOT void threads_commit(struct thread *thread) {
     ring_commit(&thread->ring);
     threads_set_writing(thread, false);
 }

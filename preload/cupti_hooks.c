@@ -13,11 +13,21 @@
 // clang-format off
 #define CUPTI_TABLE(F) \
     F(cuptiSubscribe, true, (CUpti_SubscriberHandle *s, CUpti_CallbackFunc f, void *d), (s, f, d), \
-      rival_subscribed(true)) \
+      rival_subscribed(*s, f, d)) \
     F(cuptiSubscribe_v2, true, \
       (CUpti_SubscriberHandle *s, CUpti_CallbackFunc f, void *d, CUpti_SubscriberParams *p), \
-      (s, f, d, p), rival_subscribed(true)) \
-    F(cuptiUnsubscribe, false, (CUpti_SubscriberHandle s), (s), rival_subscribed(false)) \
+      (s, f, d, p), rival_subscribed(*s, f, d)) \
+    F(cuptiUnsubscribe, true, (CUpti_SubscriberHandle s), (rival_handle(s)), rival_unsubscribed()) \
+    F(cuptiEnableCallback, true, \
+      (uint32_t on, CUpti_SubscriberHandle s, CUpti_CallbackDomain d, CUpti_CallbackId id), \
+      (on, rival_handle(s), d, id), rival_listened(on, d, id)) \
+    F(cuptiEnableDomain, true, (uint32_t on, CUpti_SubscriberHandle s, CUpti_CallbackDomain d), \
+      (on, rival_handle(s), d), rival_listened(on, d, RIVAL_WHOLE_DOMAIN)) \
+    F(cuptiEnableAllDomains, true, (uint32_t on, CUpti_SubscriberHandle s), (on, rival_handle(s)), \
+      rival_listened(on, CUPTI_CB_DOMAIN_DRIVER_API, RIVAL_WHOLE_DOMAIN)) \
+    F(cuptiGetCallbackState, true, \
+      (uint32_t *on, CUpti_SubscriberHandle s, CUpti_CallbackDomain d, CUpti_CallbackId id), \
+      (on, rival_handle(s), d, id), ) \
     F(cuptiActivityRegisterCallbacks, true, \
       (CUpti_BuffersCallbackRequestFunc lend, CUpti_BuffersCallbackCompleteFunc take_back), \
       (lend, take_back), rival_set_buffers(lend, take_back)) \
@@ -39,7 +49,7 @@ _Static_assert((int)INDEX_LIMIT <= (int)LINKED_HOOKS_LIMIT, "each hook has a tar
         __typeof__(name) *real = find_real;                                     \
         if (!real)                                                              \
             return CUPTI_ERROR_NOT_INITIALIZED;                                 \
-        if (!rival_enter(claims))                                               \
+        if (!rival_enter(#name, claims))                                        \
             return real arguments;                                              \
         CUptiResult result = real arguments;                                    \
         if (result == CUPTI_SUCCESS) {                                          \

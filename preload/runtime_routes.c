@@ -6,6 +6,7 @@
 
 #include "collector/collector.h"
 #include "collector/loader.h"
+#include "collector/slots.h"
 #include "preload/scope.h"
 
 enum { CALLERS_LIMIT = 512 };
@@ -56,8 +57,8 @@ static void *resolve(const char *symbol, const char *library, const void *caller
     return global ? global : scope_of_library(symbol, library);
 }
 
-struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const char *library,
-                                           const void *caller) {
+HOT struct runtime_target runtime_hooks_target(unsigned index, const char *symbol,
+                                               const char *library, const void *caller) {
     struct target *target = &targets[find_caller(caller)][index];
     void *function = atomic_load(&target->function);
     if (!function) {
