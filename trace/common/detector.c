@@ -15,7 +15,7 @@ enum { FIRST_RANGES = 4, SETTLE_EVERY = 16 };
 struct detector {
     enum step_rule rule;
     bool by_edges; // nothing but EVENT_EDGE ends a step
-    uint64_t last_ns, settled_ns, launch_ns, busy_ns, range_end_ns;
+    uint64_t last_ns, settled_ns, launch_ns, busy_ns, range_end_ns, range_launch_ns;
     uint64_t capture_place;
     struct optimizer optimizer;
     struct recurrence recurrence;
@@ -85,7 +85,7 @@ static bool is_step(const struct detector *detector, const struct step_event *ra
     uint64_t start_ns = range->time_ns - range->span_ns;
     if (!range->span_ns)
         return detector->busy_ns > detector->range_end_ns;
-    if (detector->launch_ns <= start_ns || start_ns < detector->range_end_ns)
+    if (detector->launch_ns <= start_ns || start_ns < detector->range_launch_ns)
         return false;
     return !(optimizer->backward_ns > detector->range_end_ns &&
              optimizer->backward_ns <= start_ns && optimizer->last_ns > start_ns);
@@ -112,6 +112,7 @@ static void end_by_range(struct detector *detector, const struct step_event *ran
     steps_end_at(steps, history->end, SOURCE_NVTX);
     optimizer_yield(&detector->optimizer);
     detector->range_end_ns = range->time_ns;
+    detector->range_launch_ns = detector->launch_ns;
 }
 
 // Once steps have had updates, a cycle without them is evaluation, unless the whole step has gone

@@ -10,17 +10,19 @@ enum {
     CHECK_LAUNCHES = 3,
     FEWEST_TURNS = 4,
     UPDATE_LAUNCHES = 6,
+    TUNING_LAUNCHES = 8,
     TRIALS = 10,
     SEEN_WORDS = 16,
 };
 #define SURE_NS MILLISECONDS(1000)
+#define TUNING_NS MILLISECONDS(60000)
 #define SILENT_SURE_NS MILLISECONDS(5000)
 
 struct lap {
     struct stretch stretch;
     uint32_t launches, shared, models, backwards, attentions;
     unsigned traits;
-    bool solid;
+    bool solid, moves_data;
     uint64_t seen[SEEN_WORDS]; // a Bloom filter of its symbols
 };
 
@@ -48,6 +50,7 @@ static bool has_seen(const struct lap *lap, uint32_t symbol) {
 // Libraries choose among many kernels for one product, so any of them stands for any other.
 static void add_to_lap(struct lap *lap, const struct lap *before, const struct entry *entry) {
     lap->traits |= entry->traits;
+    lap->moves_data |= entry->kind == EVENT_COPY_TO_DEVICE || entry->kind == EVENT_COPY_TO_HOST;
     if (!entry_is_launch(entry))
         return;
     bool varies = entry->kind == EVENT_LAUNCH && entry->traits & TRAIT_MODEL;
@@ -129,7 +132,7 @@ static uint32_t most_repeats(const struct lap *lap) {
 enum level { LEVEL_TALKING, LEVEL_OUTERMOST, LEVEL_INNER };
 
 // Higher is better, and 0 is out of the question.
-static uint64_t merit(const struct token *token, enum level level) {
+static uint64_t merit(const struct survey *survey, const struct token *token, enum level level) {
     uint32_t laps = token->count - 1;
     switch (level) {
     case LEVEL_TALKING:
@@ -138,7 +141,10 @@ static uint64_t merit(const struct token *token, enum level level) {
                                   (UINT32_MAX - laps)
                             : 0;
     case LEVEL_OUTERMOST:
-        return is_steady(token) && token->longest_run * 2 >= laps ? UINT32_MAX - laps : 0;
+        // Without a model there are no layers, so a few breaks need not be those between steps.
+        return is_steady(token) && token->longest_run * (survey->substance ? 2 : 4) >= laps
+                   ? UINT32_MAX - laps
+                   : 0;
     default:
         return is_steady(token) && token->same * 2 >= laps ? token->solid : 0;
     }
@@ -148,7 +154,7 @@ static struct token *best_token(struct survey *survey, enum level level) {
     struct token *best = NULL;
     uint64_t best_merit = 0;
     for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++) {
-        uint64_t own = is_candidate(survey, token) ? merit(token, level) : 0;
+        uint64_t own = is_candidate(survey, token) ? merit(survey, token, level) : 0;
         if (own > best_merit || (own && own == best_merit && token->first < best->first)) {
             best = token;
             best_merit = own;
@@ -282,6 +288,20 @@ static struct trial earliest_of(struct survey *survey, const struct history *his
     return earliest.typical.solid ? earliest : *trial;
 }
 
+// Autotuners run a library's kernel or two and wait for the time that it took, with no new input.
+static bool may_be_tuning(const struct lap *lap) {
+    return lap->launches <= TUNING_LAUNCHES && !lap->moves_data &&
+           lap->traits & (TRAIT_MODEL | TRAIT_LIGHT | TRAIT_BACKWARD) &&
+           !(lap->traits & (TRAIT_REPLAY | TRAIT_SAMPLING | TRAIT_PROGRAM));
+}
+
+// Tuning goes on to other kernels, where a job's loop stays the same.
+static uint64_t time_needed_ns(const struct trial *trial, bool distinct) {
+    if (may_be_tuning(&trial->typical))
+        return trial->token->as_first * 2 >= trial->token->solid ? SILENT_SURE_NS : TUNING_NS;
+    return distinct ? SURE_NS : SILENT_SURE_NS;
+}
+
 static bool is_proven(const struct survey *survey, const struct trial *trial, bool has_programs,
                       enum urgency urgency, uint64_t *ripe_ns) {
     const struct token *token = trial->token;
@@ -289,13 +309,14 @@ static bool is_proven(const struct survey *survey, const struct trial *trial, bo
     bool distinct = (talks(token) && !is_layer(lap)) || is_whole(lap, has_programs) ||
                     token->longest_run >= MOST_LAYERS;
     if (urgency >= URGENCY_FULL)
-        return distinct || (token->solid >= SURE_LAPS && !is_layer(lap));
+        return distinct || !(lap->traits & TRAIT_MODEL) ||
+               (token->solid >= SURE_LAPS && !is_layer(lap));
     if (lap->backwards && token->solid < MOST_ACCUMULATED)
         return false;
-    if (urgency == URGENCY_IDLE && distinct)
+    if (urgency == URGENCY_IDLE && distinct && !may_be_tuning(lap))
         return token->solid >= SURE_LAPS || lap->traits & (TRAIT_SAMPLING | TRAIT_REPLAY);
     bool running = survey->total.launches - token->at_last.launches <= 2 * lap->launches;
-    uint64_t needed_ns = distinct ? SURE_NS : SILENT_SURE_NS;
+    uint64_t needed_ns = time_needed_ns(trial, distinct);
     bool unbroken = token->longest_run + 2 >= token->solid;
     if (!running || token->solid < SURE_LAPS || (!distinct && (lap->attentions == 1 || !unbroken)))
         return false;

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    BURSTS_TO_LEARN = 3, // the second may still compile or capture
+
     SETTLE_ENTRIES = 96,
     STALE_ENTRIES = HISTORY_ENTRIES / 16,
 };
@@ -36,9 +36,13 @@ bool optimizer_feed(struct optimizer *optimizer, const struct history *history) 
         optimizer->count += optimizer->count < OPTIMIZER_BURSTS;
         optimizer->kernels_before = optimizer->kernels;
         optimizer->kernels = 0;
+        optimizer->bursts[optimizer->count - 1].blocks = 0;
     }
-    if (optimizer->count)
-        optimizer->anchors[optimizer->count - 1] = place;
+    if (optimizer->count) {
+        struct burst *burst = &optimizer->bursts[optimizer->count - 1];
+        burst->anchor = place;
+        burst->blocks = launch->amount > burst->blocks ? launch->amount : burst->blocks;
+    }
     optimizer->worked = false;
     optimizer->kernels++;
     optimizer->thread = launch->thread;
@@ -47,19 +51,51 @@ bool optimizer_feed(struct optimizer *optimizer, const struct history *history) 
     return begins;
 }
 
+// How many optimizers take turns; 0 if the bursts so far don't show it.
+static uint32_t count_turns(const struct optimizer *optimizer, uint32_t over) {
+    for (uint32_t turns = 1; turns <= OPTIMIZERS && 2 * turns < over; turns++) {
+        uint32_t i = turns;
+        while (i < over && optimizer->bursts[i].blocks == optimizer->bursts[i - turns].blocks)
+            i++;
+        if (i == over)
+            return turns;
+    }
+    return over > 2 * OPTIMIZERS;
+}
+
+static void learn_turns(struct optimizer *optimizer, uint32_t turns) {
+    for (uint32_t i = 0; i + 1 < turns; i++)
+        if (optimizer->bursts[i].blocks != optimizer->bursts[turns - 1].blocks)
+            optimizer->inner_blocks[optimizer->inner_count++] = optimizer->bursts[i].blocks;
+}
+
+// Forgets the bursts that end no step, of the first `over`, and returns how many of those are left.
+static uint32_t drop_inner(struct optimizer *optimizer, uint32_t over) {
+    uint32_t kept = 0, count = optimizer->count;
+    for (uint32_t i = 0; i < count; i++) {
+        bool inner = false;
+        for (uint32_t k = 0; i < over && k < optimizer->inner_count; k++)
+            inner |= optimizer->bursts[i].blocks == optimizer->inner_blocks[k];
+        if (!inner)
+            optimizer->bursts[kept++] = optimizer->bursts[i];
+    }
+    optimizer->count = kept;
+    return over - (count - kept);
+}
+
 // From the shortest of the first laps, which is least likely to hold anything else.
 static void learn(struct optimizer *optimizer, struct steps *steps, struct survey *scratch,
                   uint32_t bursts) {
     const struct history *history = &steps->history;
-    const uint64_t *anchors = optimizer->anchors;
+    const struct burst *burst = optimizer->bursts;
     struct stretch lap = {0, UINT64_MAX};
     for (uint32_t i = 1; i < bursts; i++)
-        if (anchors[i] - anchors[i - 1] <= lap.to - lap.from)
-            lap = (struct stretch){anchors[i - 1] + 1, anchors[i] + 1};
+        if (burst[i].anchor - burst[i - 1].anchor <= lap.to - lap.from)
+            lap = (struct stretch){burst[i - 1].anchor + 1, burst[i].anchor + 1};
     optimizer->learnt = true;
-    if (bursts < 2 || history_kept(history, anchors[0]) != anchors[0])
+    if (bursts < 2 || history_kept(history, burst[0].anchor) != burst[0].anchor)
         return;
-    struct stretch first = {history_kept(history, 0), anchors[0] + 1};
+    struct stretch first = {history_kept(history, 0), burst[0].anchor + 1};
     uint64_t cut = outline_find_cut(scratch, history, first, lap, true);
     outline_learn(&optimizer->outline, history, (struct stretch){lap.from, cut},
                   (struct stretch){cut, lap.to});
@@ -95,7 +131,7 @@ static struct ending find_end(const struct optimizer *optimizer, const struct hi
 
 static bool is_last_over(const struct optimizer *optimizer, const struct history *history,
                          uint64_t quiet_ns) {
-    uint64_t anchor = optimizer->anchors[optimizer->count - 1], since = history->end - anchor;
+    uint64_t anchor = optimizer->bursts[optimizer->count - 1].anchor, since = history->end - anchor;
     if (quiet_ns >= BROKEN_QUIET_NS || since >= STALE_ENTRIES)
         return true;
     bool complete = optimizer->learnt && optimizer->kernels >= optimizer->kernels_before;
@@ -108,10 +144,10 @@ static bool is_last_over(const struct optimizer *optimizer, const struct history
 // One burst with no backward pass before it may be any arithmetic on lists of tensors.
 static bool is_ready(const struct optimizer *optimizer, const struct steps *steps, uint32_t over,
                      uint64_t quiet_ns) {
-    bool pressed = steps->history.end - optimizer->anchors[0] >= HISTORY_ENTRIES / 2;
+    bool pressed = steps->history.end - optimizer->bursts[0].anchor >= HISTORY_ENTRIES / 2;
     if (steps->source == SOURCE_NVTX)
         return over > optimizer->patience;
-    if (optimizer->learnt || over >= BURSTS_TO_LEARN)
+    if (optimizer->learnt || count_turns(optimizer, over))
         return true;
     return (pressed || quiet_ns >= UNLEARNT_QUIET_NS) && (over > 1 || optimizer->names_backward);
 }
@@ -125,10 +161,13 @@ void optimizer_settle(struct optimizer *optimizer, struct steps *steps, struct s
     if (!over || !is_ready(optimizer, steps, over, quiet_ns))
         return;
     if (!optimizer->learnt)
+        learn_turns(optimizer, count_turns(optimizer, over));
+    over = drop_inner(optimizer, over);
+    if (!optimizer->learnt)
         learn(optimizer, steps, scratch, over);
     for (uint32_t i = 0; i < over; i++) {
-        uint64_t anchor = optimizer->anchors[i];
-        uint64_t limit = i + 1 < optimizer->count ? optimizer->anchors[i + 1] : history->end;
+        uint64_t anchor = optimizer->bursts[i].anchor;
+        uint64_t limit = i + 1 < optimizer->count ? optimizer->bursts[i + 1].anchor : history->end;
         uint64_t end = find_end(optimizer, history, anchor, limit).to;
         if (end <= steps->counted || anchor < steps->done)
             continue;
@@ -136,7 +175,7 @@ void optimizer_settle(struct optimizer *optimizer, struct steps *steps, struct s
         steps_end_at(steps, end, SOURCE_OPTIMIZER);
     }
     optimizer->count -= over;
-    memmove(optimizer->anchors, optimizer->anchors + over, optimizer->count * sizeof(uint64_t));
+    memmove(optimizer->bursts, optimizer->bursts + over, optimizer->count * sizeof(struct burst));
 }
 
 void optimizer_yield(struct optimizer *optimizer) {

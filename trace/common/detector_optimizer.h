@@ -1,4 +1,5 @@
-// Steps by optimizer kernels: each burst of them that follows a backward pass ends one. It belongs
+// Steps by optimizer kernels: each burst of them that follows a backward pass ends one, or where
+// several optimizers take turns, the last one's does. It belongs
 // to its detector's thread.
 #ifndef GPUSHIM_COMMON_DETECTOR_OPTIMIZER_H
 #define GPUSHIM_COMMON_DETECTOR_OPTIMIZER_H
@@ -6,10 +7,18 @@
 #include "trace/common/detector_outline.h"
 #include "trace/common/detector_steps.h"
 
-enum { OPTIMIZER_BURSTS = 64 };
+enum { OPTIMIZER_BURSTS = 64, OPTIMIZERS = 4 };
+
+struct burst {
+    uint64_t anchor; // its last kernel
+    uint64_t blocks; // its largest grid, which follows from the parameters, and so tells optimizers
+                     // apart
+};
 
 struct optimizer {
-    uint64_t anchors[OPTIMIZER_BURSTS]; // the last kernel of each burst that is in no step yet
+    struct burst bursts[OPTIMIZER_BURSTS]; // those that are in no step yet
+    uint64_t inner_blocks[OPTIMIZERS]; // of the optimizers that another follows in the same step
+    uint32_t inner_count;
     uint32_t count;
     uint32_t patience;                // so many bursts may pass before a better source is given up
     uint64_t kernels, kernels_before; // in the last burst, and in the one before

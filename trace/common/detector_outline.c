@@ -82,20 +82,21 @@ static uint64_t pass_waits(const struct outline *outline, const struct history *
                            struct stretch rest, bool reports) {
     uint64_t end = rest.from;
     uint32_t launches = 0, seen = 0;
-    bool opens = true;
+    bool opens = true, restarts = false;
     for (uint64_t at = rest.from; at < rest.to && at < rest.from + REPORT_ENTRIES; at++) {
         const struct entry *entry = history_at(history, at);
         if (is_ordered(outline, entry))
             opens =
                 opens && seen < outline->opening_size && outline->opening[seen++] == entry->symbol;
         launches += entry_is_launch(entry);
+        restarts |= outline->landmark_count && entry->symbol == outline->opening[outline->landmark];
         if (entry->traits & (TRAIT_MODEL | TRAIT_SETUP) ||
             launches > (reports ? REPORT_LAUNCHES : 0) ||
             (entry->kind == EVENT_COPY_TO_DEVICE && entry->thread == outline->thread))
             break;
         if (!(entry->traits & TRAIT_WAIT))
             continue;
-        if (launches && (opens || launches >= outline->launches))
+        if (launches && (opens || restarts))
             break;
         // An idle job may poll.
         if (end > rest.from && entry->kind == EVENT_SYNC &&

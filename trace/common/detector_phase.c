@@ -87,6 +87,20 @@ static uint64_t wait_before(const struct history *history, struct stretch lap, u
     return 0;
 }
 
+// The same, looking ahead.
+static uint64_t wait_after(const struct history *history, uint64_t cut, uint64_t limit) {
+    for (unsigned launches = 0; cut < limit && launches <= SNAP_LAUNCHES;) {
+        const struct entry *entry = history_at(history, cut++);
+        if (entry->kind == EVENT_COPY_TO_DEVICE ||
+            (entry_is_launch(entry) && !(entry->traits & TRAIT_LIGHT)))
+            return 0;
+        if (is_after_wait(history, cut))
+            return cut;
+        launches += entry_is_launch(entry);
+    }
+    return 0;
+}
+
 uint64_t outline_find_cut(struct survey *scratch, const struct history *history,
                           struct stretch first, struct stretch lap, bool ends_in_update) {
     const struct entry *anchor = history_at(history, lap.to - 1);
@@ -100,6 +114,8 @@ uint64_t outline_find_cut(struct survey *scratch, const struct history *history,
         if (is_after_wait(history, cut))
             return cut;
     uint64_t cut = ends_in_update ? 0 : wait_before(history, lap, cuts.from);
+    if (!cut && !ends_in_update && history_traits(history, lap) & TRAIT_SAMPLING)
+        cut = wait_after(history, cuts.to, limit);
     if (cut)
         return cut;
     for (cut = cuts.from; cut <= cuts.to; cut++)

@@ -57,8 +57,8 @@ static unsigned choose_substance(const struct history *history, struct stretch s
         return TRAIT_UPDATE;
     if (backwards >= FEW)
         return TRAIT_BACKWARD | TRAIT_REPLAY;
-    bool many = models >= FEW && models * 50 >= stretch.to - stretch.from;
-    return many || (models && late_models) ? TRAIT_MODEL : 0;
+    return models >= FEW && (late_models || models * 50 >= stretch.to - stretch.from) ? TRAIT_MODEL
+                                                                                      : 0;
 }
 
 static uint32_t count_token(const struct history *history, struct stretch lap, uint32_t value) {

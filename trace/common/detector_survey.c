@@ -41,6 +41,9 @@ static void end_lap(struct token *token, const struct odometer *now, uint64_t la
     }
     token->solid_ns += lap_ns < LAP_LIMIT_NS ? lap_ns : LAP_LIMIT_NS;
     token->talking += talked;
+    if (token->solid <= 2)
+        token->early_content = content;
+    token->as_first += content == token->early_content;
     token->same += content == token->lap_content;
     uint32_t slack = launches / 8, before = token->lap_launches;
     token->run = launches + slack >= before && launches <= before + slack ? token->run + 1 : 1;

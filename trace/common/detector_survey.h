@@ -22,8 +22,9 @@ struct token {
     uint32_t talking;          // solid laps in which the host also sent or awaited something
     uint32_t capturing;        // laps that would be talking but for a capture
     uint32_t same;             // solid laps that launched just what the one before did
+    uint32_t as_first;         // those that launched what the second did, which is past any warm-up
     uint32_t run, longest_run; // of solid laps of about one length
-    uint32_t lap_launches, lap_content, first_launches;
+    uint32_t lap_launches, lap_content, early_content, first_launches;
     uint64_t first, last; // places: the start of the first solid lap, and the last occurrence
     uint64_t solid_ns;
     struct odometer at_last;
