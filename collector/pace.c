@@ -18,9 +18,11 @@ static bool is_undisturbed(const struct record_step *step) {
 }
 
 void pace_add(struct pace *pace, const struct record_step *step) {
+    // Steps may leave gaps, so the pace is from one end to the next.
+    uint64_t end_ns = step->start_ns + step->duration_ns;
+    add_length(&pace->all, pace->next ? end_ns - pace_last_end_ns(pace) : step->duration_ns);
     pace->next = step->number + 1;
     pace->last = *step;
-    add_length(&pace->all, step->duration_ns);
     if (is_undisturbed(step))
         add_length(&pace->undisturbed[step->stage], step->duration_ns);
 }

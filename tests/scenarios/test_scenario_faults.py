@@ -99,7 +99,7 @@ def test_a_blocked_disk_never_holds_the_job_and_every_loss_is_counted(job):
     program = f"init wait started until-file {mark} [ launch a 1 sleep 1 ]"
     program += " threads 2 [ launch a 300000 sync ] say-counts wait done"
     disk = {"preload": [SHIM, DISK], "SIM_DISK_GATE": gate, "SIM_DISK_MARK": mark}
-    running = job.start(program, buffer="1M", flush="5ms", SIM_KERNEL_NS=0, **disk)
+    running = job.start(program, buffer="1M", flush="5ms", step_on="api", SIM_KERNEL_NS=0, **disk)
     running.expect("started")
     gate.touch()
     running.resume()
@@ -129,7 +129,7 @@ def assert_accounted(job, outcome, other_records):
 def test_a_slow_disk_and_a_tiny_buffer_count_every_loss(job):
     program = "init capture [ launch a 100 ] threads 3 [ launch b 100000 ] replay 3000 say-counts"
     disk = {"preload": [SHIM, DISK], "SIM_DISK_DELAY_MS": 20}
-    outcome = job.run(program, buffer="256k", SIM_KERNEL_NS=0, **disk)
+    outcome = job.run(program, buffer="256k", step_on="api", SIM_KERNEL_NS=0, **disk)
     assert_accounted(job, outcome, other_records=120)
 
 
