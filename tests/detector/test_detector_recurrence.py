@@ -223,3 +223,17 @@ def test_any_stream_gives_steps_in_order_that_do_not_overlap(seed):
 def test_an_unnamed_optimizer_may_accumulate():
     job = Job(MS)
     repeat(job, 60, lambda: job.train(update=[native("sub")] * 9, parts=4)).check("recurrence")
+
+
+@pytest.mark.parametrize(("steps", "every"), [(5, 99), (30, 10), (24, 8), (40, 10)])
+@pytest.mark.parametrize("kernels", [["stencil"], ["pressure", "velocity"]])
+def test_a_brief_job_has_its_steps_at_its_end(steps, every, kernels):
+    job = Job()
+    job.launch("initialise")
+    for step in range(1, steps + 1):
+        with job.step():
+            job.launch(*kernels)
+            if step % every == 0:
+                job.launch("energy")
+                job.read()
+    job.check("recurrence")

@@ -227,3 +227,39 @@ def test_numbers_never_fall_when_the_api_takes_over(ranges, first):
     assert [(s.number, s.source, s.launches) for s in job.detect()] == [
         (n, "api", ranges) if n >= first else (n, "nvtx", 1) for n in range(10)
     ]
+
+
+@pytest.mark.parametrize("sizes", [(3, 9), (5, 5, 2), (4, 7, 1)])
+def test_optimizers_that_take_turns_make_one_step(sizes):
+    job = Job()
+    job.load()
+    for _ in range(12):
+        with job.step():
+            job.upload()
+            for blocks in sizes:
+                job.forward()
+                job.backward()
+                job.launch(*ADAM, blocks=blocks)
+            job.read()
+    job.check("optimizer")
+
+
+def test_an_optimizer_may_gain_parameters():
+    job = Job()
+    for step in range(30):
+        with job.step():
+            job.forward()
+            job.backward()
+            job.launch(*ADAM, blocks=2 if step < 1 else 5 if step < 20 else 9)
+    job.check("optimizer")
+
+
+@pytest.mark.parametrize("kernels", [2, 40])
+def test_a_library_s_search_for_its_best_kernels_is_in_no_step(kernels):
+    job = Job(MS)
+    for candidate in range(kernels):
+        for _ in range(150):
+            job.launch("nchwToNhwc", f"xmma_fprop_{candidate}")
+            job.event(SYNC)
+        job.pause(1000)
+    trained(8, job).check("optimizer")

@@ -276,16 +276,16 @@ static struct trial find_accumulation(struct survey *survey, const struct histor
     return *inner;
 }
 
-// Tokens of one cycle differ in their first lap, and the earliest has seen the most steps.
-static struct trial earliest_of(struct survey *survey, const struct history *history,
-                                const struct trial *trial) {
+// Tokens of one cycle may miss its first lap, or those after a break. The best has seen most.
+static struct trial fullest_of(struct survey *survey, const struct history *history,
+                               const struct trial *trial) {
     struct token *best = trial->token;
     for (struct token *token = survey->tokens; token < survey->tokens + survey->count; token++)
-        if (token->solid == trial->token->solid + 1 && token->count == trial->token->count + 1 &&
-            token->first < best->first && token->longest_run >= trial->token->longest_run)
+        if (token->solid > best->solid && token->solid <= trial->token->solid * 4 / 3 + 1 &&
+            token->first <= best->first && token->longest_run >= trial->token->longest_run)
             best = token;
-    struct trial earliest = best == trial->token ? *trial : try_token(survey, best, history);
-    return earliest.typical.solid ? earliest : *trial;
+    struct trial fullest = best == trial->token ? *trial : try_token(survey, best, history);
+    return fullest.typical.solid ? fullest : *trial;
 }
 
 // Autotuners run a library's kernel or two and wait for the time that it took, with no new input.
@@ -331,7 +331,7 @@ bool cycle_find(struct survey *survey, const struct history *history, enum urgen
     if (!trial.token) {
         trial = find_level(survey, history, LEVEL_OUTERMOST);
         if (trial.token)
-            trial = earliest_of(survey, history, &trial);
+            trial = fullest_of(survey, history, &trial);
     }
     trial = find_inner(survey, history, &trial, has_programs);
     if (!trial.token || !is_proven(survey, &trial, has_programs, urgency, ripe_ns))
