@@ -8,8 +8,6 @@ from tests.scenarios.harness import JOBS, REAL_GPU, traced, window_kernels
 WAYS = ["pinned", "launch", "memset"]
 # Far longer than any wait that the shim may cause, but a deadlock does not hold a GPU for ever.
 LIMIT_MS = 20_000
-# Once a wait for an idle GPU has failed, the job is not held again until one has been seen.
-NOTICE_ITS_END = "sleep 500"
 NEXT_WINDOW = "start launch next 10 stop sync"
 
 
@@ -66,13 +64,20 @@ def test_a_graph_captured_at_step_0_is_traced_at_step_50(job, rule):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("edge", ["{}", "threads 1 [ {} ]"], ids=["same thread", "other thread"])
-def test_a_window_edge_inside_a_capture_does_not_spoil_it(job, edge):
+@pytest.mark.parametrize(
+    "enter, leave",
+    [
+        ("push plain hot", "pop plain"),
+        ("threads 1 [ begin 0 plain hot ]", "threads 1 [ end 0 plain ]"),
+    ],
+    ids=["same thread", "other thread"],
+)
+def test_a_window_edge_inside_a_capture_does_not_spoil_it(job, enter, leave):
     # The sleeps outlast the time after which CUPTI would attach, and detach.
-    opens = f"capture [ launch a 2 {edge.format('start')} sleep 50 launch a 1 ] replay 1"
-    closes = f"capture [ launch b 2 {edge.format('stop')} sleep 400 launch b 2 ] replay 1"
-    program = f"init load a load b {opens} {closes} sync wait detached start replay 2 stop sync"
-    running = job.follow(program, capture="profiler-api")
+    opens = f"capture [ launch a 2 {enter} sleep 50 launch a 1 ] replay 1"
+    closes = f"capture [ launch b 2 {leave} sleep 400 launch b 2 ] replay 1"
+    program = f"init load a load b {opens} {closes} sync wait detached range hot [ replay 2 ] sync"
+    running = job.follow(program, capture="range:hot")
     running.hold_for_cupti("detached")
     assert running.finish().warnings == []
     assert job.kernels() == {"a": 3, "b": 8}
@@ -116,6 +121,13 @@ def test_cupti_is_detached_though_the_job_keeps_launching(job):
         assert job.events()["detach"] == 2
 
 
+def run_on_afterwards(job, program, rest, **settings):
+    """Once a wait for an idle GPU has failed, the job is not held again until one has been seen."""
+    running = job.follow(f"{program} wait idle {rest}", **settings)
+    running.hold("idle", lambda: "has caught up" in running.messages.read_text(), "that is seen")
+    return running.finish()
+
+
 def under_waiting_kernel(way, before, meanwhile):
     """The job fails if the kernel was ended by its time limit, and not by its flag."""
     spin = f"await-flag {LIMIT_MS} {meanwhile} set-flag expect-released"
@@ -138,7 +150,7 @@ def test_a_profiler_that_takes_no_care_does_deadlock_such_a_job(job, before, mea
 @pytest.mark.parametrize("way", WAYS)
 def test_a_window_opens_and_closes_while_a_kernel_waits_for_the_host(job, way):
     program = under_waiting_kernel(way, "", "start launch a 5 sync stop sleep 200")
-    outcome = job.run(f"{program} {NOTICE_ITS_END} {NEXT_WINDOW}", capture="profiler-api")
+    outcome = run_on_afterwards(job, program, NEXT_WINDOW, capture="profiler-api")
     first, second = job.whole_report()["windows"]
     assert (first["late"], len(outcome.warnings), job.kernels()) == (True, 1, {"next": 10})
     assert (second["late"], second["kernels"]) == (False, 10)
@@ -149,7 +161,7 @@ def test_a_waiting_kernel_holds_the_job_up_once_and_not_at_every_window(job):
     # Each hold takes 2 s, so all of them would outlast the kernel's limit.
     program = under_waiting_kernel("pinned", "", "repeat 15 [ range hot [ launch a 5 ] sync ]")
     after = "repeat 2 [ range hot [ launch next 10 ] sync ]"
-    outcome = job.run(f"{program} {NOTICE_ITS_END} {after}", capture="range:hot")
+    outcome = run_on_afterwards(job, program, after, capture="range:hot")
     windows = job.whole_report()["windows"]
     assert [window["late"] for window in windows] == [True] * 15 + [False] * 2
     assert (job.kernels(), len(outcome.warnings)) == ({"next": 20}, 1)

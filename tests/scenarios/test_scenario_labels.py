@@ -164,7 +164,7 @@ def test_every_command_works_on_a_sparse_trace(job, program, capture, kernels, c
     "settings, clue",
     [
         ({"steps": "1000+5", "step_on": "sync"}, "GPUSHIM_STEPS"),
-        ({"steps": "1+5"}, "GPUSHIM_STEP_ON"),
+        ({"steps": "1+5", "step_on": "api"}, "GPUSHIM_STEP_ON"),
         ({"time": "1h+5s"}, "GPUSHIM_TIME"),
         ({"capture": "range:absent"}, "absent"),
         ({"capture": "profiler-api"}, "ProfilerStart"),

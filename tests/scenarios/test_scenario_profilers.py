@@ -10,6 +10,7 @@ pytestmark = pytest.mark.gpu
 STYLES = {
     "subscribes": (["subscribe", "record"], "stop"),
     "buffers only": (["record"], "stop"),
+    "stays subscribed": (["resume"], "stop"),
     "finalizes": (["subscribe", "record"], "finalize"),
 }
 LOAD = "load ours load theirs"
@@ -31,7 +32,7 @@ def their_session(style, route, work):
 
 def assert_they_got(outcome, style, counts):
     assert outcome.said("their-kernels") == counts
-    assert outcome.said("their-launches") == ([] if style == "buffers only" else counts)
+    assert outcome.said("their-launches") == (counts if "subscribe" in STYLES[style][0] else [])
 
 
 def assert_gaps_cover_their_sessions(report, outcome):

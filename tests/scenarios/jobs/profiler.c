@@ -94,6 +94,17 @@ EXPORT void record(void) {
     enable();
 }
 
+// As torch.profiler does, it subscribes once and keeps the handle between its sessions.
+EXPORT void resume(void) {
+    static CUpti_SubscriberHandle kept;
+    if (!kept)
+        CHECK(CUPTI(Subscribe)(&kept, hear, NULL));
+    CHECK(CUPTI(EnableCallback)(1, kept, CUPTI_CB_DOMAIN_RESOURCE,
+                                CUPTI_CBID_RESOURCE_CONTEXT_CREATED));
+    CHECK(CUPTI(ActivityRegisterTimestampCallback)(wall_ns));
+    record();
+}
+
 static void flush_and_report(void) {
     CHECK(CUPTI(ActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     printf("their-kernels %lu\n", atomic_exchange(&kernels, 0));

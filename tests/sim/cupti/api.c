@@ -17,7 +17,11 @@ static const struct tool_table *driver;
 static _Atomic uint32_t next_correlation;
 static atomic_bool inherited, wanted[CUPTI_DRIVER_TRACE_CBID_SIZE];
 
-static struct CUpti_Subscriber_st {
+// Each subscription has a handle of its own, so that an earlier one's is refused.
+static struct CUpti_Subscriber_st { char unused; } handles[64];
+
+static struct {
+    _Atomic CUpti_SubscriberHandle handle;
     _Atomic CUpti_CallbackFunc callback;
     _Atomic(void *) user_data;
 } subscriber;
@@ -127,7 +131,7 @@ static void want_all(bool enable) {
 }
 
 static bool subscribed(CUpti_SubscriberHandle handle) {
-    return handle == &subscriber && subscriber.callback;
+    return handle == subscriber.handle && subscriber.callback;
 }
 
 static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback,
@@ -138,7 +142,8 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc 
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscriber.user_data = user_data;
     subscriber.callback = callback;
-    *handle = &subscriber;
+    static size_t count;
+    *handle = subscriber.handle = &handles[count++ % (sizeof handles / sizeof *handles)];
     return CUPTI_SUCCESS;
 }
 

@@ -205,6 +205,6 @@ ENTRY(NOTHING, cuGetProcAddress, _v2, 12000,
       (const char *base, void **function, int version, cuuint64_t flags,
        CUdriverProcAddressQueryResult *status),
       find_function(base, function, version, flags, status))
-ENTRY(CONTEXT, cuProfilerStart, , 4000, (void), CUDA_SUCCESS)
+ENTRY(CONTEXT, cuProfilerStart, , 4000, (void), capture_check_unsafe_call())
 ENTRY(CONTEXT, cuProfilerStop, , 4000, (void), CUDA_SUCCESS)
 // clang-format on
