@@ -141,10 +141,10 @@ def test_an_odd_name_stays_text_in_every_output(job, case):
 @pytest.mark.parametrize(
     "program, capture, kernels, copies",
     [
-        ("init launch a 5 sync", "auto", 5, 0),
+        ("init launch a 1 launch b 1 launch c 1 sync", "auto", 3, 0),
         ("init copy 4096 copy 64 sync", "auto", 0, 2),
         ("init", "auto", 0, 0),
-        ("init launch a 5 sync", "watch", 0, 0),
+        ("init launch a 1 launch b 1 launch c 1 sync", "watch", 0, 0),
     ],
     ids=["no steps", "copies only", "empty", "no window"],
 )
