@@ -25,6 +25,10 @@ struct outline {
 uint64_t outline_find_cut(struct survey *scratch, const struct history *history,
                           struct stretch first, struct stretch lap, bool ends_in_update);
 
+// The cut after a wait that only a few small kernels part from this one, or 0 if there is none or
+// this is one.
+uint64_t outline_wait_after(const struct history *history, uint64_t cut);
+
 // `tail` follows an anchor, and `head` runs from the start of a step to its anchor.
 void outline_learn(struct outline *outline, const struct history *history, struct stretch tail,
                    struct stretch head);

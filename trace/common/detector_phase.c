@@ -71,7 +71,7 @@ static bool starts_step(const struct entry *entry, uint8_t thread) {
 
 static bool is_after_wait(const struct history *history, uint64_t cut) {
     return history_at(history, cut - 1)->traits & TRAIT_WAIT &&
-           !(history_at(history, cut)->traits & TRAIT_WAIT);
+           (cut == history->end || !(history_at(history, cut)->traits & TRAIT_WAIT));
 }
 
 // The nearest cut after a wait that only a few small kernels part from this one, or 0.
@@ -87,9 +87,10 @@ static uint64_t wait_before(const struct history *history, struct stretch lap, u
     return 0;
 }
 
-// The same, looking ahead.
-static uint64_t wait_after(const struct history *history, uint64_t cut, uint64_t limit) {
-    for (unsigned launches = 0; cut < limit && launches <= SNAP_LAUNCHES;) {
+uint64_t outline_wait_after(const struct history *history, uint64_t cut) {
+    if (is_after_wait(history, cut))
+        return 0;
+    for (unsigned launches = 0; cut < history->end && launches <= SNAP_LAUNCHES;) {
         const struct entry *entry = history_at(history, cut++);
         if (entry->kind == EVENT_COPY_TO_DEVICE ||
             (entry_is_launch(entry) && !(entry->traits & TRAIT_LIGHT)))
@@ -114,8 +115,7 @@ uint64_t outline_find_cut(struct survey *scratch, const struct history *history,
         if (is_after_wait(history, cut))
             return cut;
     uint64_t cut = ends_in_update ? 0 : wait_before(history, lap, cuts.from);
-    if (!cut && !ends_in_update && history_traits(history, lap) & TRAIT_SAMPLING)
-        cut = wait_after(history, cuts.to, limit);
+
     if (cut)
         return cut;
     for (cut = cuts.from; cut <= cuts.to; cut++)

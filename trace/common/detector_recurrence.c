@@ -110,6 +110,14 @@ static void adopt(struct recurrence *recurrence, struct steps *steps, struct sur
     struct stretch first = {all.from, all.from == steps->done ? cycle->first + 1 : all.from};
     struct stretch step = {outline_find_cut(survey, history, first, lap, false),
                            outline_find_cut(survey, history, first, cycle->laps[1], false)};
+    // Generation ends a step by reading whether to stop, with kernels that also open a request.
+    struct stretch later = {outline_wait_after(history, step.from),
+                            outline_wait_after(history, step.to)};
+    if (later.from && later.to && (later.from >= lap.to) == (later.to >= cycle->laps[1].to) &&
+        history_traits(history, lap) & TRAIT_SAMPLING) {
+        step = later;
+        lap = cycle->laps[later.from >= lap.to];
+    }
     struct anchor anchor = choose_anchor(survey, history, cycle, step, lap.to - 1);
     outline_learn(&recurrence->outline, history, (struct stretch){anchor.place + 1, step.to},
                   (struct stretch){step.from, anchor.place + 1});

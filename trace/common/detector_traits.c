@@ -186,7 +186,7 @@ static unsigned label_traits(const char *label) {
 
 struct name_traits detector_range_traits(const struct settings *settings, const char *label,
                                          size_t size) {
-    char lower[LABEL_LIMIT_BYTES];
+    char lower[LABEL_LIMIT_BYTES] = "";
     copy_lower(lower, sizeof lower, label, size);
     unsigned traits = label_traits(lower) | rule_traits(settings, STAGE_ON_NVTX, label, size);
     return (struct name_traits){traits ? hash(label, size, false) : 0, (uint16_t)traits};
