@@ -143,7 +143,8 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc 
     subscriber.user_data = user_data;
     subscriber.callback = callback;
     static size_t count;
-    *handle = subscriber.handle = &handles[count++ % (sizeof handles / sizeof *handles)];
+    *handle = &handles[count++ % (sizeof handles / sizeof *handles)];
+    subscriber.handle = *handle;
     return CUPTI_SUCCESS;
 }
 
