@@ -1,7 +1,5 @@
 #include "collector/calls.h"
 
-#include <errno.h>
-
 #include "collector/collector.h"
 #include "collector/contexts.h"
 #include "collector/driver.h"
@@ -82,7 +80,7 @@ HOT void call_correlate(uint64_t correlation) {
 }
 
 static void stop_clock(struct call *call, int status) {
-    call->saved_errno = errno;
+    call->saved_errno = *call->thread->its_errno;
     call->status = status;
     call->end_ns = call->start_ns ? clock_now_ns() : ticks_now();
 }
@@ -137,7 +135,7 @@ HOT void call_launched(struct call *call, void *stream, void *function, uint64_t
         atomic_store(&calls_launch_seen, true);
 }
 
-static uint32_t api_name(struct api *api) {
+static inline uint32_t api_name(struct api *api) {
     uint32_t id = atomic_load_explicit(&api->id, memory_order_acquire);
     if (!id) {
         id = names_intern(api->name, NAME_OF_CODE);
@@ -146,12 +144,13 @@ static uint32_t api_name(struct api *api) {
     return id;
 }
 
-static bool is_traced(const struct call *call) {
+static inline bool is_traced(const struct call *call) {
     return call->start_ns &&
            (call->correlation || windows_traced_since(RECORDS_API, call->start_ns));
 }
 
-static void write_call(const struct call *call) {
+// Kept out of line, so that the code that runs while only watching is short and straight.
+__attribute__((noinline)) HOT static void write_call(const struct call *call) {
     struct record_call *record = threads_reserve(call->thread, RECORD_CALL, sizeof *record);
     if (!record)
         return;
@@ -215,7 +214,7 @@ static void write_event(const struct call *call, bool traced) {
     events_commit(call->thread);
 }
 
-static void count_wait(const struct call *call) {
+__attribute__((noinline)) static void count_wait(const struct call *call) {
     threads_count_up(&call->thread->sync_ns, call->end_ns - call->start_ns);
     if (state.settings.step_on == STEP_ON_SYNC && call->status == 0)
         steps_end_if_busy(call->thread, SOURCE_SYNC);
@@ -237,5 +236,5 @@ HOT void call_leave(struct call *call) {
     else if (call->api->category == CALL_SYNC)
         count_wait(call);
     thread->driver.frame = NULL;
-    errno = call->saved_errno;
+    *thread->its_errno = call->saved_errno;
 }

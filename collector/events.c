@@ -7,29 +7,18 @@
 static _Atomic uint64_t edges_dropped;
 
 // The last part of the pool is kept for what cannot be done without.
-static bool has_room_for(enum step_event_kind kind) {
+bool events_make_room(struct thread *thread, enum step_event_kind kind) {
     size_t used = atomic_load_explicit(&state.event_pool.pages_used, memory_order_relaxed);
-    return kind >= EVENT_RANGE || used < state.event_pool.page_count / 8 * 7;
+    bool allowed = kind >= EVENT_RANGE || used < state.event_pool.page_count / 8 * 7;
+    if (allowed && ring_turn_page(&thread->events, &state.event_pool))
+        return true;
+    events_drop(kind);
+    return false;
 }
 
-HOT struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
-    struct event *event = NULL;
-    if (!thread->writing && has_room_for(kind)) {
-        threads_set_writing(thread, true);
-        event = ring_reserve(&thread->events, &state.event_pool, 0, sizeof *event);
-        if (!event)
-            threads_set_writing(thread, false);
-    }
-    if (!event) {
-        state_lose(kind == EVENT_EDGE ? LOSS_HOST_RING : LOSS_STEP_EVENTS, 1);
-        atomic_fetch_add(&edges_dropped, kind == EVENT_EDGE);
-    }
-    return event;
-}
-
-HOT void events_commit(struct thread *thread) {
-    ring_commit(&thread->events);
-    threads_set_writing(thread, false);
+void events_drop(enum step_event_kind kind) {
+    state_lose(kind == EVENT_EDGE ? LOSS_HOST_RING : LOSS_STEP_EVENTS, 1);
+    atomic_fetch_add(&edges_dropped, kind == EVENT_EDGE);
 }
 
 void events_note(struct thread *thread, struct step_event note) {

@@ -13,9 +13,26 @@ struct event {
     uint32_t name, api; // in the name table; `api` is 0 unless it is a call that went unrecorded
 };
 
+bool events_make_room(struct thread *thread, enum step_event_kind kind);
+void events_drop(enum step_event_kind kind);
+
 // The job's threads. Room for one, or NULL, which is counted; then events_commit.
-struct event *events_reserve(struct thread *thread, enum step_event_kind kind);
-void events_commit(struct thread *thread);
+static inline struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
+    if (thread->writing) {
+        events_drop(kind);
+        return NULL;
+    }
+    threads_set_writing(thread, true);
+    if (ring_fits(&thread->events, sizeof(struct event)) || events_make_room(thread, kind))
+        return ring_reserve(&thread->events, &state.event_pool, 0, sizeof(struct event));
+    threads_set_writing(thread, false);
+    return NULL;
+}
+
+static inline void events_commit(struct thread *thread) {
+    ring_commit(&thread->events);
+    threads_set_writing(thread, false);
+}
 
 // An event that is no call. It happens now, unless it has a time.
 void events_note(struct thread *thread, struct step_event event);

@@ -27,7 +27,8 @@ static const char *ask_driver(void *handle) {
     return NULL;
 }
 
-static uint64_t learn(struct entry *set, void *handle, uint64_t now) {
+__attribute__((cold, noinline)) static uint64_t learn(struct entry *set, void *handle,
+                                                      uint64_t now) {
     uint32_t id = names_intern(ask_driver(handle), NAME_OF_CODE);
     struct text name = names_text(id);
     bool ends_step = id && state.settings.step_on == STEP_ON_KERNEL &&

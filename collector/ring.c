@@ -1,17 +1,8 @@
 #include "collector/ring.h"
 
-#include "collector/processor.h"
-
 enum { LEAST_PAGE_BYTES = 2048, PAGES_WANTED = 4096, WAKES_PER_POOL = 16 };
 
-// Stands before each record. With kind NEXT_PAGE it ends a page, and `value` is the next page's
-// number; otherwise `value` is the distance to the next header.
-struct header {
-    uint32_t kind, value;
-};
-#define NEXT_PAGE UINT32_MAX
-
-_Static_assert(RING_RECORD_LIMIT_BYTES + 2 * sizeof(struct header) <= LEAST_PAGE_BYTES,
+_Static_assert(RING_RECORD_LIMIT_BYTES + 2 * sizeof(struct ring_header) <= LEAST_PAGE_BYTES,
                "a page holds any record and a link");
 
 bool ring_pool_init(struct ring_pool *pool, size_t size_bytes, struct bell *consumer) {
@@ -37,39 +28,19 @@ static size_t take_page(struct ring_pool *pool) {
     return page;
 }
 
-static bool turn_page(struct ring *ring, struct ring_pool *pool) {
+bool ring_turn_page(struct ring *ring, struct ring_pool *pool) {
     size_t page = take_page(pool);
     if (page == SLOT_NONE)
         return false;
     char *start = pool->pages + page * pool->page_bytes;
+    processor_prefetch_for_writing(start + CACHE_LINE_BYTES);
     if (ring->write)
-        *(struct header *)ring->write = (struct header){NEXT_PAGE, (uint32_t)page};
+        *(struct ring_header *)ring->write = (struct ring_header){RING_NEXT_PAGE, (uint32_t)page};
     else
         ring->first = start;
     ring->write = start;
-    ring->write_end = start + pool->page_bytes - sizeof(struct header);
+    ring->write_end = start + pool->page_bytes - sizeof(struct ring_header);
     return true;
-}
-
-HOT void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind,
-                       size_t size_bytes) {
-    size_t whole_bytes = sizeof(struct header) + (size_bytes + 7) / 8 * 8;
-    if ((uintptr_t)ring->write_end - (uintptr_t)ring->write < whole_bytes && !turn_page(ring, pool))
-        return NULL;
-    struct header *header = (struct header *)ring->write;
-    *header = (struct header){kind, (uint32_t)whole_bytes};
-    return header + 1;
-}
-
-HOT void ring_commit(struct ring *ring) {
-    ring->write += ((struct header *)ring->write)->value;
-    // The consumer's core read these lines last. Fetched now, they arrive during the job's next
-    // call.
-    processor_prefetch_for_writing(ring->write + CACHE_LINE_BYTES);
-    processor_prefetch_for_writing(ring->write + 2 * CACHE_LINE_BYTES);
-    // Release: the record, and any page link before it, are visible to whoever sees the count.
-    uint64_t pushed = atomic_load_explicit(&ring->pushed, memory_order_relaxed);
-    atomic_store_explicit(&ring->pushed, pushed + 1, memory_order_release);
 }
 
 static void give_page(struct ring_pool *pool, const char *inside) {
@@ -77,12 +48,12 @@ static void give_page(struct ring_pool *pool, const char *inside) {
     slots_give(pool->taken, (size_t)(inside - pool->pages) / pool->page_bytes);
 }
 
-static const struct header *next_header(struct ring *ring, struct ring_pool *pool) {
+static const struct ring_header *next_header(struct ring *ring, struct ring_pool *pool) {
     if (!ring->read)
         ring->read = ring->first;
     for (;;) {
-        const struct header *header = (const struct header *)ring->read;
-        if (header->kind != NEXT_PAGE)
+        const struct ring_header *header = (const struct ring_header *)ring->read;
+        if (header->kind != RING_NEXT_PAGE)
             return header;
         const char *finished = ring->read;
         ring->read = pool->pages + header->value * pool->page_bytes;
@@ -93,7 +64,7 @@ static const struct header *next_header(struct ring *ring, struct ring_pool *poo
 uint64_t ring_drain(struct ring *ring, struct ring_pool *pool, ring_visitor *visit) {
     uint64_t count = atomic_load_explicit(&ring->pushed, memory_order_acquire) - ring->popped;
     for (uint64_t i = 0; i < count; i++) {
-        const struct header *header = next_header(ring, pool);
+        const struct ring_header *header = next_header(ring, pool);
         visit(header->kind, header + 1);
         ring->read += header->value;
     }
@@ -107,7 +78,8 @@ void ring_empty(struct ring *ring, struct ring_pool *pool) {
         return;
     const char *read = ring->read ? ring->read : ring->first;
     while (read != ring->write) {
-        const char *next = pool->pages + ((const struct header *)read)->value * pool->page_bytes;
+        const char *next =
+            pool->pages + ((const struct ring_header *)read)->value * pool->page_bytes;
         give_page(pool, read);
         read = next;
     }

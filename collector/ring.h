@@ -5,6 +5,7 @@
 #define GPUSHIM_COLLECTOR_RING_H
 
 #include "collector/bell.h"
+#include "collector/processor.h"
 #include "collector/slots.h"
 
 enum { RING_RECORD_LIMIT_BYTES = 1536 };
@@ -28,10 +29,44 @@ struct ring {
 
 bool ring_pool_init(struct ring_pool *pool, size_t size_bytes, struct bell *consumer);
 
+// Stands before each record. With kind RING_NEXT_PAGE it ends a page, and `value` is the next
+// page's number; otherwise `value` is the distance to the next header.
+struct ring_header {
+    uint32_t kind, value;
+};
+#define RING_NEXT_PAGE UINT32_MAX
+
+bool ring_turn_page(struct ring *ring, struct ring_pool *pool);
+
+static inline size_t ring_whole_bytes(size_t size_bytes) {
+    return sizeof(struct ring_header) + (size_bytes + 7) / 8 * 8;
+}
+
+// Producer. Whether a record fits without another page.
+static inline bool ring_fits(const struct ring *ring, size_t size_bytes) {
+    return (uintptr_t)ring->write_end - (uintptr_t)ring->write >= ring_whole_bytes(size_bytes);
+}
+
 // Producer. Room for a record, aligned to 8 bytes, or NULL if the pool is used up. The consumer
 // sees nothing of it before ring_commit.
-void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind, size_t size_bytes);
-void ring_commit(struct ring *ring);
+static inline void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind,
+                                 size_t size_bytes) {
+    if (!ring_fits(ring, size_bytes) && !ring_turn_page(ring, pool))
+        return NULL;
+    struct ring_header *header = (struct ring_header *)ring->write;
+    *header = (struct ring_header){kind, (uint32_t)ring_whole_bytes(size_bytes)};
+    return header + 1;
+}
+
+static inline void ring_commit(struct ring *ring) {
+    ring->write += ((struct ring_header *)ring->write)->value;
+    // The consumer's core read these lines last. Fetched now, they come during the job's next call.
+    processor_prefetch_for_writing(ring->write + CACHE_LINE_BYTES);
+    processor_prefetch_for_writing(ring->write + 2 * CACHE_LINE_BYTES);
+    // Release: the record, and any page link before it, are visible to whoever sees the count.
+    uint64_t pushed = atomic_load_explicit(&ring->pushed, memory_order_relaxed);
+    atomic_store_explicit(&ring->pushed, pushed + 1, memory_order_release);
+}
 
 // Consumer. Visits the records that were committed before the call, and returns their number.
 typedef void ring_visitor(unsigned kind, const void *record);

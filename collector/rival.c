@@ -33,7 +33,7 @@ static atomic_bool follows_calls, recording, settled = true, attached, suspended
 static _Atomic uint64_t kinds, last_call_ns;
 
 static _Thread_local struct {
-    bool inside, claims, was_active;
+    bool inside, claims, was_active, was_settled;
 } call __attribute__((tls_model("initial-exec")));
 
 static void tell_control(void) {
@@ -55,7 +55,7 @@ bool rival_enter(const char *function, bool claims) {
             tell_control();
         call.was_active = true;
         attached = true;
-        settled = false;
+        call.was_settled = atomic_exchange(&settled, false);
     }
     return true;
 }
@@ -103,6 +103,11 @@ void rival_set_buffers(CUpti_BuffersCallbackRequestFunc lend,
                        CUpti_BuffersCallbackCompleteFunc take_back) {
     setup.lend = lend;
     setup.take_back = take_back;
+}
+
+// torch.profiler does this last of all, so by itself it is no sign of more to come.
+void rival_set_attribute(void) {
+    settled = call.was_settled;
 }
 
 void rival_flushed(void) {

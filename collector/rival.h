@@ -19,6 +19,7 @@ void rival_enabled(CUpti_ActivityKind kind, bool on);
 void rival_set_clock(CUpti_TimestampCallbackFunc clock);
 void rival_set_buffers(CUpti_BuffersCallbackRequestFunc lend,
                        CUpti_BuffersCallbackCompleteFunc take_back);
+void rival_set_attribute(void);
 void rival_flushed(void);
 void rival_finalized(void);
 void rival_leave(void);

@@ -1,5 +1,6 @@
 #include "collector/threads.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -36,6 +37,7 @@ bool threads_prepare(void (*at_exit)(struct thread *)) {
 
 static void identify(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
+    thread->its_errno = &errno;
     thread->introduced = false;
 }
 

@@ -31,6 +31,7 @@ struct thread {
     atomic_uint passage; // see gate.h
     // The owner's alone.
     uint32_t id;
+    int *its_errno; // saves two calls into libc in each hook
     bool introduced, writing;
     struct driver_call driver;
     struct runtime_call runtime;

@@ -33,7 +33,8 @@
       (lend, take_back), rival_set_buffers(lend, take_back)) \
     F(cuptiActivityRegisterTimestampCallback, true, (CUpti_TimestampCallbackFunc f), (f), \
       rival_set_clock(f)) \
-    F(cuptiActivitySetAttribute, true, (CUpti_ActivityAttribute a, size_t *n, void *v), (a, n, v), ) \
+    F(cuptiActivitySetAttribute, true, (CUpti_ActivityAttribute a, size_t *n, void *v), (a, n, v), \
+      rival_set_attribute()) \
     F(cuptiActivityEnable, true, (CUpti_ActivityKind k), (k), rival_enabled(k, true)) \
     F(cuptiActivityDisable, true, (CUpti_ActivityKind k), (k), rival_enabled(k, false)) \
     F(cuptiActivityFlushAll, false, (uint32_t flag), (flag), rival_flushed()) \
