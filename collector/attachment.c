@@ -23,6 +23,7 @@
 
 static enum { DETACHED, RECORDING, DRAINING, DORMANT, LENT, FAILED } stage;
 static bool has_buffers; // CUPTI may be holding records of ours
+static bool is_staying;  // dormant until the next window
 static uint64_t next_flush_ns, drain_start_ns, drain_buffers, kernels_before;
 
 static uint64_t fail(void) {
@@ -36,6 +37,7 @@ static uint64_t fail(void) {
 
 static void enable(bool fresh) {
     windows_set_costly(true);
+    is_staying = false;
     atomic_store(&calls_launch_seen, false);
     kernels_before = cupti_records_kernel_count();
     loader_enter();
@@ -130,14 +132,32 @@ static uint64_t drain(uint64_t now_ns, uint64_t wanted_ns) {
     return now_ns;
 }
 
+// Where it cannot be detached, what little a dormant CUPTI costs is the job's usual state.
+static uint64_t stay_dormant(void) {
+    quiet_abandon();
+    windows_set_costly(false);
+    if (!is_staying) {
+        if (cupti_buffers_are_back(cupti_buffers_lent()))
+            check_for_silence();
+        log_print(LOG_DEBUG, "CUPTI is disabled, and stays attached");
+    }
+    is_staying = true;
+    return NEVER;
+}
+
 static uint64_t detach(void) {
+    if (!quiet_is_provable() || !cupti_session_may_finalize())
+        return stay_dormant();
     uint64_t retry_ns = NEVER;
-    bool quiet = quiet_is_provable() && quiet_try(DETACH_HOLD_NS, &retry_ns);
-    // Where it cannot be detached, what little a dormant CUPTI costs is the job's usual state.
-    if (!quiet && clock_now_ns() > drain_start_ns + SECOND)
-        windows_set_costly(false);
-    if (!quiet)
+    if (!quiet_try(DETACH_HOLD_NS, &retry_ns)) {
+        if (clock_now_ns() > drain_start_ns + SECOND)
+            windows_set_costly(false);
         return clock_earlier(retry_ns, clock_now_ns() + SECOND);
+    }
+    if (!cupti_session_may_finalize()) {
+        gate_open();
+        return 0;
+    }
     has_buffers = false;
     bool detached = cupti_session_flush(true) && cupti_session_finalize();
     gate_open();
@@ -164,7 +184,7 @@ static bool wait_for_quiet(void) {
 }
 
 // The other profiler's call waits for this. It finds CUPTI as it would without us if the GPU goes
-// idle in time, and otherwise attached, with nothing enabled.
+// idle in time and there are no graphs, and otherwise attached, with nothing enabled.
 static void hand_over(void) {
     if (stage != DETACHED) {
         bool quiet = wait_for_quiet();
@@ -172,7 +192,7 @@ static void hand_over(void) {
             gate_close(PASSAGE_ALL, clock_now_ns() + MILLISECOND);
         cupti_session_disable();
         cupti_session_flush(true);
-        rival_restore(quiet && cupti_session_finalize());
+        rival_restore(quiet && cupti_session_may_finalize() && cupti_session_finalize());
         log_print(LOG_DEBUG, "CUPTI is handed over");
     } else {
         quiet_abandon();

@@ -3,6 +3,7 @@
 //   DETACHED --quiet--> RECORDING --> DRAINING --> DORMANT --quiet--> DETACHED
 //                           ^-------------+-----------+
 //
+// In a job with graphs it goes no further than DORMANT.
 // From any of them it goes to LENT while another profiler in the job uses CUPTI.
 #ifndef GPUSHIM_COLLECTOR_ATTACHMENT_H
 #define GPUSHIM_COLLECTOR_ATTACHMENT_H

@@ -9,7 +9,7 @@ static struct slot {
     _Atomic(CUcontext) context;
     _Atomic uint32_t life;
 } slots[CONTEXTS_LIMIT];
-static atomic_bool overflowed;
+static atomic_bool overflowed, have_graphs;
 
 atomic_int contexts_captures;
 
@@ -73,6 +73,15 @@ CUcontext contexts_any(void) {
 
 bool contexts_all_known(void) {
     return !atomic_load(&overflowed);
+}
+
+void contexts_note_graph(void) {
+    if (!contexts_have_graphs())
+        atomic_store(&have_graphs, true);
+}
+
+bool contexts_have_graphs(void) {
+    return atomic_load(&have_graphs);
 }
 
 void contexts_capture_began(void) {

@@ -8,6 +8,7 @@
 #include "collector/disk.h"
 #include "collector/drive.h"
 #include "collector/driver.h"
+#include "collector/gate.h"
 #include "collector/loader.h"
 #include "collector/log.h"
 #include "collector/nvml.h"
@@ -96,13 +97,20 @@ static void serve(void) {
     log_print_pending();
 }
 
+static void move_fence(void *unused) {
+    (void)unused;
+    gate_move_fence_to_closer();
+}
+
 static void run(void *unused) {
+    static const struct worker fence_mover = {WORKER_PREFIX "fence", move_fence, NULL, false};
     (void)unused;
     // No call of this thread, or of CUPTI on it, is to count against a capture by the job.
     if (driver.cuThreadExchangeStreamCaptureMode)
         driver.cuThreadExchangeStreamCaptureMode(
             &(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED});
     nvml_start();
+    workers_start(&fence_mover);
     for (bool first = true; !request_take(&finish); first = false) {
         uint32_t heard = bell_listen(&state.control_bell);
         uint64_t meeting = request_take(&meet_rival), next_ns = tick();

@@ -5,6 +5,7 @@
 #include <cupti_driver_cbid.h>
 
 #include "collector/clock.h"
+#include "collector/contexts.h"
 #include "collector/cupti_buffers.h"
 #include "collector/cupti_records.h"
 #include "collector/log.h"
@@ -75,6 +76,10 @@ bool cupti_session_disable(void) {
 
 bool cupti_session_flush(bool forced) {
     return CUPTI_CALL(cuptiActivityFlushAll, forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+bool cupti_session_may_finalize(void) {
+    return !contexts_have_graphs();
 }
 
 bool cupti_session_finalize(void) {

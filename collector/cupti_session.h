@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-// `fresh` for the first time since CUPTI was loaded or finalized.
+// `fresh` for the first time since CUPTI was loaded, finalized or lent.
 bool cupti_session_enable(bool fresh);
 bool cupti_session_disable(void);
 
@@ -13,6 +13,9 @@ bool cupti_session_disable(void);
 // records. A forced one delivers everything, with no times for unfinished work.
 bool cupti_session_flush(bool forced);
 
+// A graph that has run under CUPTI can fault, and so end the job, when it is launched after
+// cuptiFinalize. So in a job with graphs CUPTI is only ever disabled. Ask again behind the gate.
+bool cupti_session_may_finalize(void);
 bool cupti_session_finalize(void);
 
 #endif

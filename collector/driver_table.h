@@ -40,7 +40,7 @@
     ONE(cuLaunchGridAsync, , 2000, LAUNCH, WORK, (CUfunction f, int x, int y, CUstream s), \
         (f, x, y, s), , LAUNCHED(s, f, x, y, 1)) \
     TWO(_ptsz, 10000, cuGraphLaunch, , 10000, GRAPH_LAUNCH, WORK, (CUgraphExec g, CUstream s), \
-        (g, s), , REPLAYED(s, g))
+        (g, s), contexts_note_graph(), REPLAYED(s, g))
 
 // Most copies and memsets come as a blocking form, and as one that takes a stream as well.
 #define LISTED(...) __VA_ARGS__
@@ -185,6 +185,12 @@
          CUstreamCaptureMode m), (s, g, d, e, n, m), , contexts_capture_began()) \
     TWO(_ptsz, 10000, cuStreamEndCapture, , 10000, CAPTURE, FREE, (CUstream s, CUgraph *g), (s, g), \
         effects_ending_capture(&call, STREAM(s)), ) \
+    ONE(cuGraphInstantiateWithFlags, , 11040, OTHER, STRUCTURE, \
+        (CUgraphExec *e, CUgraph g, unsigned long long flags), (e, g, flags), \
+        contexts_note_graph(), ) \
+    TWO(_ptsz, 12000, cuGraphInstantiateWithParams, , 12000, OTHER, STRUCTURE, \
+        (CUgraphExec *e, CUgraph g, CUDA_GRAPH_INSTANTIATE_PARAMS *p), (e, g, p), \
+        contexts_note_graph(), ) \
     ONE(cuDevicePrimaryCtxRetain, , 7000, CONTEXT, STRUCTURE, (CUcontext *c, CUdevice d), (c, d), \
         , contexts_add(*c, d, true)) \
     ONE(cuCtxCreate, _v2, 3020, CONTEXT, STRUCTURE, (CUcontext *c, unsigned flags, CUdevice d), \

@@ -1,11 +1,16 @@
 #include "collector/gate.h"
 
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "collector/contexts.h"
 
 // Beside the passages, in gate_barriers.
 enum { HELD_FOR_WINDOW = 4 };
 
 atomic_uint gate_barriers;
+atomic_bool gate_closer_fences;
 static _Atomic uint64_t hold_deadline_ns;
 static atomic_bool breached, holds_futile;
 static struct bell opened;
@@ -56,9 +61,19 @@ static bool anyone_inside(enum passage passages) {
     return false;
 }
 
+void gate_move_fence_to_closer(void) {
+    gate_closer_fences =
+        syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
 bool gate_close(enum passage passages, uint64_t deadline_ns) {
     atomic_store(&breached, false);
     atomic_fetch_or(&gate_barriers, passages);
+    if (passages & PASSAGE_WORK && gate_closer_fences &&
+        syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
+        gate_closer_fences = false;
+        return false;
+    }
     while (anyone_inside(passages)) {
         if (clock_now_ns() >= deadline_ns)
             return false;

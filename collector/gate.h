@@ -13,18 +13,28 @@
 enum passage {
     PASSAGE_FREE = 0,
     PASSAGE_WORK = 1,      // gives the GPU something to do or to wait for
-    PASSAGE_STRUCTURE = 2, // begins a capture, or makes or destroys a context
+    PASSAGE_STRUCTURE = 2, // begins a capture, readies a graph, or makes or destroys a context
     PASSAGE_ALL = PASSAGE_WORK | PASSAGE_STRUCTURE,
 };
 
 extern atomic_uint gate_barriers __attribute__((visibility("hidden")));
+
+// Launches are many and closings few, so where the kernel can fence every thread at the closer's
+// request, launches need no fence of their own. Asking takes milliseconds: our threads only, once.
+extern atomic_bool gate_closer_fences __attribute__((visibility("hidden")));
+void gate_move_fence_to_closer(void);
 
 void gate_wait(struct thread *thread, enum passage passage);
 
 // The job's threads. Returns whether the gate was in the way. The thread announces itself before
 // it looks, and the closer closes before it looks, so one of them always sees the other.
 static inline bool gate_enter(struct thread *thread, enum passage passage) {
-    atomic_store(&thread->passage, passage);
+    if (passage == PASSAGE_WORK && atomic_load(&gate_closer_fences)) {
+        atomic_store_explicit(&thread->passage, passage, memory_order_relaxed);
+        atomic_signal_fence(memory_order_seq_cst);
+    } else {
+        atomic_store(&thread->passage, passage);
+    }
     if (!atomic_load(&gate_barriers))
         return false;
     gate_wait(thread, passage);

@@ -160,7 +160,11 @@ void rival_suspend(void) {
     cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     if (setup.handle)
         CUPTI_CALL(cuptiUnsubscribe, setup.handle);
-    cupti_session_finalize();
+    for (unsigned kind = 0; kind < KINDS_LIMIT; kind++)
+        if (kinds >> kind & 1)
+            CUPTI_CALL(cuptiActivityDisable, (CUpti_ActivityKind)kind);
+    if (cupti_session_may_finalize())
+        cupti_session_finalize();
     suspended = true;
 }
 

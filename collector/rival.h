@@ -37,7 +37,7 @@ uint64_t rival_last_call_ns(void);
 bool rival_keep_out(void);
 void rival_let_in(void);
 
-// In a quiet moment: delivers its last records to it, and finalizes, if it has left CUPTI attached.
+// In a quiet moment: delivers its last records to it, and undoes what it has left set up.
 void rival_suspend(void);
 bool rival_is_suspended(void);
 // Puts back what it had set up, and CUPTI's own clock if ours was not `finalized` away.

@@ -30,6 +30,13 @@ def is_marked(session, gaps):
     return any(gap["end_ns"] is None or gap["end_ns"] >= session["end_ns"] for gap in covering)
 
 
+def on_time(report, windows):
+    """CUPTI's clock changes hands too. Every step waits for its kernels, which are thus in it."""
+    traced_ns = sum(window["end_ns"] - window["start_ns"] for window in windows)
+    kernels = report["kernels"]
+    return report["gpu"]["span_ns"] <= traced_ns and kernels["before_launch"] < kernels["count"] / 2
+
+
 def totals(counts):
     return [sum(count.values()) for count in counts]
 
@@ -44,6 +51,7 @@ def broken_promises(job, place, reference, undisturbed, note):
     promises = {
         "same results": result["steps"] == reference["steps"],
         "a whole trace": report["complete"] and report["lost"] == 0,
+        "our times are sound": report["kernels"]["untimed"] == 0 and on_time(report, windows),
         "their first session is whole": theirs[0] == usual[0],
         "their second session is whole": theirs[1] == usual[1],
         "gaps are marked": all(is_marked(s, report["gaps"]) for s in result["sessions"]),
@@ -59,8 +67,8 @@ def broken_promises(job, place, reference, undisturbed, note):
 
 @pytest.mark.parametrize(
     ("workload", "tool"),
-    [("training", "torch.profiler"), ("jax", "jax.profiler")],
-    ids=["torch", "jax"],
+    [("training", "torch.profiler"), ("torch-graph", "torch.profiler"), ("jax", "jax.profiler")],
+    ids=["torch", "torch-graph", "jax"],
 )
 def test_frameworks_profiler_and_our_windows_both_work(jobs, figure, workload, tool):
     bare = jobs.bare(sharing(workload, PLACES["before"], SECOND_SESSION))
@@ -76,7 +84,7 @@ def test_frameworks_profiler_and_our_windows_both_work(jobs, figure, workload, t
     for place, job in both.items():
 
         def note(text, place=place):
-            figure(f"sharing: {tool} {place} our window: {text}")
+            figure(f"sharing: {tool} on {workload}, {place} our window: {text}")
 
         try:
             broken[place] = broken_promises(job, place, reference, undisturbed, note)

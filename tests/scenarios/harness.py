@@ -83,10 +83,12 @@ class Running:
         self.resume()
 
     def hold_for_cupti(self, state):
-        """Keeps a followed job at `wait recording` or `wait detached` until CUPTI is that."""
+        """Keeps a followed job at `wait recording`, `wait detached` or `wait disabled` until
+        CUPTI is that."""
 
         def reached():
-            states = re.findall(r"CUPTI is (recording|detached|handed)", self.messages.read_text())
+            pattern = r"CUPTI is (recording|detached|disabled|handed)"
+            states = re.findall(pattern, self.messages.read_text())
             return ["detached", *states][-1] == state
 
         self.hold(state, reached, f"CUPTI is {state}")

@@ -41,7 +41,7 @@ def jax_session(counts):
                 counts.update(name for name in names if not name.startswith(("Memcpy", "Memset")))
 
 
-SESSIONS = {"training": torch_session, "jax": jax_session}
+SESSIONS = {"training": torch_session, "torch-graph": torch_session, "jax": jax_session}
 
 
 def main():

@@ -143,4 +143,7 @@ bool virtual_find_locked(CUdeviceptr address, int *device);
 // An entry point lists all of the real one's parameters, and many do not matter here.
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+// The number of the tool's attachment, from 1: the current one, or else the next.
+uint32_t tool_attachment(bool *attached);
+
 #endif

@@ -142,7 +142,16 @@ static CUresult find_function_or_fail(const char *base, void **function, int ver
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+static atomic_uint detach_count;
+
+uint32_t tool_attachment(bool *attached) {
+    *attached = attached_tool != NULL;
+    return detach_count + 1;
+}
+
 static void attach(const struct tool *tool) {
+    if (!tool)
+        detach_count++;
     attached_tool = tool;
 }
 

@@ -13,6 +13,7 @@ struct CUgraph_st {
 
 struct CUgraphExec_st {
     uint32_t id;
+    _Atomic uint32_t attachment; // the first that it met, or 0
     uint64_t total_ns;
     size_t count;
     struct work items[];
@@ -139,6 +140,15 @@ static CUresult capture_end(CUstream stream, CUgraph *graph) {
     return graph ? LOCKED(end_locked(stream, graph)) : CUDA_ERROR_INVALID_VALUE;
 }
 
+// The real driver's graphs fault only now and then once CUPTI has gone; these always do.
+static bool outlived_its_tool(CUgraphExec exec) {
+    bool attached;
+    uint32_t attachment = tool_attachment(&attached);
+    if (attached && !exec->attachment)
+        exec->attachment = attachment;
+    return exec->attachment && exec->attachment != attachment;
+}
+
 static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
     static atomic_uint last_id;
     if (!result || !graph)
@@ -150,6 +160,7 @@ static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
         exec->items[i] = graph->items[i];
         exec->total_ns += graph->items[i].slot_ns;
     }
+    outlived_its_tool(exec);
     *result = exec;
     return CUDA_SUCCESS;
 }
@@ -157,6 +168,8 @@ static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
 static CUresult launch(const struct call *call, CUgraphExec exec, CUstream stream) {
     if (!exec)
         return CUDA_ERROR_INVALID_VALUE;
+    if (outlived_its_tool(exec))
+        return CUDA_ERROR_LAUNCH_FAILED;
     TRY(capture_invalidate(stream));
     struct batch batch = {.items = exec->items, .count = exec->count, .graph = exec->id};
     stream_run(call, stream, &batch, exec->total_ns);
