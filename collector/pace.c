@@ -3,7 +3,7 @@
 #include "collector/clock.h"
 
 // A job's first steps are often far slower than the rest.
-enum { ENOUGH_STEPS = 8 };
+enum { ENOUGH_STEPS = 8, PATIENT_STEPS = 3 };
 
 static void add_length(struct recent_lengths *lengths, uint64_t length_ns) {
     lengths->lengths_ns[lengths->count++ % PACE_STEPS] = length_ns;
@@ -48,6 +48,10 @@ uint64_t pace_least_wait_ns(const struct pace *pace, uint64_t number) {
         return 0;
     uint64_t quick_ns = length_at_rank(&pace->all, held(&pace->all) / 8), wait_ns;
     return __builtin_mul_overflow(number - pace->next, quick_ns, &wait_ns) ? NEVER : wait_ns;
+}
+
+uint64_t pace_patience_ns(const struct pace *pace) {
+    return pace->all.count < PATIENT_STEPS ? 0 : PATIENT_STEPS * pace_median_ns(&pace->all);
 }
 
 bool pace_is_slow(const struct pace *pace, const struct record_step *step, uint64_t percent) {

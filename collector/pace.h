@@ -32,6 +32,9 @@ uint64_t pace_median_ns(const struct recent_lengths *lengths);
 // The least time from the last step told to a later one, or 0 if it is too soon to tell.
 uint64_t pace_least_wait_ns(const struct pace *pace, uint64_t number);
 
+// How long a job may go without a step and still be thought to be at its usual work.
+uint64_t pace_patience_ns(const struct pace *pace);
+
 // Whether a step took this many percent of the median of those like it, or more.
 bool pace_is_slow(const struct pace *pace, const struct record_step *step, uint64_t percent);
 

@@ -151,13 +151,17 @@ static void end_empty(struct plan *plan, uint8_t flags) {
 // A stage that does not come must not keep the job traced for ever. Idle time costs nothing, so
 // only the steps of other stages count.
 static bool is_asleep(const struct plan *plan) {
-    return !plan->is_open && plan->other_steps_ns >= state.settings.deadline_ns;
+    return !plan->is_open &&
+           plan->other_steps_ns >= clock_add(state.settings.deadline_ns, plan->patience_ns);
 }
 
 static void pass_over(struct plan *plan, const struct record_step *step) {
     close_piece(plan);
-    if (step->stage == plan->stage && is_asleep(plan))
+    // This step of its stage went by untraced. The next may be as far off again.
+    if (step->stage == plan->stage && is_asleep(plan)) {
         plan->waiting_since_ns = clock_now_ns();
+        plan->patience_ns = 2 * plan->other_steps_ns;
+    }
     plan->other_steps_ns =
         step->stage == plan->stage ? 0 : plan->other_steps_ns + step->duration_ns;
     if (is_asleep(plan))
@@ -201,16 +205,19 @@ static void tick_time(struct plan *plan, uint64_t now_ns) {
         close_time(plan, state.start_ns + plan->done_below, 0, false);
     if (plan->kind == PLAN_NONE || plan->is_open)
         return;
-    uint64_t opens_ns = next_wanted(plan, 0);
+    uint64_t opens_ns = next_wanted(plan, plan->ready_ns ? plan->ready_ns - state.start_ns : 0);
     if (opens_ns == SPAN_FOREVER) {
         end_empty(plan, WINDOW_LATE);
-    } else if (opens_ns <= elapsed_ns) {
+    } else if (opens_ns <= elapsed_ns && plan->ready_ns) {
         open_window(plan, opens_ns, state.start_ns + opens_ns);
         open_piece(plan, plan->window.start_ns);
     }
 }
 
-static void expire(struct plan *plan) {
+static void expire(struct plan *plan, const struct pace *pace) {
+    // Steps with no end go on in a new window, after an evaluation or a checkpoint.
+    if (plan->is_open && plan->kind == PLAN_STEPS && !plan->window.steps_wanted)
+        plan->done_below = pace->next;
     if (plan->is_open)
         close_window(plan, WINDOW_EXPIRED, plan->request != 0);
     else
@@ -224,7 +231,7 @@ static void expire(struct plan *plan) {
              window->steps_wanted);
 }
 
-void plan_tick(struct plan *plan, uint64_t now_ns) {
+void plan_tick(struct plan *plan, const struct pace *pace, uint64_t now_ns) {
     if (!plan->ready_ns && !is_asleep(plan) &&
         (windows_are_ready() || now_ns > plan->waiting_since_ns + GATE_WAIT_NS))
         plan->ready_ns = now_ns;
@@ -234,8 +241,9 @@ void plan_tick(struct plan *plan, uint64_t now_ns) {
     }
     // Steps from the settings are waited for however long they take to come.
     bool is_waiting = plan->is_open || plan->request || plan->cause == WINDOW_SLOW_STEP;
-    if (is_waiting && now_ns >= clock_add(plan->waiting_since_ns, state.settings.deadline_ns))
-        expire(plan);
+    if (is_waiting && now_ns >= clock_add(plan->waiting_since_ns, state.settings.deadline_ns) &&
+        now_ns - plan->waiting_since_ns >= pace_patience_ns(pace))
+        expire(plan, pace);
 }
 
 uint64_t plan_next_step(const struct plan *plan, uint64_t from) {
@@ -287,4 +295,8 @@ bool plan_stop(struct plan *plan, uint8_t flags) {
     else
         return false;
     return true;
+}
+
+void plan_skip_window(struct plan *plan, const struct pace *pace) {
+    plan->done_below = end_of_run(plan, next_wanted(plan, pace->next));
 }

@@ -23,6 +23,7 @@ struct plan {
     uint64_t waiting_since_ns; // when it was made, or last saw a step that it had use for
     uint64_t ready_ns;         // when tracing was first ready for it
     uint64_t stage_steps, other_steps_ns; // the second counts from its stage's last step
+    uint64_t patience_ns;                 // for a stage that has proved rare
     uint64_t done_below;                  // no step or time before this one is wanted any more
     struct record_window window;
     bool is_open, piece_is_open;
@@ -33,7 +34,7 @@ bool plan_takes(const struct plan *plan, const struct record_step *step);
 void plan_add_step(struct plan *plan, const struct record_step *step);
 
 // Opens and closes what the clock says.
-void plan_tick(struct plan *plan, uint64_t now_ns);
+void plan_tick(struct plan *plan, const struct pace *pace, uint64_t now_ns);
 
 bool plan_needs_tracing(const struct plan *plan, const struct pace *pace, uint64_t now_ns);
 
@@ -43,6 +44,9 @@ uint64_t plan_next_step(const struct plan *plan, uint64_t from);
 // Closes its open window with these flags. A request's plan ends there; one from the settings goes
 // on with its later windows. Returns whether it had anything to close or end.
 bool plan_stop(struct plan *plan, uint8_t flags);
+
+// Gives up the next window of steps, which has not opened.
+void plan_skip_window(struct plan *plan, const struct pace *pace);
 
 // For WINDOW_LAST: whether another plan of the same request is still alive. In plans.c.
 bool plans_has_sibling(const struct plan *plan);

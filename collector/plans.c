@@ -23,8 +23,9 @@ static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
 static struct plan plans[PLANS_LIMIT];
 static size_t plan_count; // those beyond are unused
 static struct pace pace;
-static bool chosen, finished, gave_up_search;
-static uint64_t busy_ns, last_tick_ns, rest_until_ns;
+static bool chosen, finished, has_stages;
+static uint64_t busy_ns; // spent launching since the last step
+static uint64_t last_tick_ns, rest_until_ns;
 
 #define EACH_PLAN(plan)                                                \
     for (struct plan *plan = plans; plan < plans + plan_count; plan++) \
@@ -91,6 +92,10 @@ static bool waits_for_steps(const struct plan *plan) {
     return plan->kind != PLAN_TIME && plan->cause != WINDOW_AUTO && !plan->request;
 }
 
+static bool has_lost_steps(void) {
+    return busy_ns > SEARCH_LIMIT_NS && busy_ns > pace_patience_ns(&pace);
+}
+
 // Tells the job's threads which step to insist on, and then looks whether they are past it: one
 // of the two sees the other.
 static unsigned needed_tracing(uint64_t now_ns) {
@@ -104,7 +109,7 @@ static unsigned needed_tracing(uint64_t now_ns) {
     steps_insist_on(first, insisted);
     edges = steps_edge_count();
     EACH_PLAN (plan) {
-        bool hopeless = gave_up_search && !pace.next && waits_for_steps(plan);
+        bool hopeless = has_lost_steps() && !plan->is_open && !plan->request;
         if ((!hopeless && plan_needs_tracing(plan, &pace, now_ns)) ||
             (edges && plan_next_step(plan, pace.next) <= edges))
             what |= plan->record | TRACING_ON;
@@ -131,11 +136,11 @@ unsigned plans_start(bool is_chosen) {
 
 static void add_request(const struct plan_request *request) {
     static const struct spans from_now = {1, {{.length = SPAN_FOREVER, .relative = true}}};
-    bool has_stages = request->stages[STAGE_PREFILL].count || request->stages[STAGE_DECODE].count;
+    bool names_stages = request->stages[STAGE_PREFILL].count || request->stages[STAGE_DECODE].count;
     if (request->steps.count)
         add(PLAN_STEPS, WINDOW_STEPS, &request->steps, request);
     add_stages(request->stages, request);
-    if (request->time.count || (!request->steps.count && !has_stages))
+    if (request->time.count || (!request->steps.count && !names_stages))
         add(PLAN_TIME, WINDOW_TIME, request->time.count ? &request->time : &from_now, request)
             ->done_below = clock_now_ns() - state.start_ns;
     windows_trace_for_plans(needed_tracing(clock_now_ns()), false);
@@ -154,7 +159,7 @@ static const char *refusal_of(const struct plan_request *request) {
     if (finished)
         return "the process is ending";
     if (has_passed(&request->steps, pace.next))
-        return "those steps have passed";
+        return "those steps have passed; +5 asks for the next five";
     if (has_passed(&request->time, clock_now_ns() - state.start_ns))
         return "that time has passed";
     return free_places() <= MOST_PLANS_OF_A_REQUEST ? "too many requests are under way" : NULL;
@@ -174,8 +179,12 @@ unsigned plans_stop(void) {
     unsigned count = windows_stop();
     WHILE_HOLDING (&lock) {
         EACH_PLAN (plan) {
-            if (plan->is_open || plan->request)
+            if (plan->is_open || plan->request || plan->kind == PLAN_STAGE) {
                 count += plan_stop(plan, WINDOW_STOPPED);
+            } else if (plan_needs_tracing(plan, &pace, clock_now_ns())) {
+                plan_skip_window(plan, &pace);
+                count++;
+            }
         }
     }
     bell_ring(&state.step_bell);
@@ -236,6 +245,8 @@ static void follow_slow_step(const struct record_step *step) {
 void plans_add_step(const struct record_step *step) {
     WHILE_HOLDING (&lock) {
         pace_add(&pace, step);
+        busy_ns = 0;
+        has_stages |= step->stage == STAGE_PREFILL || step->stage == STAGE_DECODE;
         EACH_PLAN (plan)
             plan_add_step(plan, step);
         if (step->flags & STEP_SLOW)
@@ -243,14 +254,18 @@ void plans_add_step(const struct record_step *step) {
     }
 }
 
-static void give_up_search(void) {
-    bool asked = false;
-    EACH_PLAN (plan)
-        asked |= waits_for_steps(plan);
-    if (asked && !pace.next && !gave_up_search)
-        log_warn("no step was found, so no step or stage was traced; say what ends a step with "
-                 "GPUSHIM_STEP_ON, or trace by time with GPUSHIM_TIME");
-    gave_up_search = true;
+static void warn_if_nothing_found(void) {
+    static bool warned;
+    EACH_PLAN (plan) {
+        if (warned || !waits_for_steps(plan))
+            continue;
+        warned = !pace.next || (plan->kind == PLAN_STAGE && !has_stages);
+        if (!pace.next)
+            log_warn("no step was found, so no step or stage was traced; say what ends a step with "
+                     "GPUSHIM_STEP_ON, or trace by time with GPUSHIM_TIME");
+        else if (warned)
+            log_warn("steps were found, but no stages; say what marks them with GPUSHIM_STAGE_ON");
+    }
 }
 
 uint64_t plans_tick(bool busy) {
@@ -258,10 +273,10 @@ uint64_t plans_tick(bool busy) {
     WHILE_HOLDING (&lock) {
         busy_ns += busy ? now_ns - last_tick_ns : 0;
         last_tick_ns = now_ns;
-        if (busy_ns > SEARCH_LIMIT_NS)
-            give_up_search();
+        if (has_lost_steps())
+            warn_if_nothing_found();
         EACH_PLAN (plan) {
-            plan_tick(plan, now_ns);
+            plan_tick(plan, &pace, now_ns);
             if ((!plan->ready_ns && plan_needs_tracing(plan, &pace, now_ns)) ||
                 (state.settings.drive && busy))
                 period_ns = NEAR_TICK_NS;
@@ -277,7 +292,7 @@ uint64_t plans_tick(bool busy) {
 
 void plans_finish(void) {
     WHILE_HOLDING (&lock) {
-        give_up_search();
+        warn_if_nothing_found();
         finished = true;
         EACH_PLAN (plan) {
             bool is_open_ended = plan->is_open && !plan->window.steps_wanted;

@@ -21,8 +21,8 @@ struct plan_request {
 // its id, and the last has WINDOW_LAST, even if it is empty.
 const char *plans_submit(const struct plan_request *request);
 
-// Closes every open window, and drops the requests that have yet to open one. Returns how many
-// windows and requests that was.
+// Closes every open window, and drops the requests and the windows that tracing is already on for.
+// Returns how many windows and requests that was.
 unsigned plans_stop(void);
 
 struct plans_status {

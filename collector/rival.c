@@ -80,10 +80,16 @@ CUpti_SubscriberHandle rival_handle(CUpti_SubscriberHandle its_own) {
 // A subscriber that only hears of contexts and the like can do without them for a while.
 void rival_listened(bool on, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     bool is_of_calls = domain != CUPTI_CB_DOMAIN_RESOURCE && domain != CUPTI_CB_DOMAIN_STATE;
-    if (is_of_calls || setup.listening_count == LISTENINGS_LIMIT)
+    size_t place = 0;
+    while (place < setup.listening_count &&
+           (setup.listenings[place].domain != domain || setup.listenings[place].id != id))
+        place++;
+    if (is_of_calls || place == LISTENINGS_LIMIT) {
         follows_calls = follows_calls || on || !is_of_calls;
-    else
-        setup.listenings[setup.listening_count++] = (struct listening){on, domain, id};
+        return;
+    }
+    setup.listenings[place] = (struct listening){on, domain, id};
+    setup.listening_count += place == setup.listening_count;
 }
 
 // It has stopped once it disables kernels, even if it leaves some lesser kind of record on.

@@ -1,11 +1,15 @@
 #include "collector/step_thread.h"
 
+#include <inttypes.h>
+
 #include "collector/clock.h"
 #include "collector/events.h"
+#include "collector/log.h"
 #include "collector/names.h"
 #include "collector/plans.h"
 #include "collector/recent_calls.h"
 #include "collector/request.h"
+#include "collector/steps.h"
 #include "collector/workers.h"
 #include "trace/common/detector.h"
 
@@ -17,7 +21,7 @@ enum { EDGES_KEPT = 1024 };
 
 static struct detector *detector;
 static struct request catch_up, finish;
-static uint64_t fed_ns, edges_fed, launches_fed;
+static uint64_t fed_ns, edges_fed, launches_fed, next_number;
 
 // What the job's threads counted for the latest steps that they ended. It stays exact when other
 // events are dropped.
@@ -50,6 +54,7 @@ static void on_step(void *unused, const struct found_step *found) {
         step.launches = edge->launches;
         step.sync_ns = edge->sync_ns;
     }
+    next_number = step.number + 1;
     plans_judge_step(&step);
     write_step(&step);
     plans_add_step(&step);
@@ -68,6 +73,15 @@ static struct name_traits traits_of(uint32_t name) {
     return cache[name].traits;
 }
 
+// Numbers that have been given cannot be taken back, so the job's first mark gets the next one.
+static void number_on(void) {
+    edges_fed = next_number;
+    steps_count_from(next_number);
+    log_warn("%" PRIu64 " steps were found before the first gpushim_step, and are counted too; "
+             "GPUSHIM_STEP_ON=api counts only the marked ones",
+             next_number);
+}
+
 static void on_event(struct event *event) {
     struct step_event *step = &event->step;
     if (event->api && state.settings.slow_step_percent)
@@ -81,6 +95,8 @@ static void on_event(struct event *event) {
         step->identity = traits.identity;
         step->traits = traits.traits;
     } else if (step->kind == EVENT_EDGE) {
+        if (!edges_fed && next_number)
+            number_on();
         uint64_t number = edges_fed++ + events_edges_dropped();
         edges[number % EDGES_KEPT] = (struct edge){number, fed_ns, step->amount, step->span_ns};
         step->amount = number;
@@ -123,6 +139,10 @@ bool step_thread_start(uint64_t start_ns) {
         return false;
     fed_ns = start_ns;
     detector = detector_init(memory, &state.settings, start_ns, on_step, NULL);
+    struct step_event named = {
+        .kind = EVENT_STAGE, .time_ns = start_ns, .amount = steps_early_stage()};
+    if (named.amount != STAGE_NONE)
+        detector_feed(detector, &named);
     return workers_start(&stepper);
 }
 

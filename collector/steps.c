@@ -1,6 +1,6 @@
 #include "collector/steps.h"
 
-#include <string.h>
+#include <strings.h>
 
 #include "collector/events.h"
 #include "collector/ranges.h"
@@ -9,6 +9,7 @@
 static _Atomic uint64_t launches_counted, sync_counted_ns, edge_count;
 static _Atomic uint64_t insisted_number = SPAN_FOREVER;
 static atomic_uint insisted_records;
+static _Atomic(enum stage) early_stage;
 
 // What a running total has gained since any thread last asked. Each unit goes to one caller.
 static uint64_t take_gain(_Atomic uint64_t *counted, uint64_t total) {
@@ -55,12 +56,14 @@ void steps_end_by_api(void) {
 
 void steps_name_stage(const char *name) {
     struct thread *thread = running_thread();
-    enum stage stage = !name || !*name            ? STAGE_NONE
-                       : !strcmp(name, "prefill") ? STAGE_PREFILL
-                       : !strcmp(name, "decode")  ? STAGE_DECODE
-                                                  : STAGE_UNKNOWN;
+    enum stage stage = !name || !*name                ? STAGE_NONE
+                       : !strcasecmp(name, "prefill") ? STAGE_PREFILL
+                       : !strcasecmp(name, "decode")  ? STAGE_DECODE
+                                                      : STAGE_UNKNOWN;
     if (thread)
         events_note(thread, (struct step_event){.kind = EVENT_STAGE, .amount = stage});
+    else
+        atomic_store(&early_stage, stage);
 }
 
 void steps_insist_on(uint64_t number, unsigned what) {
@@ -70,4 +73,12 @@ void steps_insist_on(uint64_t number, unsigned what) {
 
 uint64_t steps_edge_count(void) {
     return atomic_load(&edge_count);
+}
+
+void steps_count_from(uint64_t number) {
+    atomic_fetch_add(&edge_count, number);
+}
+
+enum stage steps_early_stage(void) {
+    return atomic_load(&early_stage);
 }

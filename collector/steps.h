@@ -18,5 +18,10 @@ void steps_name_stage(const char *name);
 // whichever thread begins that step makes sure that it is traced, with these RECORDS_*.
 void steps_insist_on(uint64_t number, unsigned what);
 uint64_t steps_edge_count(void);
+// So many steps were found before the job gave its first edge.
+void steps_count_from(uint64_t number);
+
+// What the job named before CUDA started.
+enum stage steps_early_stage(void);
 
 #endif
