@@ -254,12 +254,15 @@ static uint64_t advance(uint64_t now_ns) {
 
 uint64_t attachment_tick(void) {
     uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
-    if (!has_buffers || stage == FAILED)
+    bool is_spent = is_staying && cupti_buffers_are_back(cupti_buffers_lent());
+    if (!has_buffers || stage == FAILED || is_spent)
         return next_ns;
     // A record needs up to two flushes, each of which costs the job half a millisecond.
     if (now_ns >= next_flush_ns) {
         if (!cupti_buffers_are_back(cupti_buffers_lent()) && !cupti_session_flush(false))
             return fail();
+        atomic_store(&state.commit_wanted, true);
+        bell_ring(&state.flush_bell);
         next_flush_ns = clock_add(clock_now_ns(), state.settings.flush_ns / 8 * 3);
     }
     return clock_earlier(next_ns, next_flush_ns);

@@ -28,17 +28,6 @@ static uint64_t start_if_timed(const struct api *api) {
     return windows_are_tracing(TRACING_ON) || api->category == CALL_SYNC ? clock_now_ns() : 0;
 }
 
-// Field by field: clearing the whole struct compiles to a string instruction that is slow to start.
-static void begin(struct call *call, struct api *api, struct thread *thread) {
-    call->api = api;
-    call->thread = thread;
-    call->correlation = call->amount = 0;
-    call->stream = NULL;
-    call->name = 0;
-    call->direction = 0;
-    call->freeing.taken = call->captured = call->ends_step = call->ends_capture = false;
-}
-
 // Not every process that calls cuInit goes on to use a device, but the runtime tidies up in all.
 static bool is_running_for(const struct api *api) {
     enum phase phase = state_phase();
@@ -47,12 +36,11 @@ static bool is_running_for(const struct api *api) {
     return api->category != CALL_OTHER && !threads_local.ours && collector_start();
 }
 
-HOT bool call_enter(struct call *call, struct api *api) {
-    const void *frame = __builtin_frame_address(0);
+HOT bool call_enter(struct call *call, struct api *api, const void *frame) {
     struct thread *thread = is_running_for(api) ? outside_driver(frame) : NULL;
     if (!thread)
         return false;
-    begin(call, api, thread);
+    call_begin(call, api, thread);
     uint64_t start_ns = 0;
     struct runtime_call *outer = &thread->runtime;
     if (is_inside(outer->frame, frame) && !outer->name_taken &&
@@ -93,12 +81,11 @@ HOT bool call_returned(struct call *call, int status) {
 }
 
 // CUDA may yet start inside this very call.
-HOT bool call_lend(struct call *call, struct api *api) {
-    const void *frame = __builtin_frame_address(0);
+HOT bool call_lend(struct call *call, struct api *api, const void *frame) {
     struct thread *thread = state_is_alive() ? outside_driver(frame) : NULL;
     if (!thread || is_inside(thread->runtime.frame, frame))
         return false;
-    begin(call, api, thread);
+    call_begin(call, api, thread);
     call->start_ns = start_if_timed(api);
     thread->runtime = (struct runtime_call){frame, api, call->start_ns, false};
     return true;

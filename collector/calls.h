@@ -29,16 +29,29 @@ struct call {
     uint8_t direction; // CALL_TO_DEVICE, CALL_TO_HOST or 0
 };
 
+// Field by field: clearing the whole struct compiles to a string instruction that is slow to start.
+static inline void call_begin(struct call *call, struct api *api, struct thread *thread) {
+    call->api = api;
+    call->thread = thread;
+    call->correlation = call->amount = 0;
+    call->stream = NULL;
+    call->name = 0;
+    call->direction = 0;
+    call->freeing.taken = call->captured = call->ends_step = call->ends_capture = false;
+}
+
 // False if the hook should only call through: the collector is not running, or the call is made
 // from inside another hooked driver call, or by one of our threads.
-bool call_enter(struct call *call, struct api *api);
+// `frame` is the hook's own CALL_FRAME.
+#define CALL_FRAME __builtin_frame_address(0)
+bool call_enter(struct call *call, struct api *api, const void *frame);
 // Returns whether the call succeeded.
 bool call_returned(struct call *call, int status);
 void call_leave(struct call *call);
 
 // The same for a runtime call. call_take_back is false if a driver call took the name, and then
 // nothing more is to be done; otherwise it stands for call_returned.
-bool call_lend(struct call *call, struct api *api);
+bool call_lend(struct call *call, struct api *api, const void *frame);
 bool call_take_back(struct call *call, int status);
 
 // What a successful call did. `stream` is a CUstream, and `function` a CUfunction or a CUkernel,

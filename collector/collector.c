@@ -34,6 +34,7 @@
 enum { LEAST_EVENT_BYTES = 1 << 20 };
 
 struct state state;
+HOT_DATA _Atomic(enum phase) state_current_phase;
 
 static void complain(void *fatal_seen, bool fatal, const char *message) {
     // One bad value is enough to decide what happens, and so gets the one warning.
@@ -62,7 +63,7 @@ static void after_fork_in_child(void) {
     loader_after_fork_in_child();
     threads_after_fork();
     if (state_phase() != PHASE_WAITING)
-        atomic_store(&state.phase, PHASE_OFF);
+        atomic_store(&state_current_phase, PHASE_OFF);
 }
 
 static void prepare(void) {
@@ -75,7 +76,7 @@ static void prepare(void) {
     after_prepare(environ);
     bool on = state.settings.capture != CAPTURE_OFF && threads_prepare(ranges_abandon) &&
               pthread_atfork(loader_before_fork, loader_after_fork, after_fork_in_child) == 0;
-    atomic_store(&state.phase, on ? PHASE_WAITING : PHASE_OFF);
+    atomic_store(&state_current_phase, on ? PHASE_WAITING : PHASE_OFF);
 }
 
 bool collector_prepare(void) {
@@ -85,7 +86,7 @@ bool collector_prepare(void) {
 }
 
 void collector_disable(void) {
-    atomic_store(&state.phase, PHASE_OFF);
+    atomic_store(&state_current_phase, PHASE_OFF);
 }
 
 static bool is_ours(void) {
@@ -151,15 +152,17 @@ static void wait_for_start(void) {
 
 void collector_ready(void) {
     if (collector_prepare())
-        atomic_compare_exchange_strong(&state.phase, &(enum phase){PHASE_WAITING}, PHASE_READY);
+        atomic_compare_exchange_strong(&state_current_phase, &(enum phase){PHASE_WAITING},
+                                       PHASE_READY);
 }
 
 bool collector_start(void) {
     int saved = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (atomic_compare_exchange_strong(&state.phase, &(enum phase){PHASE_READY}, PHASE_STARTING)) {
+    if (atomic_compare_exchange_strong(&state_current_phase, &(enum phase){PHASE_READY},
+                                       PHASE_STARTING)) {
         bool started = start();
-        atomic_store(&state.phase, started ? PHASE_RUNNING : PHASE_OFF);
+        atomic_store(&state_current_phase, started ? PHASE_RUNNING : PHASE_OFF);
         if (started)
             control_wait_for_first_round();
         else
@@ -218,7 +221,7 @@ void collector_end(enum end_reason reason) {
     warn_of_losses();
     if (whole)
         say_where();
-    atomic_store(&state.phase, PHASE_OFF);
+    atomic_store(&state_current_phase, PHASE_OFF);
 }
 
 bool collector_suspend(void) {

@@ -2,6 +2,7 @@
 
 #include "collector/devices.h"
 #include "collector/driver.h"
+#include "collector/slots.h"
 
 // A primary context keeps its handle through a reset, so each device has a slot for good. The
 // other slots are for contexts that the job makes itself.
@@ -11,7 +12,7 @@ static struct slot {
 } slots[CONTEXTS_LIMIT];
 static atomic_bool overflowed, have_graphs;
 
-atomic_int contexts_captures;
+HOT_DATA atomic_int contexts_captures;
 
 static bool is_device(CUdevice device) {
     return device >= 0 && device < DEVICES_LIMIT;

@@ -57,10 +57,10 @@ static void drain_rings(void) {
         announce_saved();
 }
 
-// Three quarters of the allowed delay are CUPTI's. Ranks that started together drift apart by the
-// rest, so that they do not all write to a shared disk at once.
+// While CUPTI records, its flushes set the pace instead. Ranks that started together drift apart,
+// so that they do not all write to a shared disk at once.
 static uint64_t commit_period_ns(void) {
-    uint64_t longest_ns = state.settings.flush_ns / 4;
+    uint64_t longest_ns = state.settings.flush_ns / 4 * 3;
     return longest_ns - longest_ns / 1024 * identity.process_id[0];
 }
 
@@ -86,6 +86,8 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns) {
 // Returns when it next has something to do.
 static uint64_t work(void) {
     static uint64_t sample_ns, commit_ns;
+    if (atomic_exchange(&state.commit_wanted, false))
+        commit_ns = 0;
     drain_rings();
     if (is_due(&sample_ns, state.settings.sample_ns))
         sampler_take(false);

@@ -26,15 +26,20 @@ void gate_move_fence_to_closer(void);
 
 void gate_wait(struct thread *thread, enum passage passage);
 
-// The job's threads. Returns whether the gate was in the way. The thread announces itself before
-// it looks, and the closer closes before it looks, so one of them always sees the other.
-static inline bool gate_enter(struct thread *thread, enum passage passage) {
+// The job's threads. A thread announces itself before it looks at the barriers, and the closer
+// closes before it looks, so one of them always sees the other.
+static inline void gate_announce(struct thread *thread, enum passage passage) {
     if (passage == PASSAGE_WORK && atomic_load(&gate_closer_fences)) {
         atomic_store_explicit(&thread->passage, passage, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);
     } else {
         atomic_store(&thread->passage, passage);
     }
+}
+
+// Returns whether the gate was in the way.
+static inline bool gate_enter(struct thread *thread, enum passage passage) {
+    gate_announce(thread, passage);
     if (!atomic_load(&gate_barriers))
         return false;
     gate_wait(thread, passage);

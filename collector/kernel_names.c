@@ -11,7 +11,7 @@ enum { SET_BITS = 12, WAYS = 4 };
 // A cache that threads overwrite freely. `check` binds the value to its handle, so a reader that
 // catches half of a write sees a miss. A value is generation << 32 | name << 1 | ends_step.
 static _Alignas(64) struct entry { _Atomic uint64_t check, value; } cache[1 << SET_BITS][WAYS];
-static _Atomic uint32_t generation = 1;
+HOT_DATA static _Atomic uint32_t generation = 1;
 
 static uint64_t check_of(void *handle, uint64_t value) {
     return (uintptr_t)handle ^ value * SCRAMBLE;
@@ -43,22 +43,34 @@ __attribute__((cold, noinline)) static uint64_t learn(struct entry *set, void *h
     return value;
 }
 
-static uint64_t find(void *handle) {
-    struct entry *set = cache[(uintptr_t)handle * SCRAMBLE >> (64 - SET_BITS)];
+static struct kernel_name unpack(uint64_t value) {
+    return (struct kernel_name){(uint32_t)value >> 1, value & 1};
+}
+
+static struct entry *set_of(void *handle) {
+    return cache[(uintptr_t)handle * SCRAMBLE >> (64 - SET_BITS)];
+}
+
+HOT bool kernel_names_known(void *handle, struct kernel_name *name) {
+    struct entry *set = set_of(handle);
     uint64_t now = atomic_load(&generation);
     for (int way = 0; way < WAYS; way++) {
         // Acquire: the name's text was stored before its id.
         uint64_t value = atomic_load_explicit(&set[way].value, memory_order_acquire);
         uint64_t check = atomic_load_explicit(&set[way].check, memory_order_relaxed);
-        if (value >> 32 == now && check == check_of(handle, value))
-            return value;
+        if (value >> 32 == now && check == check_of(handle, value)) {
+            *name = unpack(value);
+            return true;
+        }
     }
-    return learn(set, handle, now);
+    return false;
 }
 
 HOT struct kernel_name kernel_names_find(void *handle) {
-    uint64_t value = find(handle);
-    return (struct kernel_name){(uint32_t)value >> 1, value & 1};
+    struct kernel_name name;
+    if (kernel_names_known(handle, &name))
+        return name;
+    return unpack(learn(set_of(handle), handle, atomic_load(&generation)));
 }
 
 void kernel_names_forget(void) {

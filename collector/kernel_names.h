@@ -13,6 +13,8 @@ struct kernel_name {
 
 // `handle` is a CUfunction or a CUkernel that was just launched.
 struct kernel_name kernel_names_find(void *handle);
+// The same, but false where the driver would have to be asked.
+bool kernel_names_known(void *handle, struct kernel_name *name);
 
 // Call before and after code is unloaded: its handles may come back as other kernels'.
 void kernel_names_forget(void);

@@ -10,6 +10,7 @@
 
 // For what runs in every launch: kept together, it takes few cache lines and pages from the job.
 #define HOT __attribute__((hot))
+#define HOT_DATA __attribute__((section(".data.hot")))
 
 #define SLOT_NONE SIZE_MAX
 #define SLOT_WORDS(count) (((count) + 63) / 64)

@@ -17,7 +17,6 @@ enum phase {
 };
 
 struct state {
-    _Atomic(enum phase) phase;
     struct settings settings; // constant from PHASE_WAITING on
     uint64_t start_ns;        // constant from PHASE_RUNNING on
     // Separate pools, so that a burst of GPU records cannot crowd out host records, nor either of
@@ -25,14 +24,16 @@ struct state {
     struct ring_pool host_pool, gpu_pool, window_pool, event_pool;
     struct ring gpu_ring, window_ring, step_ring; // the step thread's has pages of the host pool
     struct bell flush_bell, control_bell, step_bell;
+    atomic_bool commit_wanted; // CUPTI has just been flushed
     _Atomic uint64_t lost[LOSS_CAUSE_LIMIT];
 };
 
 extern struct state state __attribute__((visibility("hidden")));
+extern _Atomic(enum phase) state_current_phase __attribute__((visibility("hidden")));
 
 // Acquire: whoever sees a phase sees what was set up before it.
 static inline enum phase state_phase(void) {
-    return atomic_load_explicit(&state.phase, memory_order_acquire);
+    return atomic_load_explicit(&state_current_phase, memory_order_acquire);
 }
 
 // Running, or ready to.

@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "collector/proc.h"
+#include "collector/slots.h"
 
 #define LEAST_BASELINE_NS (20 * MILLISECOND)
 #define LONG_BASELINE_NS SECOND
 #define TIGHT_PAIR_NS MICROSECOND
 enum { PAIR_TRIES = 4 };
 
-atomic_bool ticks_are_usable;
+HOT_DATA atomic_bool ticks_are_usable;
 static atomic_bool is_trusted;
 
 struct pair {

@@ -7,7 +7,7 @@
 #include "collector/schedule.h"
 #include "collector/window_log.h"
 
-struct window_flags window_flags;
+HOT_DATA struct window_flags window_flags;
 
 // Guards what follows. Taken after the plans' lock and before the window log's.
 static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};

@@ -33,24 +33,30 @@
     EXPORTED CUresult export_##symbol parameters __asm__(#symbol)                           \
         __attribute__((alias("link_" #symbol)));
 
-#define RECORDING(symbol, null_stream, arguments, before, after) \
-    struct call call;                                            \
-    if (!call_enter(&call, &api_##symbol))                       \
-        return real arguments;                                   \
-    __attribute__((unused)) CUstream usual = null_stream;        \
-    before;                                                      \
-    CUresult status = real arguments;                            \
-    if (call_returned(&call, (int)status)) {                     \
-        after;                                                   \
-    }                                                            \
-    call_leave(&call);                                           \
+#define RECORDING(symbol, category, null_stream, arguments, before, after)                 \
+    struct call call;                                                                      \
+    const bool quick =                                                                     \
+        (category) == CALL_LAUNCH && quick_launch_enter(&call, &api_##symbol, CALL_FRAME); \
+    if (!quick && !call_enter(&call, &api_##symbol, CALL_FRAME))                           \
+        return real arguments;                                                             \
+    __attribute__((unused)) CUstream usual = null_stream;                                  \
+    before;                                                                                \
+    CUresult status = real arguments;                                                      \
+    if (quick ? status == CUDA_SUCCESS : call_returned(&call, (int)status)) {              \
+        after;                                                                             \
+    }                                                                                      \
+    if (!quick)                                                                            \
+        call_leave(&call);                                                                 \
+    else if (status != CUDA_SUCCESS)                                                       \
+        quick_launch_fail(&call, (int)status);                                             \
     return status;
 
 // A call is recorded under the name that the program's source has, without the suffixes.
 #define HOOK(symbol, type, null_stream, name, category, passage, parameters, arguments, before, \
              after)                                                                             \
     static struct api api_##symbol = {#name, CALL_##category, PASSAGE_##passage, 0};            \
-    WRAPPERS(symbol, type, parameters, RECORDING(symbol, null_stream, arguments, before, after))
+    WRAPPERS(symbol, type, parameters,                                                          \
+             RECORDING(symbol, CALL_##category, null_stream, arguments, before, after))
 #define ONE(name, suffix, since, ...) \
     HOOK(name##suffix, PFN_##name##_v##since, CU_STREAM_LEGACY, name, __VA_ARGS__)
 #define TWO(twin, twin_since, name, suffix, since, ...)                                    \

@@ -1,11 +1,12 @@
-// The words that the rows of the hook tables are written in. They see the hook's `call`, and
-// `usual`, the stream that NULL stands for. The job's threads.
+// The words that the rows of the hook tables are written in. They see the hook's `call`, `quick`
+// and `usual`, the stream that NULL stands for. The job's threads.
 #ifndef GPUSHIM_PRELOAD_EFFECTS_H
 #define GPUSHIM_PRELOAD_EFFECTS_H
 
 #include "collector/calls.h"
 #include "collector/contexts.h"
 #include "collector/kernel_names.h"
+#include "collector/quick_launch.h"
 #include "collector/windows.h"
 #include "preload/sizes.h"
 
@@ -13,8 +14,9 @@
 
 #define STREAM(stream) effects_stream(stream, usual)
 #define QUEUED(stream, bytes) call_queued(&call, STREAM(stream), bytes)
-#define LAUNCHED(stream, function, x, y, z) \
-    call_launched(&call, STREAM(stream), function, (uint64_t)(x) * (uint64_t)(y) * (uint64_t)(z))
+#define LAUNCHED(stream, function, x, y, z)                                       \
+    (quick ? quick_launch_leave : call_launched)(&call, STREAM(stream), function, \
+                                                 (uint64_t)(x) * (uint64_t)(y) * (uint64_t)(z))
 #define REPLAYED(stream, graph) call_launched(&call, STREAM(stream), NULL, call_number_for(graph))
 // The compiler works this out.
 #define DIRECTION_OF(name)                            \

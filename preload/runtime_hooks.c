@@ -37,8 +37,11 @@ _Static_assert((int)INDEX_COUNT <= (int)RUNTIME_HOOKS_LIMIT, "each hook has a ta
         __typeof__(name) *real = target.function;                                                  \
         if (!real)                                                                                 \
             return cudaErrorInitializationError;                                                   \
+        if (CALL_##category == CALL_LAUNCH && quick_launch_needs_no_name())                        \
+            return real arguments;                                                                 \
+        __attribute__((unused)) const bool quick = false;                                          \
         struct call call;                                                                          \
-        if (!call_lend(&call, &api))                                                               \
+        if (!call_lend(&call, &api, CALL_FRAME))                                                   \
             return real arguments;                                                                 \
         __attribute__((unused)) CUstream usual = null_stream;                                      \
         before;                                                                                    \

@@ -14,7 +14,7 @@ from scripts.bench.estimates import Estimate
 from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
-PARTS = ["launch", "pause", "loss", "memory", "size", "steps", "periodic"]
+PARTS = ["launch", "pause", "loss", "memory", "size", "steps", "watching", "periodic"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -84,7 +84,7 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
     if "memory" in options.parts:
         method = "resident memory over graph replays, tracing against CUPTI's kernel records alone"
         yield "memory", method, lambda: replay.measure_memory(stack, events)
-    if "size" in options.parts or "steps" in options.parts:
+    if {"size", "steps", "watching"} & set(options.parts):
         method = "step time over bare; turns paired with their neighbours; 95% intervals"
         yield "training", method, lambda: training_rows(stack, options)
     if "periodic" in options.parts:

@@ -23,7 +23,8 @@ PEERS = [
     Variant("Nsight Systems", "nsys", "nsight", peer=True),
     Variant("torch.profiler (GPU)", mode="torch_profiler", peer=True),
 ]
-OURS = [BARE, BARE_AGAIN, WATCHING, AFTER, TRACING, FLOOR]
+UNTRACED = [BARE, BARE_AGAIN, WATCHING, AFTER]
+OURS = [*UNTRACED, TRACING, FLOOR]
 # Turns cut a trace into small chunks, so its size comes from a job that runs without a pause.
 UNBROKEN = Variant("tracing, unbroken", "all")
 UNBROKEN_STEPS = 250
@@ -127,7 +128,7 @@ def tracing_row(waves: Waves, other: Variant) -> Row:
     return Row(name, gap.text("+.3f"), f"under {limit}", verdict, data=dataclasses.asdict(gap))
 
 
-def step_rows(waves: Waves) -> Iterator[Row]:
+def step_rows(waves: Waves, traced: bool) -> Iterator[Row]:
     if not waves.ratios:
         raise BenchError("no bare process ran to the end")
     bare = waves.of(BARE)
@@ -140,9 +141,9 @@ def step_rows(waves: Waves) -> Iterator[Row]:
     yield Row("bare step", f"{step_ns / 1e6:.2f} ms", note=note, data=data)
     if BARE in waves.failures:
         yield Row("bare", "-", verdict=FAILED, note=waves.failures[BARE])
-    for variant in [*OURS[1:], *PEERS]:
+    for variant in [*OURS[1:], *PEERS] if traced else UNTRACED[1:]:
         yield variant_row(waves, variant)
-    for other in [FLOOR, *PEERS]:
+    for other in [FLOOR, *PEERS] if traced else []:
         yield tracing_row(waves, other)
 
 
@@ -190,15 +191,17 @@ def run_wave(stack: Stack, waves: Waves, variants: Sequence[Variant], seconds: f
 def measure(
     stack: Stack, parts: Sequence[str], processes: int, wave_count: int, seconds: float
 ) -> Iterator[Row]:
-    """The parts `steps` and `size`, together because starting PyTorch is slow. Peers are far from
-    us, so a few processes in the first wave do for them."""
+    """The parts `steps` (or `watching`) and `size`, together because starting PyTorch is slow.
+    Peers are far from us, so a few processes in the first wave do for them."""
     ours, first = [], [UNBROKEN] if "size" in parts else []
     if "steps" in parts:
         ours, first = OURS * processes, first + PEERS * min(processes, PEER_PROCESSES)
+    elif "watching" in parts:
+        ours = UNTRACED * processes
     waves = Waves()
     for variants in [ours + first] + [ours] * (wave_count - 1 if ours else 0):
         run_wave(stack, waves, variants, seconds / wave_count)
     if "size" in parts:
         yield size_row(waves)
-    if "steps" in parts:
-        yield from step_rows(waves)
+    if ours:
+        yield from step_rows(waves, "steps" in parts)

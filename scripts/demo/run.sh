@@ -13,9 +13,9 @@ if ! "$build/demo/job" --probe 2>/dev/null; then
 fi
 
 rm -rf "$traces"
-echo "\$ $build/gpushim run --dir $traces --step-on nvtx:step -- $build/demo/job"
-env ${simulated:+"LD_LIBRARY_PATH=$simulated"} \
-    "$build/gpushim" run --dir "$traces" --step-on nvtx:step -- "$build/demo/job"
+echo "\$ $build/gpushim run --dir $traces -- $build/demo/job"
+env ${simulated:+-u CUDA_VISIBLE_DEVICES "LD_LIBRARY_PATH=$simulated"} \
+    "$build/gpushim" run --dir "$traces" -- "$build/demo/job"
 printf '\n$ %s\n' "$build/gpushim report $traces"
 "$build/gpushim" report "$traces"
 [ -z "$simulated" ] || printf '\nThese numbers are simulated: no GPU ran this job.\n'
