@@ -149,7 +149,7 @@ def test_each_window_and_the_whole_trace_are_exported(job):
 
 def test_a_label_used_twice_replaces_no_export(job):
     running = job.start(LOOP, step_on="sync", capture="watch", run_id="r", export="chrome")
-    eventually(job.files, "there is a trace")
+    job.wait_for_trace()
     assert job.ask("start", "--steps", "+1", "--label", "x", "--wait").returncode == 0
     assert exported_kernels(job.out / "r-x-TP-0.trace.json.gz") == 3
     assert job.ask("start", "--steps", "+2", "--label", "x", "--wait").returncode == 0

@@ -225,6 +225,15 @@ class Scenario:
         assert done.returncode == 0, done.stderr.decode(errors="replace")
         return json.loads(target.read_bytes().decode())["traceEvents"]
 
+    def wait_for_trace(self):
+        """Until the running job's file says whose it is: a new one is empty for a moment."""
+
+        def is_named():
+            done = self.ask("report", "--json")
+            return done.returncode == 0 and json.loads(done.stdout)["ranks"][0]["pid"]
+
+        eventually(is_named, "there is a trace")
+
     def wait_for_kernels(self, count):
         """Until the running job's file holds that many."""
 

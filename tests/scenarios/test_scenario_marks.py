@@ -85,7 +85,7 @@ def test_stop_ends_the_tracing_ahead_of_a_window(job, window):
     program = "init stage decode launch a 1 sync step wait recording wait detached"
     running = job.follow(program, **window)
     running.hold_for_cupti("recording")
-    eventually(job.files, "the trace exists")
+    job.wait_for_trace()
     assert job.ask("stop").returncode == 0
     running.hold_for_cupti("detached")
     running.finish()
