@@ -82,7 +82,7 @@ static uint64_t attach(void) {
 
 // Switching an attached CUPTI needs no idle GPU, only a pause in the launches and no capture.
 static bool pause_job(void) {
-    if (contexts_capturing() || !gate_close(PASSAGE_STRUCTURE, 0) || contexts_capturing()) {
+    if (!quiet_hold_structure()) {
         gate_open();
         return false;
     }
@@ -137,7 +137,7 @@ static uint64_t stay_dormant(void) {
     quiet_abandon();
     windows_set_costly(false);
     if (!is_staying) {
-        if (cupti_buffers_are_back(cupti_buffers_lent()))
+        if (cupti_buffers_are_all_back())
             check_for_silence();
         log_print(LOG_DEBUG, "CUPTI is disabled, and stays attached");
     }
@@ -254,12 +254,12 @@ static uint64_t advance(uint64_t now_ns) {
 
 uint64_t attachment_tick(void) {
     uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
-    bool is_spent = is_staying && cupti_buffers_are_back(cupti_buffers_lent());
+    bool is_spent = is_staying && cupti_buffers_are_all_back();
     if (!has_buffers || stage == FAILED || is_spent)
         return next_ns;
     // A record needs up to two flushes, each of which costs the job half a millisecond.
     if (now_ns >= next_flush_ns) {
-        if (!cupti_buffers_are_back(cupti_buffers_lent()) && !cupti_session_flush(false))
+        if (!cupti_buffers_are_all_back() && !cupti_session_flush(false))
             return fail();
         atomic_store(&state.commit_wanted, true);
         bell_ring(&state.flush_bell);

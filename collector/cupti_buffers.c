@@ -62,3 +62,7 @@ bool cupti_buffers_are_back(uint64_t up_to) {
     }
     return atomic_load(&lent_from_heap) == 0;
 }
+
+bool cupti_buffers_are_all_back(void) {
+    return cupti_buffers_are_back(cupti_buffers_lent());
+}

@@ -17,5 +17,6 @@ void cupti_buffers_take_back(uint8_t *buffer);
 // to the present number is back.
 uint64_t cupti_buffers_lent(void);
 bool cupti_buffers_are_back(uint64_t up_to);
+bool cupti_buffers_are_all_back(void);
 
 #endif

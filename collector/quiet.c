@@ -105,7 +105,7 @@ static bool advance(uint64_t hold_ns) {
     return quiet;
 }
 
-static bool structure_is_steady(void) {
+bool quiet_hold_structure(void) {
     return !contexts_capturing() && gate_close(PASSAGE_STRUCTURE, 0) && !contexts_capturing();
 }
 
@@ -117,7 +117,7 @@ bool quiet_try(uint64_t hold_ns, uint64_t *retry_ns) {
         backoff_ns = resume_ns = 0;
     was_held = held;
     if (clock_now_ns() >= resume_ns) {
-        if (!structure_is_steady())
+        if (!quiet_hold_structure())
             resume_ns = clock_now_ns() + MILLISECOND;
         else if (advance(hold_ns))
             return true;
@@ -132,14 +132,14 @@ void quiet_abandon(void) {
     if (!marked_ns)
         return;
     // Otherwise the marks stay for the next search, which will only think the GPU slow at first.
-    if (structure_is_steady())
+    if (quiet_hold_structure())
         clear_marks();
     gate_open();
 }
 
 uint64_t quiet_rest(void) {
     if (gate_holds_are_futile() && quiet_is_provable()) {
-        if (structure_is_steady() && (marked_ns || set_marks()) && check_marks() == FINISHED)
+        if (quiet_hold_structure() && (marked_ns || set_marks()) && check_marks() == FINISHED)
             gate_set_holds_futile(false);
         gate_open();
         if (gate_holds_are_futile())

@@ -13,6 +13,10 @@
 // before the job has a context.
 bool quiet_is_provable(void);
 
+// Closes PASSAGE_STRUCTURE without waiting. True if no such call and no capture is under way. The
+// caller calls gate_open either way.
+bool quiet_hold_structure(void);
+
 // One step of the search, which holds the job back for at most `hold_ns`. On true the caller acts
 // and then calls gate_open; on false it tries again at *retry_ns.
 bool quiet_try(uint64_t hold_ns, uint64_t *retry_ns);

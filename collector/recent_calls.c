@@ -30,11 +30,9 @@ static uint64_t start_of(const struct step_event *call) {
 static void write_call(const struct event *event) {
     const struct step_event *call = &event->step;
     struct record_call *record =
-        ring_reserve(&state.step_ring, &state.host_pool, RECORD_CALL, sizeof *record);
-    if (!record) {
-        state_lose(LOSS_HOST_RING, 1);
+        state_reserve(&state.step_ring, &state.host_pool, RECORD_CALL, sizeof *record);
+    if (!record)
         return;
-    }
     *record = (struct record_call){
         .start_ns = start_of(call),
         .duration_ns = call->span_ns,

@@ -50,4 +50,13 @@ static inline void state_lose(enum loss_cause cause, uint64_t count) {
     atomic_fetch_add_explicit(&state.lost[cause], count, memory_order_relaxed);
 }
 
+// Room in a ring of host records, as from ring_reserve. A refusal is counted as a loss.
+static inline void *state_reserve(struct ring *ring, struct ring_pool *pool, enum record_kind kind,
+                                  size_t size_bytes) {
+    void *room = ring_reserve(ring, pool, kind, size_bytes);
+    if (!room)
+        state_lose(LOSS_HOST_RING, 1);
+    return room;
+}
+
 #endif

@@ -29,11 +29,9 @@ static struct edge { uint64_t number, time_ns, launches, sync_ns; } edges[EDGES_
 
 static void write_step(const struct record_step *step) {
     struct record_step *record =
-        ring_reserve(&state.step_ring, &state.host_pool, RECORD_STEP, sizeof *record);
-    if (!record) {
-        state_lose(LOSS_HOST_RING, 1);
+        state_reserve(&state.step_ring, &state.host_pool, RECORD_STEP, sizeof *record);
+    if (!record)
         return;
-    }
     *record = *step;
     ring_commit(&state.step_ring);
 }

@@ -131,11 +131,9 @@ HOT void *threads_reserve(struct thread *thread, enum record_kind kind, size_t s
     threads_set_writing(thread, true);
     if (!thread->introduced)
         introduce(thread);
-    void *record = ring_reserve(&thread->ring, &state.host_pool, kind, size_bytes);
-    if (!record) {
-        state_lose(LOSS_HOST_RING, 1);
+    void *record = state_reserve(&thread->ring, &state.host_pool, kind, size_bytes);
+    if (!record)
         threads_set_writing(thread, false);
-    }
     return record;
 }
 

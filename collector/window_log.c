@@ -34,10 +34,7 @@ uint32_t window_log_next_number(void) {
 }
 
 static void *reserve(enum record_kind kind, size_t size_bytes) {
-    void *room = ring_reserve(&state.window_ring, &state.window_pool, kind, size_bytes);
-    if (!room)
-        state_lose(LOSS_HOST_RING, 1);
-    return room;
+    return state_reserve(&state.window_ring, &state.window_pool, kind, size_bytes);
 }
 
 static void push(const struct record_window *window) {
