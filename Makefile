@@ -30,8 +30,8 @@ ALL_CFLAGS = $(LANGUAGE_FLAGS) -fPIC -fvisibility=hidden -fexceptions -pthread $
 	$(CFLAGS) $(SANITIZE_$(SANITIZER))
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
-SHIM_OBJECTS := $(call objects,preload/*.c preload/*.S collector/*.c trace/common/*.c \
-	$(filter-out trace/format/reader%,$(wildcard trace/format/*.c)))
+SHIM_OBJECTS := $(call objects,preload/*.c preload/*.S collector/*.c collector/*/*.c \
+	trace/common/*.c $(filter-out trace/format/reader%,$(wildcard trace/format/*.c)))
 COMMAND_OBJECTS := $(call objects,trace/*/*.c)
 
 .DELETE_ON_ERROR:

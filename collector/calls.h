@@ -4,8 +4,8 @@
 #ifndef GPUSHIM_COLLECTOR_CALLS_H
 #define GPUSHIM_COLLECTOR_CALLS_H
 
-#include "collector/allocations.h"
 #include "collector/gate.h"
+#include "collector/memory/allocations.h"
 
 // A hooked function.
 struct api {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "collector/accounts.h"
 #include "collector/clock.h"
 #include "collector/log.h"
+#include "collector/memory/accounts.h"
 #include "collector/meta.h"
 #include "collector/names.h"
 #include "collector/state.h"

@@ -11,7 +11,7 @@
 #include "collector/gate.h"
 #include "collector/loader.h"
 #include "collector/log.h"
-#include "collector/nvml.h"
+#include "collector/memory/nvml.h"
 #include "collector/request.h"
 #include "collector/step_thread.h"
 #include "collector/window_log.h"

@@ -5,7 +5,7 @@
 #include "collector/clock.h"
 #include "collector/disk.h"
 #include "collector/history.h"
-#include "collector/ledger.h"
+#include "collector/memory/ledger.h"
 #include "collector/threads.h"
 
 // Eight segments, so that dropping the oldest keeps most of the trace.

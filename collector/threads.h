@@ -23,6 +23,12 @@ struct runtime_call {
     bool name_taken;
 };
 
+// What the PyTorch adapter knows of a thread's present work; all 0 without it.
+struct origin {
+    uint32_t module;        // the innermost one's path, in the name table
+    uint32_t forward_stack; // in an autograd node, the stack of the operator that made it
+};
+
 struct thread {
     struct ring ring, events;
     atomic_uint left_behind; // the rings of an ended thread that still hold a page
@@ -35,6 +41,7 @@ struct thread {
     bool introduced, writing;
     struct driver_call driver;
     struct runtime_call runtime;
+    struct origin origin;
     struct range_stack ranges;
 };
 

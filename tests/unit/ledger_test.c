@@ -1,7 +1,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "collector/ledger.h"
+#include "collector/memory/ledger.h"
 #include "tests/unit/unit.h"
 
 enum { THREADS = 4, EACH = 500, ROUNDS = 40, GRANULE_BYTES = 512 };

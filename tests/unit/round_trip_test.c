@@ -160,17 +160,12 @@ static void a_jittery_kernel_with_its_call_takes_under_ten_bytes(void **state) {
         uint64_t place = i % 600, which = random_below(&place, 80);
         now_ns += 5000 + random_below(&place, 20000) + random_below(&seed, 4000);
         correlation += 1 + which % 7;
-        struct record_call call = {now_ns,
-                                   3000 + random_below(&seed, 1500),
-                                   correlation,
-                                   which * 31,
-                                   4242,
-                                   1 + which % 3,
-                                   10 + which,
-                                   0,
-                                   CALL_LAUNCH,
-                                   0,
-                                   0};
+        struct record_call call = {now_ns,      3000 + random_below(&seed, 1500),
+                                   correlation, which * 31,
+                                   4242,        1 + which % 3,
+                                   10 + which,  0,
+                                   CALL_LAUNCH, 0,
+                                   0,           0};
         struct record_kernel kernel = {.start_ns = now_ns + 7000 + random_below(&seed, 1000),
                                        .duration_ns = 1500 + which * 40 + random_below(&seed, 250),
                                        .correlation = correlation,

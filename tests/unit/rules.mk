@@ -20,7 +20,7 @@ $(call unit_test,round_trip,$(UNIT_FORMAT),asan)
 $(call unit_test,damage,$(UNIT_FORMAT),asan)
 $(call unit_test,payload,$(UNIT_FORMAT),asan)
 $(call unit_test,ring,collector/ring.c collector/slots.c collector/bell.c,asan tsan)
-$(call unit_test,ledger,collector/ledger.c collector/slots.c,asan tsan)
+$(call unit_test,ledger,collector/memory/ledger.c collector/slots.c,asan tsan)
 
 ASAN_PROGRAMS += $(patsubst asan/%,%,$(filter asan/%,$(UNIT_PROGRAMS)))
 TSAN_PROGRAMS += $(patsubst tsan/%,%,$(filter tsan/%,$(UNIT_PROGRAMS)))

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const size_t type_bytes[] = {
-    [FIELD_U8] = 1, [FIELD_U16] = 2, [FIELD_U32] = 4, [FIELD_U64] = 8, [FIELD_NAME] = 4};
+static const size_t type_bytes[] = {[FIELD_U8] = 1,  [FIELD_U16] = 2,  [FIELD_U32] = 4,
+                                    [FIELD_U64] = 8, [FIELD_NAME] = 4, [FIELD_STACK] = 4};
 
 // Copying the low bytes assumes a little-endian machine, as CUDA does.
 uint64_t sample_number(const void *record, const struct schema_field *field) {

@@ -41,7 +41,15 @@ struct stage_window {
 enum { EXPORTS_CHROME = 1 };
 enum rank_choice { RANKS_ALL, RANKS_LOCAL0, RANKS_LISTED };
 enum log_level { LOG_QUIET, LOG_WARN, LOG_INFO, LOG_DEBUG };
-enum { RECORDS_GPU = 1, RECORDS_API = 2, RECORDS_MEMORY = 4, RECORDS_NVTX = 8 };
+enum {
+    RECORDS_GPU = 1,
+    RECORDS_API = 2,
+    RECORDS_MEMORY = 4,
+    RECORDS_NVTX = 8,
+    RECORDS_STACKS = 16,
+    RECORDS_OPS = 32,
+    RECORDS_SHAPES = 64,
+};
 
 struct settings {
     char dir[SETTING_PATH_BYTES];   // as given: the shim makes it absolute

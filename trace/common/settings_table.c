@@ -220,9 +220,9 @@ static const char *scan_record_item(const char **text, unsigned *record) {
         {"memory", RECORDS_MEMORY},
         {"nvtx", RECORDS_NVTX},
         {"nccl", 0},
-        {"stacks", NOT_AVAILABLE},
-        {"ops", NOT_AVAILABLE},
-        {"shapes", NOT_AVAILABLE},
+        {"stacks", RECORDS_STACKS},
+        {"ops", RECORDS_OPS},
+        {"shapes", RECORDS_SHAPES},
     };
     bool removes = !scan_word(text, "+") && scan_word(text, "-");
     for (const struct choice *choice = choices; choice < choices + COUNT(choices); choice++) {

@@ -25,6 +25,21 @@ enum step_source {
     SOURCE_LIMIT
 };
 
+enum step_phase {
+    STEP_PHASE_NONE, // outside any step, or in one whose phases cannot be told
+    STEP_PHASE_FORWARD,
+    STEP_PHASE_BACKWARD,
+    STEP_PHASE_OPTIMIZER,
+    STEP_PHASE_REST,
+    STEP_PHASE_LIMIT
+};
+
+enum phase_source {
+    PHASES_UNKNOWN,
+    PHASES_INFERRED, // from which thread launched what
+    PHASES_TOLD,     // by the framework
+};
+
 // Only calls that succeeded are events, and work that goes into a capture is not.
 enum step_event_kind {
     EVENT_LAUNCH,         // identity and traits are the kernel's; amount is its blocks
@@ -39,6 +54,10 @@ enum step_event_kind {
     EVENT_MEMORY,         // amount is the bytes now live on all devices
     EVENT_EDGE,           // a rule or gpushim_step ends step `amount`; identity is the source
     EVENT_STAGE,          // gpushim_stage: steps from the current one on are of stage `amount`
+    // The step detector passes over the rest.
+    EVENT_TENSORS,      // the framework's totals on all GPUs: amount is allocated, span_ns reserved
+    EVENT_HOST_TENSORS, // amount is its total on the CPU
+    EVENT_PHASE,        // the framework enters phase `identity` if amount is 1, and leaves it if 0
 };
 
 struct step_event {

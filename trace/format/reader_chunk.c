@@ -258,6 +258,7 @@ void chunk_record(const struct chunk *chunk, enum record_kind kind, size_t row, 
             break;
         case FIELD_U32:
         case FIELD_NAME:
+        case FIELD_STACK:
             *(uint32_t *)member = (uint32_t)values[row];
             break;
         case FIELD_U64:

@@ -30,30 +30,41 @@ enum chunk_class {
 };
 
 // K(number, CONSTANT, name, class)
-#define RECORD_KINDS(K)                       \
-    K(1, META, meta, CHUNK_CATALOG)           \
-    K(2, NAME, name, CHUNK_CATALOG)           \
-    K(3, DEVICE, device, CHUNK_CATALOG)       \
-    K(4, CLOCK, clock, CHUNK_CATALOG)         \
-    K(5, WINDOW, window, CHUNK_CATALOG)       \
-    K(6, NOTICE, notice, CHUNK_CATALOG)       \
-    K(7, LOSS, loss, CHUNK_CATALOG)           \
-    K(8, PEAK, peak, CHUNK_CATALOG)           \
-    K(9, THREAD, thread, CHUNK_CATALOG)       \
-    K(10, STEP, step, CHUNK_STEPS)            \
-    K(11, CALL, call, CHUNK_HOST)             \
-    K(12, RANGE, range, CHUNK_HOST)           \
-    K(13, ALLOCATION, allocation, CHUNK_HOST) \
-    K(14, KERNEL, kernel, CHUNK_GPU)          \
-    K(15, TRANSFER, transfer, CHUNK_GPU)      \
-    K(16, MEMORY, memory, CHUNK_SAMPLES)      \
-    K(17, LIVE, live, CHUNK_LEDGER)           \
-    K(18, END, end, CHUNK_END)                \
-    K(19, GAP, gap, CHUNK_CATALOG)            \
-    K(20, ROLLUP, rollup, CHUNK_HISTORY)
+#define RECORD_KINDS(K)                            \
+    K(1, META, meta, CHUNK_CATALOG)                \
+    K(2, NAME, name, CHUNK_CATALOG)                \
+    K(3, DEVICE, device, CHUNK_CATALOG)            \
+    K(4, CLOCK, clock, CHUNK_CATALOG)              \
+    K(5, WINDOW, window, CHUNK_CATALOG)            \
+    K(6, NOTICE, notice, CHUNK_CATALOG)            \
+    K(7, LOSS, loss, CHUNK_CATALOG)                \
+    K(8, PEAK, peak, CHUNK_CATALOG)                \
+    K(9, THREAD, thread, CHUNK_CATALOG)            \
+    K(10, STEP, step, CHUNK_STEPS)                 \
+    K(11, CALL, call, CHUNK_HOST)                  \
+    K(12, RANGE, range, CHUNK_HOST)                \
+    K(13, ALLOCATION, allocation, CHUNK_HOST)      \
+    K(14, KERNEL, kernel, CHUNK_GPU)               \
+    K(15, TRANSFER, transfer, CHUNK_GPU)           \
+    K(16, MEMORY, memory, CHUNK_SAMPLES)           \
+    K(17, LIVE, live, CHUNK_LEDGER)                \
+    K(18, END, end, CHUNK_END)                     \
+    K(19, GAP, gap, CHUNK_CATALOG)                 \
+    K(20, ROLLUP, rollup, CHUNK_HISTORY)           \
+    K(21, FRAME, frame, CHUNK_CATALOG)             \
+    K(22, OBJECT, object, CHUNK_CATALOG)           \
+    K(23, TENSOR, tensor, CHUNK_HOST)              \
+    K(24, TENSOR_PEAK, tensor_peak, CHUNK_CATALOG) \
+    K(25, LISTING, listing, CHUNK_LEDGER)          \
+    K(26, HELD, held, CHUNK_LEDGER)                \
+    K(27, RECENT, recent, CHUNK_LEDGER)            \
+    K(28, FAILURE, failure, CHUNK_CATALOG)         \
+    K(29, PHASE, phase, CHUNK_HOST)                \
+    K(30, READING, reading, CHUNK_HOST)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
-// Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; TEXT, inline bytes.
+// Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; STACK, the same for
+// the `frame` record that is innermost in a stack; TEXT, inline bytes.
 // Roles tell the codec what to expect, and the chunk header what to summarise:
 //   TIME, SPAN   the record's start on the trace clock (CLOCK_MONOTONIC), and its length
 //   LINK         a correlation id, unique in the process, or 0 for none
@@ -122,17 +133,33 @@ enum chunk_class {
 
 #define THREAD_FIELDS(F, k) F(k, U32, thread, ANY) F(k, TEXT, name, ANY)
 
-// One finished step, traced or not. `launches` counts kernel and graph launches.
-#define STEP_FIELDS(F, k)        \
-    F(k, U64, start_ns, TIME)    \
-    F(k, U64, duration_ns, SPAN) \
-    F(k, U64, number, SLOW)      \
-    F(k, U64, launches, SLOW)    \
-    F(k, U64, sync_ns, SLOW)     \
-    F(k, U64, peak_bytes, SLOW)  \
-    F(k, U8, flags, ANY)         \
-    F(k, U8, stage, ANY)         \
-    F(k, U8, source, ANY)
+// One finished step, traced or not. `launches` counts kernel and graph launches. `peak_bytes` is of
+// CUDA allocations, and `allocations` counts the calls that made one. The other sizes are the
+// framework's, on all devices, if the flag STEP_TENSORS is set; `allocated_bytes` and `host_bytes`
+// are its totals as the step ends. The phases are in host time, and the rest is what they leave.
+#define STEP_FIELDS(F, k)                 \
+    F(k, U64, start_ns, TIME)             \
+    F(k, U64, duration_ns, SPAN)          \
+    F(k, U64, number, SLOW)               \
+    F(k, U64, launches, SLOW)             \
+    F(k, U64, sync_ns, SLOW)              \
+    F(k, U64, peak_bytes, SLOW)           \
+    F(k, U8, flags, ANY)                  \
+    F(k, U8, stage, ANY)                  \
+    F(k, U8, source, ANY)                 \
+    F(k, U64, peak_allocated_bytes, SLOW) \
+    F(k, U64, peak_reserved_bytes, SLOW)  \
+    F(k, U64, allocated_bytes, SLOW)      \
+    F(k, U64, host_bytes, SLOW)           \
+    F(k, U32, allocations, ANY)           \
+    F(k, U64, forward_ns, SLOW)           \
+    F(k, U64, backward_ns, SLOW)          \
+    F(k, U64, optimizer_ns, SLOW)         \
+    F(k, U64, forward_peak_bytes, SLOW)   \
+    F(k, U64, backward_peak_bytes, SLOW)  \
+    F(k, U64, optimizer_peak_bytes, SLOW) \
+    F(k, U64, rest_peak_bytes, SLOW)      \
+    F(k, U8, phase_source, ANY)
 
 // One CUDA call. `api` is the function, `name` the kernel that it launched, `amount` the bytes
 // that it moved or asked for, the blocks that it launched, or a number that stands for the graph;
@@ -148,9 +175,13 @@ enum chunk_class {
     F(k, U16, status, ANY)       \
     F(k, U8, category, ANY)      \
     F(k, U8, flags, ANY)         \
-    F(k, U32, stream, ANY)
+    F(k, U32, stream, ANY)       \
+    F(k, STACK, stack, ANY)
 
-// An NVTX range or mark, written when it ends. Its label is `name` if that is not 0, else `text`.
+// A scope or a mark on a thread, written when it ends. Its label is `name` if that is not 0, else
+// `text`. `detail` is an operator's inputs, as in "float32[4, 128], int64[], -", where a dash is no
+// tensor and a list of tensors is in parentheses; or a module's class. A forward operator and the
+// autograd node that it made share a `sequence`, which is 0 for none.
 #define RANGE_FIELDS(F, k)       \
     F(k, U64, start_ns, TIME)    \
     F(k, U64, duration_ns, SPAN) \
@@ -160,9 +191,13 @@ enum chunk_class {
     F(k, U16, depth, ANY)        \
     F(k, U8, shape, ANY)         \
     F(k, U8, flags, ANY)         \
-    F(k, TEXT, text, ANY)
+    F(k, TEXT, text, ANY)        \
+    F(k, U8, scope, ANY)         \
+    F(k, NAME, detail, ANY)      \
+    F(k, U64, sequence, SLOW)
 
-// One change to the ledger. `live_bytes` is its device's total afterwards.
+// One change to the ledger. `live_bytes` is its device's total afterwards. Where stacks are not
+// recorded, `stack` is just the caller, which tells whose memory it is.
 #define ALLOCATION_FIELDS(F, k) \
     F(k, U64, time_ns, TIME)    \
     F(k, U64, address, SLOW)    \
@@ -171,7 +206,8 @@ enum chunk_class {
     F(k, U32, thread, SLOW)     \
     F(k, U16, device, ANY)      \
     F(k, U8, memory, ANY)       \
-    F(k, U8, freed, ANY)
+    F(k, U8, freed, ANY)        \
+    F(k, STACK, stack, ANY)
 
 // `graph` is CUPTI's id of the graph that the work is a node of, or 0.
 #define KERNEL_FIELDS(F, k)      \
@@ -207,12 +243,18 @@ enum chunk_class {
 // A sample; one is left out while nothing changes. `live_bytes` is from the ledger, `peak_bytes`
 // its highest value since the device's previous sample. `used_bytes` is the whole device's use,
 // by all processes, or for DEVICE_HOST this process's resident memory; 0 where unknown.
-#define MEMORY_FIELDS(F, k)     \
-    F(k, U64, time_ns, TIME)    \
-    F(k, U64, live_bytes, SLOW) \
-    F(k, U64, peak_bytes, SLOW) \
-    F(k, U64, used_bytes, SLOW) \
-    F(k, U16, device, ANY)
+// `process_bytes` is this process's part of a device's use, likewise. The rest are the framework's.
+#define MEMORY_FIELDS(F, k)               \
+    F(k, U64, time_ns, TIME)              \
+    F(k, U64, live_bytes, SLOW)           \
+    F(k, U64, peak_bytes, SLOW)           \
+    F(k, U64, used_bytes, SLOW)           \
+    F(k, U16, device, ANY)                \
+    F(k, U64, process_bytes, SLOW)        \
+    F(k, U64, allocated_bytes, SLOW)      \
+    F(k, U64, reserved_bytes, SLOW)       \
+    F(k, U64, peak_allocated_bytes, SLOW) \
+    F(k, U64, peak_reserved_bytes, SLOW)
 
 // One allocation that was live at `time_ns`; the rows of one listing share that time.
 #define LIVE_FIELDS(F, k)    \
@@ -238,26 +280,156 @@ enum chunk_class {
 // in one bucket, with others of its stage and of its `flags` (STEP_TRACED or STEP_SLOWED); `slow`
 // counts STEP_SLOW. `sources` and `histogram` are as in trace/common/tally.h. A row with a
 // `usual_ns` is no bucket, but repeats one step that was an outlier.
-#define ROLLUP_FIELDS(F, k)      \
+#define ROLLUP_FIELDS(F, k)               \
+    F(k, U64, start_ns, TIME)             \
+    F(k, U64, duration_ns, SPAN)          \
+    F(k, U64, until_ns, SLOW)             \
+    F(k, U64, first_step, ANY)            \
+    F(k, U64, last_step, ANY)             \
+    F(k, U64, count, ANY)                 \
+    F(k, U64, total_ns, ANY)              \
+    F(k, U64, min_ns, ANY)                \
+    F(k, U64, max_ns, ANY)                \
+    F(k, U64, slowest_step, ANY)          \
+    F(k, U64, launches, ANY)              \
+    F(k, U64, sync_ns, ANY)               \
+    F(k, U64, peak_bytes, SLOW)           \
+    F(k, U64, slow, ANY)                  \
+    F(k, U64, usual_ns, ANY)              \
+    F(k, U8, flags, ANY)                  \
+    F(k, U8, stage, ANY)                  \
+    F(k, TEXT, sources, ANY)              \
+    F(k, TEXT, histogram, ANY)            \
+    F(k, U64, peak_allocated_bytes, SLOW) \
+    F(k, U64, peak_reserved_bytes, SLOW)
+
+// One frame of a stack; `parent` is its caller, or 0. A native frame has `object` and `address`:
+// the address inside the call instruction, as the object's ELF file counts. Its `function` is the
+// symbol, not demangled, or 0. A Python frame has `function`, `file` and `line`.
+#define FRAME_FIELDS(F, k)    \
+    F(k, U32, id, SLOW)       \
+    F(k, U32, parent, SLOW)   \
+    F(k, U8, language, ANY)   \
+    F(k, U32, object, ANY)    \
+    F(k, U64, address, ANY)   \
+    F(k, NAME, function, ANY) \
+    F(k, NAME, file, ANY)     \
+    F(k, U32, line, ANY)
+
+// A program or library that native frames lie in, and where it was mapped. `build_id` is raw bytes.
+#define OBJECT_FIELDS(F, k)   \
+    F(k, U32, id, SLOW)       \
+    F(k, TEXT, path, ANY)     \
+    F(k, TEXT, build_id, ANY) \
+    F(k, U64, start, ANY)     \
+    F(k, U64, end, ANY)       \
+    F(k, U64, bias, ANY)
+
+// The framework's allocator handed out a block, or took one back; on DEVICE_HOST, of CPU memory.
+// The totals are its device's, afterwards. A free repeats its block's origin (`born_ns` and what
+// follows, as in `held`) only if the birth was not traced.
+#define TENSOR_FIELDS(F, k)          \
+    F(k, U64, time_ns, TIME)         \
+    F(k, U64, address, SLOW)         \
+    F(k, U64, bytes, ANY)            \
+    F(k, U64, allocated_bytes, SLOW) \
+    F(k, U64, reserved_bytes, SLOW)  \
+    F(k, U32, thread, SLOW)          \
+    F(k, U16, device, ANY)           \
+    F(k, U8, freed, ANY)             \
+    F(k, U64, born_ns, ANY)          \
+    F(k, U64, born_step, ANY)        \
+    F(k, U8, born_phase, ANY)        \
+    F(k, STACK, stack, ANY)          \
+    F(k, NAME, module, ANY)
+
+// The framework's highest totals so far, as `peak` has CUDA's. The largest of each is the true one.
+#define TENSOR_PEAK_FIELDS(F, k)    \
+    F(k, U64, time_ns, TIME)        \
+    F(k, U64, allocated_bytes, ANY) \
+    F(k, U64, reserved_ns, ANY)     \
+    F(k, U64, reserved_bytes, ANY)  \
+    F(k, U16, device, ANY)
+
+// The state of one device's memory at `time_ns`, with totals as in `memory`. It stands after the
+// `held` and `recent` rows that carry its `number`, `rows` in all. Blocks that are in the totals
+// but in no row are `unlisted_bytes` of the framework's.
+#define LISTING_FIELDS(F, k)        \
+    F(k, U64, time_ns, TIME)        \
+    F(k, U32, number, SLOW)         \
+    F(k, U32, rows, ANY)            \
+    F(k, U8, cause, ANY)            \
+    F(k, U16, device, ANY)          \
+    F(k, U64, allocated_bytes, ANY) \
+    F(k, U64, reserved_bytes, ANY)  \
+    F(k, U64, live_bytes, ANY)      \
+    F(k, U64, process_bytes, ANY)   \
+    F(k, U64, used_bytes, ANY)      \
+    F(k, U64, unlisted_bytes, ANY)  \
+    F(k, U64, step, ANY)            \
+    F(k, U8, phase, ANY)
+
+// A block in a listing: a CUDA allocation, or with MEMORY_TENSOR the framework's. `born_step`, like
+// a listing's `step`, is one more than the step's number, or 0 outside any. `freed_ns` is 0 unless
+// the block was gone by the time that the listing was written.
+#define HELD_FIELDS(F, k)      \
+    F(k, U64, time_ns, TIME)   \
+    F(k, U32, listing, SLOW)   \
+    F(k, U64, address, SLOW)   \
+    F(k, U64, bytes, ANY)      \
+    F(k, U8, memory, ANY)      \
+    F(k, U64, born_ns, SLOW)   \
+    F(k, U64, born_step, SLOW) \
+    F(k, U8, born_phase, ANY)  \
+    F(k, U64, freed_ns, ANY)   \
+    F(k, U8, freed_phase, ANY) \
+    F(k, STACK, stack, ANY)    \
+    F(k, NAME, module, ANY)
+
+// One of the last calls before a listing, traced or not; `time_ns` is when it returned.
+#define RECENT_FIELDS(F, k)  \
+    F(k, U64, time_ns, TIME) \
+    F(k, U32, listing, SLOW) \
+    F(k, U64, amount, ANY)   \
+    F(k, U32, thread, SLOW)  \
+    F(k, NAME, api, KEY)     \
+    F(k, NAME, name, KEY)    \
+    F(k, U8, category, ANY)
+
+// An allocation that failed for lack of memory. Of records with one `number`, the last counts.
+// `api` is the CUDA function, or 0 if the framework refused by itself. `free_bytes` is the
+// device's, if FAILURE_FREE_KNOWN. `listing` is 0 if there is none. `retries` is the process's
+// count so far.
+#define FAILURE_FIELDS(F, k)   \
+    F(k, U64, time_ns, TIME)   \
+    F(k, U32, number, SLOW)    \
+    F(k, U64, bytes, ANY)      \
+    F(k, U64, free_bytes, ANY) \
+    F(k, U32, listing, ANY)    \
+    F(k, U32, thread, ANY)     \
+    F(k, U16, device, ANY)     \
+    F(k, U8, flags, ANY)       \
+    F(k, NAME, api, ANY)       \
+    F(k, STACK, stack, ANY)    \
+    F(k, NAME, module, ANY)    \
+    F(k, U64, retries, ANY)
+
+// A stretch of a traced step that is all in one phase, on every thread. What none covers is the
+// rest.
+#define PHASE_FIELDS(F, k)       \
     F(k, U64, start_ns, TIME)    \
     F(k, U64, duration_ns, SPAN) \
-    F(k, U64, until_ns, SLOW)    \
-    F(k, U64, first_step, ANY)   \
-    F(k, U64, last_step, ANY)    \
-    F(k, U64, count, ANY)        \
-    F(k, U64, total_ns, ANY)     \
-    F(k, U64, min_ns, ANY)       \
-    F(k, U64, max_ns, ANY)       \
-    F(k, U64, slowest_step, ANY) \
-    F(k, U64, launches, ANY)     \
-    F(k, U64, sync_ns, ANY)      \
-    F(k, U64, peak_bytes, SLOW)  \
-    F(k, U64, slow, ANY)         \
-    F(k, U64, usual_ns, ANY)     \
-    F(k, U8, flags, ANY)         \
-    F(k, U8, stage, ANY)         \
-    F(k, TEXT, sources, ANY)     \
-    F(k, TEXT, histogram, ANY)
+    F(k, U8, phase, KEY)
+
+// The framework's totals at an edge of a module's work: on all GPUs, and on the CPU.
+#define READING_FIELDS(F, k)         \
+    F(k, U64, time_ns, TIME)         \
+    F(k, NAME, module, KEY)          \
+    F(k, U8, moment, KEY)            \
+    F(k, U32, thread, SLOW)          \
+    F(k, U64, allocated_bytes, SLOW) \
+    F(k, U64, reserved_bytes, SLOW)  \
+    F(k, U64, host_bytes, SLOW)
 
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
 
@@ -295,15 +467,20 @@ enum loss_cause {
     LOSS_NAMES,       // not a record: a name did not fit in the name table
     LOSS_LEDGER,      // not a record: an allocation did not fit in the ledger, so totals are low
     LOSS_STEP_EVENTS, // not a record: the step detector missed a call, so steps may be miscounted
+    LOSS_TENSORS,     // not a record: a tensor did not fit in the live table
+    LOSS_FRAMES,      // not a record: a stack did not fit in the table of frames
     LOSS_CAUSE_LIMIT
 };
 
 enum {
-    STEP_TRACED = 1, // a window was open from its start to its end
-    STEP_SLOWED = 2, // not so, but it bore some of the cost of tracing
-    STEP_SLOW = 4,   // it set off GPUSHIM_SLOW_STEP
+    STEP_TRACED = 1,        // a window was open from its start to its end
+    STEP_SLOWED = 2,        // not so, but it bore some of the cost of tracing
+    STEP_SLOW = 4,          // it set off GPUSHIM_SLOW_STEP
+    STEP_TENSORS = 8,       // the framework's totals on the GPUs are known
+    STEP_HOST_TENSORS = 16, // and on the CPU
 };
-// A step's and a window's `stage`, and a step's `source`, are those of trace/common/step_event.h.
+// A step's and a window's `stage`, a step's `source` and `phase_source`, and all phases, are those
+// of trace/common/step_event.h.
 
 enum call_category {
     CALL_OTHER,
@@ -326,6 +503,14 @@ enum {
 };
 
 enum range_shape { RANGE_PUSHED, RANGE_STARTED, RANGE_MARK };
+enum range_scope {
+    SCOPE_NVTX,
+    SCOPE_LABEL, // record_function, or any other label that a job gives its framework
+    SCOPE_OPERATOR,
+    SCOPE_AUTOGRAD,        // a node of the backward pass
+    SCOPE_MODULE,          // its label is the module's path
+    SCOPE_MODULE_BACKWARD, // a run of the autograd nodes that its forward made
+};
 enum { RANGE_UNCLOSED = 1 }; // its thread or process ended first
 
 enum memory_kind {
@@ -335,7 +520,30 @@ enum memory_kind {
     MEMORY_MANAGED,
     MEMORY_ARRAY,
     MEMORY_PINNED,
-    MEMORY_KIND_LIMIT
+    MEMORY_KIND_LIMIT,
+    MEMORY_TENSOR = 32, // not CUDA's: a block that the framework has cut from one of those
+};
+
+enum frame_language {
+    FRAME_NATIVE,
+    FRAME_PYTHON,
+    FRAME_CUT,      // stands for the outer frames that were beyond the depth limit
+    FRAME_BACKWARD, // its callers are the forward line that caused this backward work
+};
+
+enum listing_cause { LISTING_PEAK, LISTING_TRACING, LISTING_FAILURE, LISTING_SEGMENT, LISTING_END };
+
+enum {
+    FAILURE_RETRIED = 1,   // the allocation was made after all, once memory had been given back
+    FAILURE_FRAMEWORK = 2, // the framework gave up, and raised its own error
+    FAILURE_FREE_KNOWN = 4,
+};
+
+enum reading_moment {
+    MOMENT_BEFORE_FORWARD,
+    MOMENT_AFTER_FORWARD,
+    MOMENT_BEFORE_BACKWARD,
+    MOMENT_AFTER_BACKWARD,
 };
 
 enum transfer_direction {
@@ -362,6 +570,7 @@ enum end_reason { END_EXIT, END_QUICK_EXIT, END_EXEC, END_LAST_THREAD };
 #define SCHEMA_TYPE_U32 uint32_t
 #define SCHEMA_TYPE_U64 uint64_t
 #define SCHEMA_TYPE_NAME uint32_t
+#define SCHEMA_TYPE_STACK uint32_t
 #define SCHEMA_TYPE_TEXT struct text
 
 #define SCHEMA_MEMBER(kind, type, field, role) SCHEMA_TYPE_##type field;
@@ -376,7 +585,7 @@ RECORD_KINDS(SCHEMA_DECLARE)
 #define SCHEMA_CONSTANT(number, CONSTANT, kind, class) RECORD_##CONSTANT = (number),
 enum record_kind { RECORD_KINDS(SCHEMA_CONSTANT) RECORD_KIND_LIMIT };
 
-enum field_type { FIELD_U8, FIELD_U16, FIELD_U32, FIELD_U64, FIELD_NAME, FIELD_TEXT };
+enum field_type { FIELD_U8, FIELD_U16, FIELD_U32, FIELD_U64, FIELD_NAME, FIELD_TEXT, FIELD_STACK };
 enum field_role { ROLE_ANY, ROLE_TIME, ROLE_SPAN, ROLE_LINK, ROLE_KEY, ROLE_SLOW };
 
 struct schema_field {

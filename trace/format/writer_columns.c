@@ -32,6 +32,7 @@ static void gather(const struct table *table, size_t field, uint64_t *values) {
         break;
     case FIELD_U32:
     case FIELD_NAME:
+    case FIELD_STACK:
         GATHER(uint32_t)
         break;
     case FIELD_U64:

@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_COLLECTOR_ALLOCATIONS_H
 #define GPUSHIM_COLLECTOR_ALLOCATIONS_H
 
-#include "collector/ledger.h"
+#include "collector/memory/ledger.h"
 #include "trace/format/schema.h"
 
 // The device is the calling thread's, or the host for pinned memory.

@@ -1,4 +1,4 @@
-#include "collector/nvml.h"
+#include "collector/memory/nvml.h"
 
 #include "collector/clock.h"
 #include "collector/devices.h"

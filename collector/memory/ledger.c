@@ -1,7 +1,7 @@
 // An entry lies within PROBES slots of where its key hashes. A search looks at all of them, so a
 // removal needs no tombstone. Tables grow fourfold and are tried in turn, so that a job with few
 // allocations touches, and a listing walks, little memory.
-#include "collector/ledger.h"
+#include "collector/memory/ledger.h"
 
 #include "collector/slots.h"
 

@@ -1,4 +1,4 @@
-#include "collector/accounts.h"
+#include "collector/memory/accounts.h"
 
 #include <stdatomic.h>
 

@@ -1,8 +1,8 @@
-#include "collector/sampler.h"
+#include "collector/memory/sampler.h"
 
-#include "collector/accounts.h"
 #include "collector/clock.h"
-#include "collector/nvml.h"
+#include "collector/memory/accounts.h"
+#include "collector/memory/nvml.h"
 #include "collector/output.h"
 #include "collector/proc.h"
 #include "collector/state.h"

@@ -1,9 +1,9 @@
-#include "collector/allocations.h"
+#include "collector/memory/allocations.h"
 
-#include "collector/accounts.h"
 #include "collector/clock.h"
 #include "collector/driver.h"
 #include "collector/events.h"
+#include "collector/memory/accounts.h"
 #include "collector/windows.h"
 
 static bool enter(const struct ledger_entry *entry) {

@@ -1,0 +1,17 @@
+// Call stacks, interned as a tree of frames: a stack is the id of its innermost frame, or 0 for
+// none. The job's threads, from inside a hook; it takes no lock, and never the GIL.
+#ifndef GPUSHIM_COLLECTOR_STACKS_H
+#define GPUSHIM_COLLECTOR_STACKS_H
+
+#include "collector/threads.h"
+
+// Native and Python frames in order, under the thread's `origin.forward_stack` if it has one.
+uint32_t stacks_capture(struct thread *thread);
+
+// Python frames alone, which is cheaper.
+uint32_t stacks_capture_python(struct thread *thread);
+
+// Just the one native frame, with no unwinding.
+uint32_t stacks_of_caller(const void *return_address);
+
+#endif
