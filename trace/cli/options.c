@@ -88,6 +88,48 @@ static void take_top(struct options *options, const char *value) {
         fail("--top '%s': expected a number from 1, or all", value);
 }
 
+static void take_by(struct options *options, const char *value) {
+    if (options->by)
+        fail("--by is given twice");
+    options->by = value;
+}
+
+static _Noreturn void refuse_by(const char *by, const char *const *words, size_t count,
+                                size_t most) {
+    char list[400] = "";
+    for (size_t i = 0, at = 0; i < count && at < sizeof list; i++)
+        at += (size_t)snprintf(list + at, sizeof list - at, "%s%s", i ? ", " : "", words[i]);
+    fail("--by '%s': expected %s of %s", by, most > 1 ? "one or more, with commas between," : "one",
+         list);
+}
+
+static size_t index_of_word(const char *part, const char *const *words, size_t count) {
+    part += strspn(part, " ");
+    size_t index = 0, length = strcspn(part, ",");
+    while (length && part[length - 1] == ' ')
+        length--;
+    while (index < count && (strncasecmp(part, words[index], length) != 0 || words[index][length]))
+        index++;
+    return index;
+}
+
+size_t options_by(const struct options *options, const char *const *words, size_t word_count,
+                  size_t *chosen, size_t most) {
+    size_t count = 0;
+    for (const char *part = options->by; part; count++) {
+        size_t index = index_of_word(part, words, word_count);
+        for (size_t i = 0; i < count; i++)
+            if (chosen[i] == index)
+                fail("--by '%s' has %s twice", options->by, words[index]);
+        if (index == word_count || count == most)
+            refuse_by(options->by, words, word_count, most);
+        chosen[count] = index;
+        const char *comma = strchr(part, ',');
+        part = comma ? comma + 1 : NULL;
+    }
+    return count;
+}
+
 static void take_export_format(struct options *options, const char *value) {
     options->export_format = value;
 }
@@ -143,6 +185,7 @@ static const struct option table[] = {
      take_wait},
     {"--detect", NULL, NULL, TAKES_DETECT, "find the steps afresh, in the traced calls",
      take_detect},
+    {"--by", NULL, "WORD", TAKES_BY, "what to group by", take_by},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},

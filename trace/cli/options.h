@@ -13,6 +13,7 @@ enum {
     TAKES_JOB = 32, // settings, then the job
     TAKES_START = 64,
     TAKES_DETECT = 128,
+    TAKES_BY = 256, // the command knows the words, and its details list them
 };
 
 // As typed, or NULL.
@@ -26,6 +27,7 @@ struct options {
     struct filter filter;
     enum sheet_format sheet_format;
     uint64_t top;
+    const char *by; // as typed, or NULL
     bool detect;
     const char *export_format, *export_path;
     struct start_options start;
@@ -42,5 +44,10 @@ struct command {
 // on wrong use, and returns false after printing the help that was asked for.
 bool options_parse(const struct command *command, char **arguments, struct options *options);
 void options_help(const struct command *command);
+
+// Which of `words` were given to --by, as their indexes, in order. Returns how many: at most
+// `most`, and 0 without --by. It fails on anything else, naming the words.
+size_t options_by(const struct options *options, const char *const *words, size_t word_count,
+                  size_t *chosen, size_t most);
 
 #endif
