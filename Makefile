@@ -10,6 +10,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 CORES ?= $(shell nproc)
 VENV ?= $(BUILD)/venv
+SIM_TORCH ?= $(BUILD)/pytorch
 MAKEFLAGS += --no-print-directory
 
 ifndef CUDA_INCLUDE
@@ -60,7 +61,7 @@ $(SHIM_OBJECTS) $(COMMAND_OBJECTS): | check-build
 endif
 
 SETUP = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
-	CUDA_INCLUDE='$(CUDA_INCLUDE)' scripts/setup/setup.sh
+	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' scripts/setup/setup.sh
 # A make of its own, so that it sees what set-up has just installed.
 SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
 

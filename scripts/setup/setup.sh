@@ -8,7 +8,7 @@ set -eu
 action=$1 purpose=$2
 here=$(dirname "$0")
 : "${BUILD:=build}" "${VENV:=$BUILD/venv}" "${CC:=cc}" "${CUDA_INCLUDE:=}"
-: "${CPPFLAGS:=}" "${LDFLAGS:=}"
+: "${CPPFLAGS:=}" "${LDFLAGS:=}" "${SIM_TORCH:=}"
 
 fail() {
     printf 'setup: %s\n' "$@" >&2
@@ -105,6 +105,22 @@ install_python_tools() {
     cp "$pins" "$VENV/installed.txt"
 }
 
+# The tests skip themselves where there is no such wheel. Its CUDA libraries are simulated instead.
+install_pytorch() {
+    pins=$here/pytorch.txt
+    wanted=$(cat "$pins" && "$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    [ "$wanted" != "$(cat "$SIM_TORCH/installed.txt" 2>/dev/null)" ] || return 0
+    if [ "$(uname -m)" != x86_64 ]; then
+        echo "setup: the simulated CUDA stack runs PyTorch on x86_64 only; its tests will be skipped"
+        return
+    fi
+    echo "setup: installing from PyPI into $SIM_TORCH (1.3 GB): $(pins_in "$pins")"
+    pip_install "$VENV" --no-deps --no-compile --only-binary :all: --upgrade \
+        --target "$SIM_TORCH" -r "$pins" ||
+        fail "could not fetch PyTorch; it needs Python 3.10 to 3.14. SIM_TORCH= skips its tests"
+    echo "$wanted" >"$SIM_TORCH/installed.txt"
+}
+
 install_cuda_headers() {
     pins=$here/cuda-headers.txt
     echo "setup: no CUDA 13 toolkit with CUPTI and NVTX was found"
@@ -138,4 +154,5 @@ else
     install_packages
     [ -n "$CUDA_INCLUDE" ] || install_cuda_headers
     [ "$purpose" != test ] || install_python_tools
+    [ "$purpose" != test ] || [ -z "$SIM_TORCH" ] || install_pytorch
 fi

@@ -9,6 +9,7 @@ enum nvml_result {
     OK = 0,
     UNINITIALIZED = 1,
     INVALID = 2,
+    NOT_SUPPORTED = 3,
     NOT_FOUND = 6,
     NO_DRIVER = 9,
     VERSION = 25
@@ -71,3 +72,30 @@ SIM_EXPORT enum nvml_result nvmlDeviceGetMemoryInfo_v2(const char *device,
         *memory = (struct memory_v2){memory->version, plain.total, 0, plain.free, plain.used};
     return result;
 }
+
+// PyTorch refuses an NVML that lacks these. It calls the first two when it runs out of memory.
+SIM_EXPORT enum nvml_result nvmlDeviceGetHandleByPciBusId_v2(const char *id, const char **device) {
+    const char *bus = strchr(id, ':');
+    unsigned long number = bus ? strtoul(bus + 1, NULL, 16) : SIM_DEVICE_LIMIT;
+    if (number >= SIM_DEVICE_LIMIT)
+        return NOT_FOUND;
+    *device = &devices[number];
+    return OK;
+}
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetComputeRunningProcesses(const char *device,
+                                                                 unsigned *count, void *processes) {
+    *count = 0;
+    return OK;
+}
+
+#define UNSUPPORTED(name)                    \
+    SIM_EXPORT enum nvml_result name(void) { \
+        return NOT_SUPPORTED;                \
+    }
+
+UNSUPPORTED(nvmlDeviceGetNvLinkRemoteDeviceType)
+UNSUPPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2)
+UNSUPPORTED(nvmlSystemGetCudaDriverVersion_v2)

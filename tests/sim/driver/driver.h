@@ -12,14 +12,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "tests/sim/result.h"
 #include "tests/sim/tool.h"
-
-#define TRY(expression)                     \
-    do {                                    \
-        CUresult try_result = (expression); \
-        if (try_result != CUDA_SUCCESS)     \
-            return try_result;              \
-    } while (0)
 
 #define LOCKED(expression)                     \
     ({                                         \
@@ -28,9 +22,6 @@
         pthread_mutex_unlock(&driver_lock);    \
         locked_result;                         \
     })
-
-#define STORE(pointer, value) \
-    ((pointer) ? (*(pointer) = (value), CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE)
 
 struct options {
     int devices, version;

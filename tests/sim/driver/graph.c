@@ -5,6 +5,7 @@
 struct CUgraph_st {
     struct work *items;
     size_t count, capacity;
+    uint64_t capture_id;
     CUstream origin;
     CUstreamCaptureMode mode;
     pthread_t thread;
@@ -19,7 +20,7 @@ struct CUgraphExec_st {
     struct work items[];
 };
 
-static atomic_uint open_captures;
+static atomic_uint open_captures, last_capture_id;
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 static CUresult append_locked(CUgraph graph, const struct work *work) {
@@ -84,6 +85,7 @@ static CUresult begin(CUstream stream, CUgraph into, CUstreamCaptureMode mode) {
     if (stream->capture)
         return CUDA_ERROR_ILLEGAL_STATE;
     CUgraph graph = into ? into : sim_new(sizeof *graph);
+    graph->capture_id = ++last_capture_id;
     graph->origin = stream;
     graph->mode = mode;
     graph->thread = pthread_self();
@@ -134,6 +136,16 @@ static CUresult capture_status(CUstream stream, CUstreamCaptureStatus *status) {
     if (open_captures == 0)
         return STORE(status, CU_STREAM_CAPTURE_STATUS_NONE);
     return LOCKED(status_locked(stream, status));
+}
+
+static CUresult capture_describe(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                 CUgraph *result) {
+    CUgraph graph = stream->capture;
+    if (graph && id)
+        *id = graph->capture_id;
+    if (graph && result)
+        *result = graph;
+    return capture_status(stream, status);
 }
 
 static CUresult capture_end(CUstream stream, CUgraph *graph) {
@@ -189,11 +201,17 @@ STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, (CUstream stream, CUgraph *grap
              capture_end(ON(stream), graph))
 STREAM_ENTRY(cuStreamIsCapturing, , _ptsz, 10000, (CUstream stream, CUstreamCaptureStatus *status),
              capture_status(ON(stream), status))
+STREAM_ENTRY(cuStreamGetCaptureInfo, _v3, _ptsz, 12030,
+             (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+              const CUgraphNode **after, const CUgraphEdgeData **edges, size_t *count),
+             after ? CUDA_ERROR_NOT_SUPPORTED : capture_describe(ON(stream), status, id, graph))
 ENTRY(INIT, cuThreadExchangeStreamCaptureMode, , 10010, (CUstreamCaptureMode *mode),
       exchange_mode(mode))
 
 ENTRY(INIT, cuGraphCreate, , 10000, (CUgraph *graph, unsigned flags),
       STORE(graph, sim_new(sizeof **graph)))
+ENTRY(INIT, cuGraphGetNodes, , 10000, (CUgraph graph, CUgraphNode *nodes, size_t *count),
+      nodes ? CUDA_ERROR_NOT_SUPPORTED : STORE(count, graph->count))
 ENTRY(INIT, cuGraphDestroy, , 10000, (CUgraph graph), graph_destroy(graph))
 ENTRY(CONTEXT, cuGraphInstantiateWithFlags, , 11040,
       (CUgraphExec *exec, CUgraph graph, unsigned long long flags), instantiate(exec, graph))

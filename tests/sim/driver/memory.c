@@ -12,12 +12,15 @@ struct block {
     size_t bytes;
     struct place place;
     CUcontext owner; // NULL for pool memory, which outlives contexts
+    CUmemoryPool pool;
     bool registered; // the job's own memory
     struct block *next, **link;
 };
 
+// It holds nothing beyond what is in use.
 struct CUmemPoolHandle_st {
     struct place place;
+    uint64_t used_bytes, peak_bytes;
 };
 
 static void *block_tree;
@@ -76,6 +79,8 @@ static void remove_locked(struct block *block) {
     if (block->next)
         block->next->link = block->link;
     memory_refund_locked(block->place.device, device_share(block->place, block->bytes));
+    if (block->pool)
+        block->pool->used_bytes -= block->bytes;
     if (!block->registered)
         munmap((void *)block->address, block->bytes);
     free(block);
@@ -115,12 +120,6 @@ static CUresult allocate(void *result, size_t bytes, enum place_kind kind) {
 static CUresult allocate_pitched(CUdeviceptr *address, size_t *pitch, size_t width, size_t height) {
     TRY(STORE(pitch, (width + PITCH_BYTES - 1) / PITCH_BYTES * PITCH_BYTES));
     return allocate(address, *pitch * height, PLACE_DEVICE);
-}
-
-static CUresult allocate_pooled(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
-                                CUstream stream) {
-    struct place place = pool ? pool->place : (struct place){PLACE_DEVICE, stream->context->device};
-    return LOCKED(allocate_locked(address, bytes, place, NULL));
 }
 
 static size_t channel_bytes(CUarray_format format) {
@@ -229,6 +228,40 @@ static CUresult find_pool_locked(CUmemoryPool *pool, CUmemLocationType type, CUd
     return STORE(pool, &pools[device]);
 }
 
+static CUresult allocate_pooled_locked(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                       CUdevice device) {
+    if (!pool)
+        TRY(find_pool_locked(&pool, CU_MEM_LOCATION_TYPE_DEVICE, device));
+    TRY(allocate_locked(address, bytes, pool->place, NULL));
+    find_locked(*address)->pool = pool;
+    pool->used_bytes += bytes;
+    if (pool->used_bytes > pool->peak_bytes)
+        pool->peak_bytes = pool->used_bytes;
+    return CUDA_SUCCESS;
+}
+
+static CUresult allocate_pooled(CUdeviceptr *address, size_t bytes, CUmemoryPool pool,
+                                CUstream stream) {
+    return LOCKED(allocate_pooled_locked(address, bytes, pool, stream->context->device));
+}
+
+static bool is_peak(CUmemPool_attribute attribute) {
+    return attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH ||
+           attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH;
+}
+
+static CUresult pool_get_locked(CUmemoryPool pool, CUmemPool_attribute attribute, uint64_t *value) {
+    if (attribute < CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return STORE(value, is_peak(attribute) ? pool->peak_bytes : pool->used_bytes);
+}
+
+static CUresult pool_set_locked(CUmemoryPool pool, CUmemPool_attribute attribute) {
+    if (is_peak(attribute))
+        pool->peak_bytes = pool->used_bytes;
+    return CUDA_SUCCESS;
+}
+
 static CUresult release_pooled_locked(CUdeviceptr address) {
     const struct block *block = find_locked(address);
     bool from_host_pool = block && !block->owner && block->place.kind == PLACE_PINNED;
@@ -260,6 +293,12 @@ ENTRY(INIT, cuDeviceGetDefaultMemPool, , 11020, (CUmemoryPool *pool, CUdevice de
 ENTRY(INIT, cuMemPoolCreate, , 11020, (CUmemoryPool *pool, const CUmemPoolProps *properties),
       LOCKED(find_pool_locked(pool, properties->location.type, properties->location.id)))
 ENTRY(INIT, cuMemPoolDestroy, , 11020, (CUmemoryPool pool), CUDA_SUCCESS)
+ENTRY(INIT, cuMemPoolGetAttribute, , 11020,
+      (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+      LOCKED(pool_get_locked(pool, attribute, value)))
+ENTRY(INIT, cuMemPoolSetAttribute, , 11020,
+      (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
+      LOCKED(pool_set_locked(pool, attribute)))
 STREAM_ENTRY(cuMemAllocAsync, , _ptsz, 11020, (CUdeviceptr *address, size_t bytes, CUstream stream),
              allocate_pooled(address, bytes, NULL, ON(stream)))
 STREAM_ENTRY(cuMemAllocFromPoolAsync, , _ptsz, 11020,

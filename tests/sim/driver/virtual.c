@@ -131,4 +131,19 @@ ENTRY(INIT, cuMemSetAccess, , 10020,
 ENTRY(INIT, cuMemRetainAllocationHandle, , 11000,
       (CUmemGenericAllocationHandle *handle, void *address),
       LOCKED(retain_locked(handle, (uintptr_t)address)))
+
+// PyTorch refuses a driver that lacks these, though only sharing between processes calls them.
+ENTRY(INIT, cuMemExportToShareableHandle, , 10020,
+      (void *shared, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type,
+       unsigned long long flags),
+      CUDA_ERROR_NOT_SUPPORTED)
+ENTRY(INIT, cuMemImportFromShareableHandle, , 10020,
+      (CUmemGenericAllocationHandle *handle, void *shared, CUmemAllocationHandleType type),
+      CUDA_ERROR_NOT_SUPPORTED)
+ENTRY(INIT, cuMemGetAllocationPropertiesFromHandle, , 10020,
+      (CUmemAllocationProp *properties, CUmemGenericAllocationHandle handle),
+      CUDA_ERROR_NOT_SUPPORTED)
+STREAM_ENTRY(cuStreamWriteValue32, _v2, _ptsz, 11070,
+             (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags),
+             CUDA_ERROR_NOT_SUPPORTED)
 // clang-format on

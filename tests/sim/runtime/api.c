@@ -1,15 +1,15 @@
-// The runtime's functions, each over the driver function that the real one uses. Kernels come from
-// cudaLibraryLoadData and cudaLibraryGetKernel: there is no registration of compiled-in ones.
+// The runtime's functions, each over the driver function that the real one uses.
 #include "tests/sim/runtime/runtime.h"
 
-#define ADDRESS(pointer) ((CUdeviceptr)(uintptr_t)(pointer))
+#include <string.h>
+
 #define SHAPE(grid, block) (grid).x, (grid).y, (grid).z, (block).x, (block).y, (block).z
 
 static CUresult launch_configured(const struct driver *driver, const cudaLaunchConfig_t *given,
                                   const void *kernel, void **parameters) {
     CUlaunchConfig config = {SHAPE(given->gridDim, given->blockDim),
                              (unsigned)given->dynamicSmemBytes, given->stream, NULL, 0};
-    return driver->cuLaunchKernelEx(&config, (CUfunction)kernel, parameters, NULL);
+    return driver->cuLaunchKernelEx(&config, runtime_kernel(kernel), parameters, NULL);
 }
 
 static CUresult synchronize(const struct driver *driver) {
@@ -51,13 +51,19 @@ static CUresult allocate_mipmaps(const struct driver *driver, cudaMipmappedArray
     return driver->cuMipmappedArrayCreate((CUmipmappedArray *)array, &shape, levels);
 }
 
+// No bytes are copied, but a job that reads a result must not find what was there before.
+static CUresult read_back(void *to, size_t bytes) {
+    memset(to, 0, bytes);
+    return CUDA_SUCCESS;
+}
+
 static CUresult copy(const struct driver *driver, void *to, const void *from, size_t bytes,
                      enum cudaMemcpyKind kind) {
     switch (kind) {
     case cudaMemcpyHostToDevice:
         return driver->cuMemcpyHtoD(ADDRESS(to), from, bytes);
     case cudaMemcpyDeviceToHost:
-        return driver->cuMemcpyDtoH(to, ADDRESS(from), bytes);
+        return driver->cuMemcpyDtoH(to, ADDRESS(from), bytes) ?: read_back(to, bytes);
     case cudaMemcpyDeviceToDevice:
         return driver->cuMemcpyDtoD(ADDRESS(to), ADDRESS(from), bytes);
     default:
@@ -71,12 +77,23 @@ static CUresult copy_async(const struct driver *driver, void *to, const void *fr
     case cudaMemcpyHostToDevice:
         return driver->cuMemcpyHtoDAsync(ADDRESS(to), from, bytes, stream);
     case cudaMemcpyDeviceToHost:
-        return driver->cuMemcpyDtoHAsync(to, ADDRESS(from), bytes, stream);
+        return driver->cuMemcpyDtoHAsync(to, ADDRESS(from), bytes, stream) ?: read_back(to, bytes);
     case cudaMemcpyDeviceToDevice:
         return driver->cuMemcpyDtoDAsync(ADDRESS(to), ADDRESS(from), bytes, stream);
     default:
         return driver->cuMemcpyAsync(ADDRESS(to), ADDRESS(from), bytes, stream);
     }
+}
+
+static CUresult copy_rows(const struct driver *driver, void *to, const void *from, size_t width,
+                          size_t height, CUstream stream) {
+    CUDA_MEMCPY2D rows = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = ADDRESS(from),
+                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .dstDevice = ADDRESS(to),
+                          .WidthInBytes = width,
+                          .Height = height};
+    return driver->cuMemcpy2DAsync(&rows, stream);
 }
 
 // clang-format off
@@ -94,13 +111,15 @@ API(cudaLibraryUnload, (cudaLibrary_t library), driver->cuLibraryUnload(library)
 
 STREAM_API(cudaLaunchKernel, _ptsz,
     (const void *kernel, dim3 grid, dim3 block, void **parameters, size_t shared, CUstream stream),
-    driver->cuLaunchKernel((CUfunction)kernel, SHAPE(grid, block), shared, stream, parameters, NULL))
+    driver->cuLaunchKernel(runtime_kernel(kernel), SHAPE(grid, block), shared, stream, parameters,
+                           NULL))
 STREAM_API(__cudaLaunchKernel, _ptsz,
     (cudaKernel_t kernel, dim3 grid, dim3 block, void **parameters, size_t shared, CUstream stream),
-    driver->cuLaunchKernel((CUfunction)kernel, SHAPE(grid, block), shared, stream, parameters, NULL))
+    driver->cuLaunchKernel(runtime_kernel(kernel), SHAPE(grid, block), shared, stream, parameters,
+                           NULL))
 STREAM_API(cudaLaunchCooperativeKernel, _ptsz,
     (const void *kernel, dim3 grid, dim3 block, void **parameters, size_t shared, CUstream stream),
-    driver->cuLaunchCooperativeKernel((CUfunction)kernel, SHAPE(grid, block), shared, stream,
+    driver->cuLaunchCooperativeKernel(runtime_kernel(kernel), SHAPE(grid, block), shared, stream,
                                       parameters))
 STREAM_API(cudaLaunchKernelExC, _ptsz,
     (const cudaLaunchConfig_t *config, const void *kernel, void **parameters),
@@ -109,9 +128,20 @@ STREAM_API(cudaLaunchKernelExC, _ptsz,
 API(cudaStreamCreate, (CUstream *stream), driver->cuStreamCreate(stream, 0))
 API(cudaStreamCreateWithFlags, (CUstream *stream, unsigned flags),
     driver->cuStreamCreate(stream, flags))
+API(cudaStreamCreateWithPriority, (CUstream *stream, unsigned flags, int priority),
+    driver->cuStreamCreate(stream, flags))
+STREAM_API(cudaStreamQuery, _ptsz, (CUstream stream), driver->cuStreamQuery(stream))
+STREAM_API(cudaStreamWaitEvent, _ptsz, (CUstream stream, CUevent event, unsigned flags),
+    driver->cuStreamWaitEvent(stream, event, flags))
 API(cudaStreamDestroy, (CUstream stream), driver->cuStreamDestroy(stream))
 STREAM_API(cudaStreamSynchronize, _ptsz, (CUstream stream), driver->cuStreamSynchronize(stream))
 API(cudaEventCreate, (CUevent *event), driver->cuEventCreate(event, 0))
+API(cudaEventCreateWithFlags, (CUevent *event, unsigned flags), driver->cuEventCreate(event, flags))
+API(cudaEventQuery, (CUevent event), driver->cuEventQuery(event))
+API(cudaEventElapsedTime, (float *milliseconds, CUevent start, CUevent end),
+    driver->cuEventElapsedTime(milliseconds, start, end))
+STREAM_API(cudaEventRecordWithFlags, _ptsz, (CUevent event, CUstream stream, unsigned flags),
+    driver->cuEventRecord(event, stream))
 API(cudaEventDestroy, (CUevent event), driver->cuEventDestroy(event))
 STREAM_API(cudaEventRecord, _ptsz, (CUevent event, CUstream stream),
     driver->cuEventRecord(event, stream))
@@ -121,6 +151,19 @@ STREAM_API(cudaStreamBeginCapture, _ptsz, (CUstream stream, enum cudaStreamCaptu
     driver->cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode))
 STREAM_API(cudaStreamEndCapture, _ptsz, (CUstream stream, CUgraph *graph),
     driver->cuStreamEndCapture(stream, graph))
+STREAM_API(cudaStreamIsCapturing, _ptsz, (CUstream stream, enum cudaStreamCaptureStatus *status),
+    driver->cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status))
+STREAM_API(cudaStreamGetCaptureInfo, _ptsz,
+    (CUstream stream, enum cudaStreamCaptureStatus *status, unsigned long long *id, CUgraph *graph,
+     const cudaGraphNode_t **after, const cudaGraphEdgeData **edges, size_t *count),
+    driver->cuStreamGetCaptureInfo(stream, (CUstreamCaptureStatus *)status, (cuuint64_t *)id, graph,
+                                   after, NULL, count))
+QUERY_API(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode *mode),
+    driver->cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode))
+API(cudaGraphGetNodes, (CUgraph graph, CUgraphNode *nodes, size_t *count),
+    driver->cuGraphGetNodes(graph, nodes, count))
+API(cudaGraphInstantiateWithFlags, (CUgraphExec *exec, CUgraph graph, unsigned long long flags),
+    driver->cuGraphInstantiateWithFlags(exec, graph, flags))
 API(cudaGraphInstantiate, (CUgraphExec *exec, CUgraph graph, unsigned long long flags),
     driver->cuGraphInstantiateWithFlags(exec, graph, flags))
 STREAM_API(cudaGraphLaunch, _ptsz, (CUgraphExec exec, CUstream stream),
@@ -145,6 +188,11 @@ API(cudaHostRegister, (void *memory, size_t bytes, unsigned flags),
 API(cudaHostUnregister, (void *memory), driver->cuMemHostUnregister(memory))
 API(cudaDeviceGetDefaultMemPool, (cudaMemPool_t *pool, int device),
     driver->cuDeviceGetDefaultMemPool(pool, device))
+API(cudaMemPoolGetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value),
+    driver->cuMemPoolGetAttribute(pool, (CUmemPool_attribute)attribute, value))
+API(cudaMemPoolSetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value),
+    driver->cuMemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value))
+API(cudaMemPoolTrimTo, (cudaMemPool_t pool, size_t kept_bytes), CUDA_SUCCESS)
 STREAM_API(cudaMallocAsync, _ptsz, (void **memory, size_t bytes, CUstream stream),
     driver->cuMemAllocAsync((CUdeviceptr *)memory, bytes, stream))
 STREAM_API(cudaMallocFromPoolAsync, _ptsz,
@@ -175,6 +223,13 @@ STREAM_API(cudaMemcpy, _ptds, (void *to, const void *from, size_t bytes, enum cu
 STREAM_API(cudaMemcpyAsync, _ptsz,
     (void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind, CUstream stream),
     copy_async(driver, to, from, bytes, kind, stream))
+STREAM_API(cudaMemcpy2DAsync, _ptsz,
+    (void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
+     enum cudaMemcpyKind kind, CUstream stream),
+    copy_rows(driver, to, from, width, height, stream))
+API(cudaMemcpyPeerAsync,
+    (void *to, int to_device, const void *from, int from_device, size_t bytes, CUstream stream),
+    copy_async(driver, to, from, bytes, cudaMemcpyDefault, stream))
 STREAM_API(cudaMemset, _ptds, (void *to, int value, size_t bytes),
     driver->cuMemsetD8(ADDRESS(to), value, bytes))
 STREAM_API(cudaMemsetAsync, _ptsz, (void *to, int value, size_t bytes, CUstream stream),

@@ -7,8 +7,10 @@
 #include <cudaProfiler.h>
 #include <cuda_profiler_api.h>
 #include <cuda_runtime_api.h>
+#include <stdbool.h>
 
 #include "tests/sim/host.h"
+#include "tests/sim/result.h"
 
 #ifndef RUNTIME_VERSION
 #define RUNTIME_VERSION CUDART_VERSION
@@ -36,7 +38,12 @@
     F(cuMemFreeAsync) F(cuDeviceGetDefaultMemPool) F(cuArray3DCreate) F(cuArrayDestroy)           \
     F(cuMipmappedArrayCreate) F(cuMipmappedArrayDestroy) F(cuMemGetInfo) F(cuMemcpy)              \
     F(cuMemcpyAsync) F(cuMemcpyHtoD) F(cuMemcpyHtoDAsync) F(cuMemcpyDtoH) F(cuMemcpyDtoHAsync)    \
-    F(cuMemcpyDtoD) F(cuMemcpyDtoDAsync) F(cuMemsetD8) F(cuMemsetD8Async)
+    F(cuMemcpyDtoD) F(cuMemcpyDtoDAsync) F(cuMemsetD8) F(cuMemsetD8Async)                         \
+    F(cuGetProcAddress) F(cuDeviceGetAttribute) F(cuDeviceGetName) F(cuDeviceGetUuid)             \
+    F(cuDeviceTotalMem) F(cuPointerGetAttribute) F(cuStreamQuery) F(cuStreamWaitEvent)            \
+    F(cuStreamGetCaptureInfo) F(cuStreamIsCapturing) F(cuThreadExchangeStreamCaptureMode)         \
+    F(cuGraphGetNodes) F(cuEventQuery) F(cuEventElapsedTime) F(cuMemcpy2DAsync)                   \
+    F(cuMemPoolGetAttribute) F(cuMemPoolSetAttribute)
 // clang-format on
 
 #define DRIVER_MEMBER(name) __typeof__(name) *name;
@@ -49,23 +56,36 @@ struct driver {
 // The functions for the legacy default stream, and those for the per-thread one.
 extern struct driver runtime_drivers[2];
 
-// Loads the driver on first use, and gives this thread a context if it has none.
+// Loads the driver on first use.
+CUresult runtime_load(void);
+
+// The same, and gives this thread a context if it has none.
 CUresult runtime_enter(void);
+
+// The driver's handle for a kernel that nvcc registered under this address; else the address.
+CUfunction runtime_kernel(const void *function);
 
 // The runtime's error numbers are the driver's, for all that can happen here.
 cudaError_t runtime_leave(CUresult result);
 
-#define API_DEFINE(symbol, per_thread, parameters, expression)      \
-    RUNTIME_EXPORT cudaError_t symbol parameters {                  \
-        const struct driver *driver = &runtime_drivers[per_thread]; \
-        return runtime_leave(runtime_enter() ?: (expression));      \
+#define API_DEFINE(symbol, enter, per_thread, parameters, expression)                       \
+    RUNTIME_EXPORT cudaError_t symbol parameters {                                          \
+        __attribute__((unused)) const struct driver *driver = &runtime_drivers[per_thread]; \
+        return runtime_leave(enter() ?: (expression));                                      \
     }
 
 // The expression calls through `driver`.
-#define API(symbol, parameters, expression) API_DEFINE(symbol, 0, parameters, expression)
-#define STREAM_API(symbol, twin, parameters, expression) \
-    API_DEFINE(symbol, 0, parameters, expression)        \
-    API_DEFINE(symbol##twin, 1, parameters, expression)
+#define API(symbol, parameters, expression) \
+    API_DEFINE(symbol, runtime_enter, 0, parameters, expression)
+#define STREAM_API(symbol, twin, parameters, expression)         \
+    API_DEFINE(symbol, runtime_enter, 0, parameters, expression) \
+    API_DEFINE(symbol##twin, runtime_enter, 1, parameters, expression)
+
+// The same, for a function that makes no context.
+#define QUERY_API(symbol, parameters, expression) \
+    API_DEFINE(symbol, runtime_load, 0, parameters, expression)
+
+#define ADDRESS(pointer) ((CUdeviceptr)(uintptr_t)(pointer))
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 

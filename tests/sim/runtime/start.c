@@ -37,7 +37,7 @@ static void load(void) {
         load_result = legacy->cuInit(0);
 }
 
-static CUresult load_once(void) {
+CUresult runtime_load(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     return load_result;
@@ -71,38 +71,38 @@ static CUresult reset_device(void) {
 
 CUresult runtime_enter(void) {
     CUcontext context = NULL;
-    CUresult result = load_once() ?: legacy->cuCtxGetCurrent(&context);
+    CUresult result = runtime_load() ?: legacy->cuCtxGetCurrent(&context);
     if (result != CUDA_SUCCESS || (context && resets_seen == resets))
         return result;
     return use_device(current_device);
 }
 
 cudaError_t runtime_leave(CUresult result) {
-    if (result != CUDA_SUCCESS)
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY)
         last_error = (cudaError_t)result;
     return (cudaError_t)result;
 }
 
 RUNTIME_EXPORT cudaError_t cudaSetDevice(int device) {
-    return runtime_leave(load_once() ?: use_device(device));
+    return runtime_leave(runtime_load() ?: use_device(device));
 }
 
 RUNTIME_EXPORT cudaError_t cudaGetDevice(int *device) {
     *device = current_device;
-    return runtime_leave(load_once());
+    return runtime_leave(runtime_load());
 }
 
 RUNTIME_EXPORT cudaError_t cudaGetDeviceCount(int *count) {
     *count = 0;
-    return runtime_leave(load_once() ?: legacy->cuDeviceGetCount(count));
+    return runtime_leave(runtime_load() ?: legacy->cuDeviceGetCount(count));
 }
 
 RUNTIME_EXPORT cudaError_t cudaDeviceReset(void) {
-    return runtime_leave(load_once() ?: reset_device());
+    return runtime_leave(runtime_load() ?: reset_device());
 }
 
 RUNTIME_EXPORT cudaError_t cudaDriverGetVersion(int *version) {
-    return runtime_leave(load_once() ?: legacy->cuDriverGetVersion(version));
+    return runtime_leave(runtime_load() ?: legacy->cuDriverGetVersion(version));
 }
 
 RUNTIME_EXPORT cudaError_t cudaRuntimeGetVersion(int *version) {
@@ -121,4 +121,12 @@ RUNTIME_EXPORT const char *cudaGetErrorString(cudaError_t error) {
     if (legacy->cuGetErrorName)
         legacy->cuGetErrorName((CUresult)error, &text);
     return text;
+}
+
+RUNTIME_EXPORT const char *cudaGetErrorName(cudaError_t error) {
+    return cudaGetErrorString(error);
+}
+
+RUNTIME_EXPORT cudaError_t cudaPeekAtLastError(void) {
+    return last_error;
 }

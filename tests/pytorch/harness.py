@@ -1,0 +1,65 @@
+"""Runs PyTorch jobs under the shim, on either stack."""
+
+import json
+import sys
+import textwrap
+
+import pytest
+
+from tests.paths import BUILD, REPO
+from tests.scenarios.harness import REAL_GPU, Scenario
+
+STACK = BUILD / "sim" / "pytorch"
+JOBS = REPO / "tests" / "pytorch" / "jobs"
+ALLOCATORS = {
+    "default": None,
+    "expandable": "expandable_segments:True",
+    "async": "backend:cudaMallocAsync",
+}
+
+
+def result_of(outcome):
+    """What the job printed as JSON after the word RESULT."""
+    lines = [line for line in outcome.stdout.splitlines() if line.startswith("RESULT ")]
+    assert len(lines) == 1, f"the job printed {len(lines)} results\n{outcome.stderr[-2000:]}"
+    return json.loads(lines[0].removeprefix("RESULT "))
+
+
+class PyTorch(Scenario):
+    """A scenario whose programs are Python: the name of a file in jobs/ with its arguments, or a
+    path from `write`. As there, `preload=[]` leaves the shim out."""
+
+    def __init__(self, folder):
+        if not REAL_GPU and not (STACK / "site" / "torch").exists():
+            pytest.skip("PyTorch is not set up for the simulated stack; `make test` does that")
+        super().__init__(folder)
+
+    def environment(self, preload, variables):
+        ours = {
+            "PYTHONFAULTHANDLER": 1,
+            "OMP_NUM_THREADS": 1,
+            "OPENBLAS_NUM_THREADS": 1,
+            "PYTORCH_ALLOC_CONF": None,
+            "PYTORCH_CUDA_ALLOC_CONF": None,
+        }
+        if not REAL_GPU:
+            ours |= {
+                "LD_LIBRARY_PATH": f"{BUILD / 'sim'}:{STACK}",
+                "PYTHONPATH": STACK / "site",
+                # Set-up compiles nothing: the first job does, and only what it imports.
+                "PYTHONDONTWRITEBYTECODE": None,
+                "PYTHONPYCACHEPREFIX": STACK / "site" / "bytecode",
+            }
+        return super().environment(preload, ours | variables)
+
+    def script(self, program):
+        name, *arguments = program.split() if isinstance(program, str) else [program]
+        return [sys.executable, JOBS / name, *arguments]
+
+    def write(self, source, name="job.py"):
+        """Makes a job of this text, less its indentation."""
+        (self.folder / name).write_text(textwrap.dedent(source))
+        return self.folder / name
+
+    def result(self, program, **options):
+        return result_of(self.run(program, **options))
