@@ -63,6 +63,8 @@ static struct record_rollup rollup_of(const struct record_step *step) {
         .launches = step->launches,
         .sync_ns = step->sync_ns,
         .peak_bytes = step->peak_bytes,
+        .peak_allocated_bytes = step->peak_allocated_bytes,
+        .peak_reserved_bytes = step->peak_reserved_bytes,
         .slow = (step->flags & STEP_SLOW) != 0,
         .flags = step->flags & STEP_TRACED ? STEP_TRACED : step->flags & STEP_SLOWED,
         .stage = (uint8_t)lesser(step->stage, STAGE_UNKNOWN),
@@ -86,6 +88,12 @@ static inline void add_totals(struct record_rollup *into, const struct record_ro
     }
     into->min_ns = lesser(into->min_ns, from->min_ns);
     into->peak_bytes = greater(into->peak_bytes, from->peak_bytes);
+    // The peak of only some of the steps might be too low.
+    bool sized = into->peak_reserved_bytes && from->peak_reserved_bytes;
+    into->peak_allocated_bytes =
+        sized ? greater(into->peak_allocated_bytes, from->peak_allocated_bytes) : 0;
+    into->peak_reserved_bytes =
+        sized ? greater(into->peak_reserved_bytes, from->peak_reserved_bytes) : 0;
     into->count += from->count;
     into->total_ns += from->total_ns;
     into->launches += from->launches;

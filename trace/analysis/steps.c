@@ -40,6 +40,7 @@ static struct step_row row_of(const struct trace *trace, const struct event *eve
     bool timed = event->timing == TIMING_GOOD;
     bool gpu = timed && step->flags & STEP_TRACED &&
                coverage_has_kernels(trace, step->start_ns, step->start_ns + step->duration_ns);
+    bool sized = step->flags & (STEP_TENSORS | STEP_NO_FRAMEWORK);
     return (struct step_row){
         .number = step->number,
         .start_ns = step->start_ns,
@@ -51,6 +52,12 @@ static struct step_row row_of(const struct trace *trace, const struct event *eve
         .duration_ns = known_if(timed, step->duration_ns),
         .sync_ns = known_if(timed, step->sync_ns),
         .peak_bytes = known_if(catalog->settings.record & RECORDS_MEMORY, step->peak_bytes),
+        .peak_allocated_bytes = known_if(sized, step->peak_allocated_bytes),
+        .peak_reserved_bytes = known_if(sized, step->peak_reserved_bytes),
+        .allocated_bytes = known_if(sized, step->allocated_bytes),
+        .host_bytes = known_if(step->flags & STEP_HOST_TENSORS, step->host_bytes),
+        .allocations = known_if(step->flags & STEP_ALLOCATIONS, step->allocations),
+        .phases = timed ? step_phases_of(step) : (struct step_phases){0},
         .kernels = known_if(gpu, 0),
         .kernel_ns = known_if(gpu, 0),
     };
@@ -67,11 +74,18 @@ static void add_to_group(struct step_group_times *group, const struct step_row *
     group->sync_ns = capped_sum(group->sync_ns, row->sync_ns.value);
 }
 
+static void add_peaks(struct step_times *times, struct maybe allocated, struct maybe reserved) {
+    times->peak_allocated_bytes = maybe_greater(times->peak_allocated_bytes, allocated);
+    times->peak_reserved_bytes = maybe_greater(times->peak_reserved_bytes, reserved);
+}
+
 static void add_step(struct step_times *times, const struct step_row *row, struct maybe rank) {
     times->count++;
     times->slow += row->slow;
     times->sources[row->source]++;
     times->peak_bytes = maybe_greater(times->peak_bytes, row->peak_bytes);
+    add_peaks(times, row->peak_allocated_bytes, row->peak_reserved_bytes);
+    phase_times_add(&times->phases[row->group], &row->phases);
     if (!row->duration_ns.known) {
         times->absurd++;
         return;
@@ -159,6 +173,8 @@ static void add_bucket(struct step_times *times, const struct trace *trace,
     times->slow += lesser(bucket->slow, bucket->count);
     if (trace->catalog.settings.record & RECORDS_MEMORY)
         times->peak_bytes = maybe_greater(times->peak_bytes, known(bucket->peak_bytes));
+    if (bucket->peak_reserved_bytes)
+        add_peaks(times, known(bucket->peak_allocated_bytes), known(bucket->peak_reserved_bytes));
     add_bucket_to_group(&times->groups[group], bucket, trace->rank);
     add_bucket_to_group(&times->stages[bucket->stage][group], bucket, trace->rank);
 }
@@ -219,10 +235,12 @@ void steps_merge(struct step_times *into, const struct step_times *from) {
     into->undivided += from->undivided;
     into->bad_rollups += from->bad_rollups;
     into->peak_bytes = maybe_greater(into->peak_bytes, from->peak_bytes);
+    add_peaks(into, from->peak_allocated_bytes, from->peak_reserved_bytes);
     for (size_t i = 0; i < SOURCE_LIMIT; i++)
         into->sources[i] += from->sources[i];
     for (size_t i = 0; i < STEP_GROUPS; i++) {
         merge_group(&into->groups[i], &from->groups[i]);
+        phase_times_merge(&into->phases[i], &from->phases[i]);
         for (size_t stage = 0; stage < STAGE_LIMIT; stage++)
             merge_group(&into->stages[stage][i], &from->stages[stage][i]);
     }
@@ -231,6 +249,7 @@ void steps_merge(struct step_times *into, const struct step_times *from) {
 void steps_free(struct step_times *times) {
     for (size_t i = 0; i < STEP_GROUPS; i++) {
         distribution_free(&times->groups[i].durations_ns);
+        phase_times_free(&times->phases[i]);
         for (size_t stage = 0; stage < STAGE_LIMIT; stage++)
             distribution_free(&times->stages[stage][i].durations_ns);
     }

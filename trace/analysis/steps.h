@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_STEPS_H
 #define GPUSHIM_ANALYSIS_STEPS_H
 
-#include "trace/analysis/distribution.h"
+#include "trace/analysis/step_phases.h"
 #include "trace/model/selection.h"
 
 // Partly traced steps bore some of the cost: a window held a part of them, or was soon to open.
@@ -16,7 +16,11 @@ struct step_row {
     enum step_source source;
     bool slow;                         // it set off GPUSHIM_SLOW_STEP
     struct maybe duration_ns, sync_ns; // unknown if absurd
-    struct maybe peak_bytes;
+    struct maybe peak_bytes;           // of CUDA allocations
+    // The framework's, or without one CUDA's; then its levels as the step ends.
+    struct maybe peak_allocated_bytes, peak_reserved_bytes, allocated_bytes, host_bytes;
+    struct maybe allocations; // CUDA's calls
+    struct step_phases phases;
     struct maybe kernels, kernel_ns; // of all that it launched, if it was traced
 };
 
@@ -30,11 +34,12 @@ struct step_group_times {
 struct step_times {
     struct step_group_times groups[STEP_GROUPS]; // over all stages
     struct step_group_times stages[STAGE_LIMIT][STEP_GROUPS];
+    struct phase_times phases[STEP_GROUPS];
     uint64_t count, absurd, slow;
     uint64_t rolled_up;              // of `count`
     uint64_t undivided, bad_rollups; // left out: steps in roll-ups that the filters cut; roll-ups
     uint64_t sources[SOURCE_LIMIT];
-    struct maybe peak_bytes;
+    struct maybe peak_bytes, peak_allocated_bytes, peak_reserved_bytes;
 };
 
 // Gets, in order, each step that has a record of its own.

@@ -116,6 +116,14 @@ const char *words_stage(unsigned stage) {
     return stages[stage < STAGE_LIMIT ? stage : STAGE_UNKNOWN];
 }
 
+const char *words_phase(unsigned phase) {
+    static const char *const phases[STEP_PHASE_LIMIT] = {[STEP_PHASE_FORWARD] = "forward",
+                                                         [STEP_PHASE_BACKWARD] = "backward",
+                                                         [STEP_PHASE_OPTIMIZER] = "optimizer",
+                                                         [STEP_PHASE_REST] = "rest"};
+    return phase < STEP_PHASE_LIMIT ? phases[phase] : NULL;
+}
+
 struct meaning words_step_source(unsigned source) {
     static const struct meaning sources[SOURCE_LIMIT] = {
         [SOURCE_NONE] = {"none", "a source that is not known"},

@@ -33,6 +33,13 @@ void render_trends(struct sheet *sheet, const struct selection *selection,
                    const struct rollups *rollups, struct trends *trends);
 void render_trend_tables(FILE *out, struct trends *trends, size_t processes);
 
+// The phases, likewise, or in a line; and the steps' peaks. What is unknown takes no text.
+void render_phase_statistics(struct json *json, struct step_times *times);
+void render_phase_table(FILE *out, struct step_times *times);
+void render_phase_line(FILE *out, struct step_times *times);
+void render_step_peaks(FILE *out, const struct step_times *times);
+
+const char *render_group_key(enum step_group group);
 const char *render_group_label(enum step_group group);
 
 #define SPREAD_FIELDS(spread)                                                           \

@@ -14,6 +14,16 @@ static const struct {
     [STEPS_PARTLY_TRACED] = {"partly_traced", "partly traced"},
 };
 
+static const char *const phase_sources[] = {[PHASES_INFERRED] = "inferred", [PHASES_TOLD] = "told"};
+
+#define PHASE_FIELDS_OF(phases, name, phase)           \
+    MAYBE_FIELD(name "_ns", (phases).times_ns[phase]), \
+        MAYBE_FIELD(name "_peak_bytes", (phases).peaks_bytes[phase])
+
+const char *render_group_key(enum step_group group) {
+    return groups[group].key;
+}
+
 const char *render_group_label(enum step_group group) {
     return groups[group].label;
 }
@@ -41,6 +51,16 @@ void render_step(struct sheet *sheet, const struct trace *trace, const struct st
         MAYBE_FIELD("peak_bytes", row->peak_bytes),
         MAYBE_FIELD("kernels", row->kernels),
         MAYBE_FIELD("kernel_ns", row->kernel_ns),
+        MAYBE_FIELD("peak_allocated_bytes", row->peak_allocated_bytes),
+        MAYBE_FIELD("peak_reserved_bytes", row->peak_reserved_bytes),
+        MAYBE_FIELD("allocated_bytes", row->allocated_bytes),
+        MAYBE_FIELD("host_bytes", row->host_bytes),
+        MAYBE_FIELD("allocations", row->allocations),
+        TEXT_FIELD("phase_source", text_of(phase_sources[row->phases.source])),
+        PHASE_FIELDS_OF(row->phases, "forward", STEP_PHASE_FORWARD),
+        PHASE_FIELDS_OF(row->phases, "backward", STEP_PHASE_BACKWARD),
+        PHASE_FIELDS_OF(row->phases, "optimizer", STEP_PHASE_OPTIMIZER),
+        PHASE_FIELDS_OF(row->phases, "rest", STEP_PHASE_REST),
     };
     size_t skipped = flat ? 0 : 2;
     sheet_row(sheet, fields + skipped, COUNT_OF(fields) - skipped);
@@ -110,6 +130,9 @@ void render_step_statistics(struct json *json, struct step_times *times) {
         json_end_object(json);
     }
     json_end_object(json);
+    render_phase_statistics(json, times);
+    json_maybe(json, "peak_allocated_bytes", times->peak_allocated_bytes);
+    json_maybe(json, "peak_reserved_bytes", times->peak_reserved_bytes);
 }
 
 // A count of many digits takes its room from the label's.
@@ -192,6 +215,11 @@ void render_step_table(FILE *out, struct step_times *times, size_t processes, bo
     }
     print_sources(out, times);
     print_start_up(out, times->groups);
-    if (in_depth)
-        print_depth(out, times, processes);
+    if (!in_depth) {
+        render_phase_line(out, times);
+        return;
+    }
+    print_depth(out, times, processes);
+    render_phase_table(out, times);
+    render_step_peaks(out, times);
 }

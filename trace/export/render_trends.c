@@ -33,6 +33,10 @@ static void write_rollup(struct sheet *sheet, const struct record_rollup *rollup
         NUMBER_FIELD("launches", rollup->launches),
         NUMBER_FIELD("sync_ns", rollup->sync_ns),
         MAYBE_FIELD("peak_bytes", known_if(has_memory, rollup->peak_bytes)),
+        MAYBE_FIELD("peak_allocated_bytes",
+                    known_if(rollup->peak_reserved_bytes, rollup->peak_allocated_bytes)),
+        MAYBE_FIELD("peak_reserved_bytes",
+                    known_if(rollup->peak_reserved_bytes, rollup->peak_reserved_bytes)),
     };
     write_row(sheet, fields, COUNT_OF(fields));
 }

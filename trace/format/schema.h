@@ -279,7 +279,8 @@ enum chunk_class {
 // A segment begins with a listing, in one chunk, of all steps that start before `until_ns`. Each is
 // in one bucket, with others of its stage and of its `flags` (STEP_TRACED or STEP_SLOWED); `slow`
 // counts STEP_SLOW. `sources` and `histogram` are as in trace/common/tally.h. A row with a
-// `usual_ns` is no bucket, but repeats one step that was an outlier.
+// `usual_ns` is no bucket, but repeats one step that was an outlier. The framework's peaks are 0
+// unless every step's are known.
 #define ROLLUP_FIELDS(F, k)               \
     F(k, U64, start_ns, TIME)             \
     F(k, U64, duration_ns, SPAN)          \
@@ -478,6 +479,8 @@ enum {
     STEP_SLOW = 4,          // it set off GPUSHIM_SLOW_STEP
     STEP_TENSORS = 8,       // the framework's totals on the GPUs are known
     STEP_HOST_TENSORS = 16, // and on the CPU
+    STEP_ALLOCATIONS = 32,  // `allocations` is known
+    STEP_NO_FRAMEWORK = 64, // none has shown itself, so CUDA's totals stand in for its own on GPUs
 };
 // A step's and a window's `stage`, a step's `source` and `phase_source`, and all phases, are those
 // of trace/common/step_event.h.
