@@ -61,6 +61,9 @@ static void note_losses(struct notes *notes, const struct trace *trace) {
         const char *noun = cause == LOSS_NAMES         ? "name"
                            : cause == LOSS_LEDGER      ? "allocation"
                            : cause == LOSS_STEP_EVENTS ? "step event"
+                           : cause == LOSS_TENSORS     ? "tensor"
+                           : cause == LOSS_FRAMES      ? "stack"
+                           : cause == LOSS_LEVELS      ? "memory event"
                                                        : "record";
         if (trace->catalog.losses[cause])
             notes_say(notes, trace->rank, "%s lost: %s.",

@@ -90,6 +90,9 @@ struct meaning words_loss(unsigned cause) {
         [LOSS_LEDGER] = {"ledger", "the table of allocations was full, so memory totals are low"},
         [LOSS_STEP_EVENTS] = {"step_events",
                               "the search for steps fell behind, so steps may be miscounted"},
+        [LOSS_TENSORS] = {"tensors", "the table of live tensors was full"},
+        [LOSS_FRAMES] = {"frames", "the table of stack frames was full"},
+        [LOSS_LEVELS] = {"levels", "the search for steps fell behind, so some lack their peaks"},
         [LOSS_CAUSE_LIMIT] = {"other", "a cause that this version does not know"},
     };
     return causes[lesser(cause, LOSS_CAUSE_LIMIT)];

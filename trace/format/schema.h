@@ -470,6 +470,7 @@ enum loss_cause {
     LOSS_STEP_EVENTS, // not a record: the step detector missed a call, so steps may be miscounted
     LOSS_TENSORS,     // not a record: a tensor did not fit in the live table
     LOSS_FRAMES,      // not a record: a stack did not fit in the table of frames
+    LOSS_LEVELS, // not a record: a change of the framework's totals, so some steps lack their peaks
     LOSS_CAUSE_LIMIT
 };
 

@@ -179,7 +179,7 @@ const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned d
 uint64_t catalog_lost(const struct catalog *catalog) {
     uint64_t lost = 0;
     for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++)
-        if (cause != LOSS_NAMES && cause != LOSS_LEDGER && cause != LOSS_STEP_EVENTS)
+        if (cause < LOSS_NAMES || cause > LOSS_LEVELS)
             lost = capped_sum(lost, catalog->losses[cause]);
     return lost;
 }
