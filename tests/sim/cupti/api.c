@@ -9,7 +9,6 @@ enum { ATTACH_NS = 15000000, DETACH_NS = 3000000 };
 struct faults faults;
 _Atomic uint32_t current_attachment;
 _Atomic uint64_t enabled_kinds;
-_Atomic int64_t clock_offset_ns;
 _Atomic size_t dropped_records;
 
 static pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -107,7 +106,7 @@ static bool lock_attached(void) {
     if (!current_attachment) {
         driver->halt(ATTACH_NS);
         next_correlation = faults.first_id;
-        clock_offset_ns = (int64_t)(sim_clock_ns(CLOCK_REALTIME) - sim_now_ns());
+        clock_reset();
         current_attachment = ++attachments;
         driver->attach(&tool);
         driver->log("attach");
@@ -232,17 +231,8 @@ SIM_EXPORT CUptiResult cuptiGetTimestamp(uint64_t *time_ns) {
     return CUPTI_SUCCESS;
 }
 
-static CUptiResult adopt_clock(CUpti_TimestampCallbackFunc clock) {
-    if (!clock)
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    uint64_t before_ns = sim_now_ns(), theirs_ns = clock(), after_ns = sim_now_ns();
-    bool same = before_ns <= theirs_ns && theirs_ns <= after_ns;
-    clock_offset_ns = same ? 0 : (int64_t)(theirs_ns - before_ns);
-    return CUPTI_SUCCESS;
-}
-
 SIM_EXPORT CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
-    return ATTACHED(adopt_clock(clock));
+    return ATTACHED(clock_adopt(clock));
 }
 
 SIM_EXPORT CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,

@@ -86,8 +86,24 @@ static void add_waiter(struct buffer *buffer, const struct waiter *waiter, void 
     buffer->waiter_record = record;
 }
 
+static void write_external_ids(struct lane *lane, uint32_t correlation) {
+    CUpti_ActivityExternalCorrelation row = {.kind = CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION,
+                                             .correlationId = correlation};
+    for (; row.externalKind < CUPTI_EXTERNAL_CORRELATION_KIND_SIZE; row.externalKind++) {
+        uint64_t id;
+        if (!external_top(row.externalKind, &id))
+            continue;
+        row.externalId = id;
+        void *record = reserve(lane, record_size(row.kind), 0);
+        if (record)
+            memcpy(record, &row, sizeof row);
+    }
+}
+
 static void write_batch(struct lane *lane, const struct batch *batch, uint32_t correlation) {
     uint64_t kinds = enabled_kinds, start_ns = batch->start_ns;
+    if (kinds >> CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION & 1)
+        write_external_ids(lane, correlation);
     for (size_t i = 0; i < batch->count; start_ns += batch->items[i++].slot_ns) {
         const struct work *work = &batch->items[i];
         CUpti_ActivityKind kind = record_kind(work);

@@ -2,7 +2,7 @@
 // buffer is delivered before the work has ended: the client cannot tell that from late completion.
 #include "tests/sim/cupti/state.h"
 
-// All four kinds keep their times at this one place.
+// All four kinds of work keep their times at this one place.
 struct times {
     uint64_t start, end;
 };
@@ -24,6 +24,8 @@ size_t record_size(CUpti_ActivityKind kind) {
         return sizeof(CUpti_ActivityMemcpyPtoP4) + extra;
     case CUPTI_ACTIVITY_KIND_MEMSET:
         return sizeof(CUpti_ActivityMemset4) + extra;
+    case CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION:
+        return sizeof(CUpti_ActivityExternalCorrelation) + extra;
     default:
         return 0;
     }
@@ -126,17 +128,25 @@ static void disorder(uint8_t *first, uint8_t *last) {
     memcpy(last, spare, record_size(kind));
 }
 
+static void finish(uint8_t *record, struct clock_line line, uint64_t now_ns) {
+    struct times *times = (struct times *)(record + TIMES_OFFSET);
+    if (times->end > now_ns)
+        *times = (struct times){0, 0};
+    else
+        *times = spoil(
+            (struct times){clock_convert(line, times->start), clock_convert(line, times->end)});
+}
+
 void records_finish(uint8_t *records, size_t size_bytes, uint64_t now_ns) {
-    uint64_t offset_ns = (uint64_t)(clock_offset_ns + faults.skew_ns);
+    struct clock_line line = clock_line();
     uint8_t *last = NULL;
     for (uint8_t *at = records; at < records + size_bytes;) {
-        struct times *times = (struct times *)(at + TIMES_OFFSET);
-        if (times->end > now_ns)
-            *times = (struct times){0, 0};
-        else
-            *times = spoil((struct times){times->start + offset_ns, times->end + offset_ns});
-        last = at;
-        at += record_size(((CUpti_Activity *)at)->kind);
+        CUpti_ActivityKind kind = ((CUpti_Activity *)at)->kind;
+        if (kind != CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION) {
+            finish(at, line, now_ns);
+            last = at;
+        }
+        at += record_size(kind);
     }
     if (last)
         disorder(records, last);

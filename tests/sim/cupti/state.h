@@ -22,8 +22,21 @@ struct faults {
 extern struct faults faults;
 extern _Atomic uint32_t current_attachment; // 0 while detached
 extern _Atomic uint64_t enabled_kinds;      // a bit for each CUpti_ActivityKind
-extern _Atomic int64_t clock_offset_ns;     // from CLOCK_MONOTONIC to the client's clock
 extern _Atomic size_t dropped_records;
+
+// clock.c
+struct clock_line {
+    uint64_t origin_ns, origin; // one moment, on CLOCK_MONOTONIC and on the client's clock
+    double rate;
+};
+
+void clock_reset(void);
+CUptiResult clock_adopt(CUpti_TimestampCallbackFunc clock);
+struct clock_line clock_line(void);
+uint64_t clock_convert(struct clock_line line, uint64_t time_ns);
+
+// external.c
+bool external_top(CUpti_ExternalCorrelationKind kind, uint64_t *id); // this thread's, if any
 
 // records.c
 size_t record_size(CUpti_ActivityKind kind);
