@@ -108,16 +108,20 @@ install_python_tools() {
 # The tests skip themselves where there is no such wheel. Its CUDA libraries are simulated instead.
 install_pytorch() {
     pins=$here/pytorch.txt
-    wanted=$(cat "$pins" && "$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    interpreter=$("$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    wanted=$(cat "$pins" && echo "$interpreter")
     [ "$wanted" != "$(cat "$SIM_TORCH/installed.txt" 2>/dev/null)" ] || return 0
-    if [ "$(uname -m)" != x86_64 ]; then
-        echo "setup: the simulated CUDA stack runs PyTorch on x86_64 only; its tests will be skipped"
+    case $interpreter/$(uname -m) in
+    cpython-31[0-4]/x86_64) ;;
+    *)
+        echo "setup: the PyTorch tests need CPython 3.10 to 3.14 on x86_64, and will be skipped"
         return
-    fi
+        ;;
+    esac
     echo "setup: installing from PyPI into $SIM_TORCH (1.3 GB): $(pins_in "$pins")"
     pip_install "$VENV" --no-deps --no-compile --only-binary :all: --upgrade \
         --target "$SIM_TORCH" -r "$pins" ||
-        fail "could not fetch PyTorch; it needs Python 3.10 to 3.14. SIM_TORCH= skips its tests"
+        fail "could not fetch PyTorch; 'make test SIM_TORCH=' goes without its tests"
     echo "$wanted" >"$SIM_TORCH/installed.txt"
 }
 

@@ -9,7 +9,7 @@ GPU_PYTEST_ARGS ?=
 GPU_TRACES ?=
 
 GPU_CUDA_LIB = $(abspath $(dir $(shell command -v $(NVCC)))../lib64)
-GPU_NVCC = $(NVCC) -O1 -std=c++17 -I. $(NVCC_TARGETS) -Xcompiler -Wall,-Wextra
+GPU_NVCC = $(NVCC) -O1 -g -std=c++17 -I. $(NVCC_TARGETS) -Xcompiler -Wall,-Wextra
 GPU_JOB_PARTS := $(notdir $(basename $(wildcard tests/gpu/programs/*.cu)))
 GPU_PROGRAMS := $(addprefix $(BUILD)/gpu/,driver static-legacy static-per-thread \
 	shared-legacy shared-per-thread)

@@ -1,6 +1,7 @@
 """Runs PyTorch jobs under the shim, on either stack."""
 
 import json
+import os
 import sys
 import textwrap
 
@@ -37,6 +38,7 @@ class PyTorch(Scenario):
     def environment(self, preload, variables):
         ours = {
             "PYTHONFAULTHANDLER": 1,
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(REPO), os.environ.get("PYTHONPATH")])),
             "OMP_NUM_THREADS": 1,
             "OPENBLAS_NUM_THREADS": 1,
             "PYTORCH_ALLOC_CONF": None,
@@ -45,7 +47,7 @@ class PyTorch(Scenario):
         if not REAL_GPU:
             ours |= {
                 "LD_LIBRARY_PATH": f"{BUILD / 'sim'}:{STACK}",
-                "PYTHONPATH": STACK / "site",
+                "PYTHONPATH": f"{REPO}:{STACK / 'site'}",
                 # Set-up compiles nothing: the first job does, and only what it imports.
                 "PYTHONDONTWRITEBYTECODE": None,
                 "PYTHONPYCACHEPREFIX": STACK / "site" / "bytecode",

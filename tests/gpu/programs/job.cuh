@@ -57,5 +57,6 @@ void job_graph_steps();
 void job_reset();
 void job_nvtx();
 void job_allocations();
+void job_leak();
 
 #endif

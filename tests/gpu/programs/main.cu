@@ -18,6 +18,7 @@ static const struct {
     {"reset", job_reset},
     {"nvtx", job_nvtx},
     {"allocations", job_allocations},
+    {"leak", job_leak},
 };
 
 Tally::Tally(std::vector<std::string> names) : names_(names) {

@@ -31,10 +31,14 @@ uint64_t memory_used_bytes(int device) {
     return charged_bytes[device] + (uint64_t)context_count(device) * CONTEXT_BYTES;
 }
 
+static uint64_t free_bytes_of(int device) {
+    uint64_t used_bytes = memory_used_bytes(device);
+    return used_bytes < options.device_bytes ? options.device_bytes - used_bytes : 0;
+}
+
 CUresult memory_charge_locked(int device, uint64_t bytes) {
     static uint64_t requests;
-    if (++requests == options.failing_allocation ||
-        bytes > options.device_bytes - charged_bytes[device])
+    if (++requests == options.failing_allocation || bytes > free_bytes_of(device))
         return CUDA_ERROR_OUT_OF_MEMORY;
     charged_bytes[device] += bytes;
     return CUDA_SUCCESS;
@@ -213,9 +217,8 @@ static CUresult pointer_attribute(void *value, CUpointer_attribute attribute, CU
 }
 
 static CUresult memory_info(size_t *free_bytes, size_t *total_bytes) {
-    uint64_t used_bytes = memory_used_bytes(context_current()->device);
     TRY(STORE(total_bytes, options.device_bytes));
-    return STORE(free_bytes, used_bytes < *total_bytes ? *total_bytes - used_bytes : 0);
+    return STORE(free_bytes, free_bytes_of(context_current()->device));
 }
 
 static CUresult find_pool_locked(CUmemoryPool *pool, CUmemLocationType type, CUdevice device) {
