@@ -23,6 +23,7 @@
 #include "collector/plans.h"
 #include "collector/ranges.h"
 #include "collector/step_thread.h"
+#include "collector/torch/adapter.h"
 #include "collector/trace_files.h"
 #include "collector/windows.h"
 #include "trace/common/version.h"
@@ -132,6 +133,7 @@ static bool start(void) {
     cupti_library_prepare(environ);
     if (!driver_find() || !make_rings())
         return false;
+    adapter_prepare();
     bool chosen = identity_is_chosen();
     uint64_t start_ns = windows_start(chosen, plans_start(chosen));
     if (!step_thread_start(start_ns) || !flush_start() || !control_start(stop_tracing)) {

@@ -14,6 +14,7 @@
 #include "collector/memory/nvml.h"
 #include "collector/request.h"
 #include "collector/step_thread.h"
+#include "collector/torch/adapter.h"
 #include "collector/window_log.h"
 #include "collector/windows.h"
 #include "collector/workers.h"
@@ -66,6 +67,7 @@ static uint64_t tick(void) {
     devices_describe_new();
     next_ns = clock_earlier(next_ns, state.settings.drive ? drive_tick() : attachment_tick());
     next_ns = clock_earlier(next_ns, save_windows());
+    next_ns = clock_earlier(next_ns, adapter_tick());
     if (before_cupti_exits && attachment_is_recording()) {
         atexit(before_cupti_exits);
         before_cupti_exits = NULL;

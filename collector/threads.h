@@ -9,6 +9,7 @@
 enum { THREADS_LIMIT = 4096 };
 
 struct api;
+struct work;
 
 // The hooked calls that a thread is in. Nothing here points into its stack, because the job can
 // leave a call by a jump or by cancellation; `frame` is only compared, and is NULL outside a call.
@@ -34,7 +35,8 @@ struct thread {
     atomic_uint left_behind; // the rings of an ended thread that still hold a page
     // Written by the owner, read by any thread.
     _Atomic uint64_t launches, sync_ns;
-    atomic_uint passage; // see gate.h
+    atomic_uint passage;         // see gate.h
+    _Atomic(struct work *) work; // see torch/work.h
     // The owner's alone.
     uint32_t id;
     int *its_errno; // saves two calls into libc in each hook

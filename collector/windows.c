@@ -5,6 +5,7 @@
 #include "collector/patient_lock.h"
 #include "collector/periods.h"
 #include "collector/schedule.h"
+#include "collector/torch/adapter.h"
 #include "collector/window_log.h"
 
 HOT_DATA struct window_flags window_flags;
@@ -122,6 +123,7 @@ static uint64_t reconsider(bool exactly) {
         atomic_store(&window_flags.last_end_ns, edge_ns);
         atomic_store(&window_flags.tracing, what);
     }
+    adapter_follow(what);
     move_window(cause, edge_ns);
     periods_set(&traced, what != 0, edge_ns);
     periods_set(&without_gpu, what && cover_flags(what) == WINDOW_NO_GPU, edge_ns);

@@ -1,0 +1,17 @@
+// Switches the PyTorch adapter on and off, as far as the settings and the open windows ask for it.
+// Changes are made with the GIL held, between two bytecodes, and run no Python code or operator.
+#ifndef GPUSHIM_COLLECTOR_TORCH_ADAPTER_H
+#define GPUSHIM_COLLECTOR_TORCH_ADAPTER_H
+
+#include <stdint.h>
+
+// Once, as CUDA starts.
+void adapter_prepare(void);
+
+// Any thread, one at a time: these RECORDS_* are traced from now on.
+void adapter_follow(unsigned tracing);
+
+// The control thread. Returns when it next needs to be called.
+uint64_t adapter_tick(void);
+
+#endif

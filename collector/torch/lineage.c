@@ -1,0 +1,90 @@
+#include "collector/torch/lineage.h"
+
+#include <errno.h>
+
+#include "collector/stacks/stacks.h"
+
+enum { CALLS_KEPT = 1 << 16, NODES_KEPT = 1 << 17 };
+
+// An entry is written by one thread and read by another, which PyTorch orders. Only an entry that
+// is being overwritten is not so, and each reader checks the key after the rest.
+static struct tables {
+    struct kept_call {
+        _Atomic uint32_t number, parent, path, class_name;
+    } calls[CALLS_KEPT];
+    struct kept_node {
+        _Atomic uint64_t sequence;
+        _Atomic uint32_t call, stack;
+        atomic_bool claimed;
+    } nodes[NODES_KEPT];
+} * tables;
+
+#define GET(field) atomic_load_explicit(&(field), memory_order_acquire)
+#define SET(field, value) atomic_store_explicit(&(field), value, memory_order_release)
+
+bool lineage_init(void) {
+    tables = slots_map(sizeof *tables);
+    return tables != NULL;
+}
+
+void lineage_add_call(struct module_call *call) {
+    static uint32_t last_number;
+    last_number = last_number == UINT32_MAX ? 1 : last_number + 1;
+    call->number = last_number;
+    struct kept_call *kept = &tables->calls[call->number % CALLS_KEPT];
+    SET(kept->number, call->number);
+    SET(kept->parent, call->parent);
+    SET(kept->path, call->path);
+    SET(kept->class_name, call->class_name);
+}
+
+struct module_call lineage_call(uint32_t number) {
+    struct kept_call *kept = &tables->calls[number % CALLS_KEPT];
+    struct module_call call = {number, GET(kept->parent), GET(kept->path), GET(kept->class_name)};
+    return number && GET(kept->number) == number ? call : (struct module_call){0};
+}
+
+// Threads that count alike start far apart.
+static struct kept_node *node_for(uint64_t sequence) {
+    enum { SPREAD = 81007 };
+    return &tables->nodes[(sequence + (sequence >> SEQUENCE_BITS) * SPREAD) % NODES_KEPT];
+}
+
+// The engine's threads have no Python frames, and what they make stems from the node that they run.
+static uint32_t present_stack(struct thread *thread) {
+    int saved = errno;
+    uint32_t stack = stacks_capture_python(thread);
+    errno = saved;
+    return stack ? stack : thread->origin.forward_stack;
+}
+
+void lineage_settle(struct work *work, bool with_stack) {
+    uint64_t next = libtorch.next_sequence(), number = work->settled;
+    if (next == number)
+        return;
+    uint32_t stack = with_stack ? present_stack(work->thread) : 0;
+    for (number = next - number > NODES_KEPT ? next - NODES_KEPT : number; number != next;
+         number++) {
+        struct kept_node *node = node_for(work->sequence_base + number);
+        SET(node->sequence, work->sequence_base + number);
+        SET(node->call, work->call);
+        SET(node->stack, stack);
+        SET(node->claimed, false);
+    }
+    work->settled = next;
+}
+
+uint64_t lineage_claim(struct work *work, uint64_t number) {
+    uint64_t sequence = work->sequence_base + number;
+    struct kept_node *node = node_for(sequence);
+    if (number >= work->settled || GET(node->sequence) != sequence || GET(node->claimed))
+        return 0;
+    SET(node->claimed, true);
+    return sequence;
+}
+
+struct node_origin lineage_origin(uint64_t sequence) {
+    struct kept_node *node = node_for(sequence);
+    struct node_origin origin = {GET(node->call), GET(node->stack)};
+    return GET(node->sequence) == sequence ? origin : (struct node_origin){0};
+}
