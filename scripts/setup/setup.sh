@@ -112,13 +112,13 @@ install_pytorch() {
     wanted=$(cat "$pins" && echo "$interpreter")
     [ "$wanted" != "$(cat "$SIM_TORCH/installed.txt" 2>/dev/null)" ] || return 0
     case $interpreter/$(uname -m) in
-    cpython-31[0-4]/x86_64) ;;
+    cpython-31[1-4]/x86_64) ;;
     *)
-        echo "setup: the PyTorch tests need CPython 3.10 to 3.14 on x86_64, and will be skipped"
+        echo "setup: the PyTorch tests need CPython 3.11 to 3.14 on x86_64, and will be skipped"
         return
         ;;
     esac
-    echo "setup: installing from PyPI into $SIM_TORCH (1.3 GB): $(pins_in "$pins")"
+    echo "setup: installing from PyPI into $SIM_TORCH (1.2 GB): $(pins_in "$pins")"
     pip_install "$VENV" --no-deps --no-compile --only-binary :all: --upgrade \
         --target "$SIM_TORCH" -r "$pins" ||
         fail "could not fetch PyTorch; 'make test SIM_TORCH=' goes without its tests"
