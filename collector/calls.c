@@ -5,7 +5,6 @@
 #include "collector/driver.h"
 #include "collector/events.h"
 #include "collector/kernel_names.h"
-#include "collector/names.h"
 #include "collector/steps.h"
 #include "collector/ticks.h"
 #include "collector/windows.h"
@@ -122,15 +121,6 @@ HOT void call_launched(struct call *call, void *stream, void *function, uint64_t
         atomic_store(&calls_launch_seen, true);
 }
 
-static inline uint32_t api_name(struct api *api) {
-    uint32_t id = atomic_load_explicit(&api->id, memory_order_acquire);
-    if (!id) {
-        id = names_intern(api->name, NAME_OF_CODE);
-        atomic_store_explicit(&api->id, id, memory_order_release);
-    }
-    return id;
-}
-
 static inline bool is_traced(const struct call *call) {
     return call->start_ns &&
            (call->correlation || windows_traced_since(RECORDS_API, call->start_ns));
@@ -146,7 +136,7 @@ __attribute__((noinline)) HOT static void write_call(const struct call *call) {
                                    .correlation = call->correlation,
                                    .amount = call->amount,
                                    .thread = call->thread->id,
-                                   .api = api_name(call->api),
+                                   .api = call_api_name(call->api),
                                    .name = call->name,
                                    .status = (uint16_t)call->status,
                                    .category = (uint8_t)call->api->category,
@@ -197,7 +187,7 @@ static void write_event(const struct call *call, bool traced) {
                                      .stream = call_number_for(call->stream),
                                      .kind = (uint8_t)kind},
                             .name = call->name,
-                            .api = traced ? 0 : api_name(call->api)};
+                            .api = call_api_name(call->api) | (traced ? EVENT_RECORDED : 0)};
     events_commit(call->thread);
 }
 

@@ -6,6 +6,7 @@
 
 #include "collector/gate.h"
 #include "collector/memory/allocations.h"
+#include "collector/names.h"
 
 // A hooked function.
 struct api {
@@ -14,6 +15,15 @@ struct api {
     enum passage passage;
     _Atomic uint32_t id; // in the name table, once it has been recorded
 };
+
+static inline uint32_t call_api_name(struct api *api) {
+    uint32_t id = atomic_load_explicit(&api->id, memory_order_acquire);
+    if (!id) {
+        id = names_intern(api->name, NAME_OF_CODE);
+        atomic_store_explicit(&api->id, id, memory_order_release);
+    }
+    return id;
+}
 
 // Lives in the hook's frame.
 struct call {

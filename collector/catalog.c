@@ -4,7 +4,7 @@
 
 #include "collector/clock.h"
 #include "collector/log.h"
-#include "collector/memory/accounts.h"
+#include "collector/memory/tensor_totals.h"
 #include "collector/meta.h"
 #include "collector/names.h"
 #include "collector/state.h"
@@ -19,7 +19,7 @@ enum { THREADS_KEPT = 256, WINDOWS_KEPT = 40 };
 static struct {
     uint64_t names[SLOT_WORDS(NAMES_LIMIT)];
     bool devices[DEVICES_LIMIT], cupti;
-    uint64_t peak_ns[ACCOUNTS], lost[LOSS_CAUSE_LIMIT];
+    uint64_t peak_ns[ACCOUNTS], tensor_peak_ns[ACCOUNTS], lost[LOSS_CAUSE_LIMIT];
     size_t notices;
     uint64_t next_clock_ns;
 } told;
@@ -106,6 +106,16 @@ static void update_peaks(struct chunk_builder *catalog) {
     }
 }
 
+// Each of the two times only ever grows, so their sum tells whether either has changed.
+static void update_tensor_peaks(struct chunk_builder *catalog) {
+    for (int i = 0; i < ACCOUNTS; i++) {
+        struct record_tensor_peak peak = tensors_peak(accounts_device(i));
+        if (peak.time_ns && peak.time_ns + peak.reserved_ns != told.tensor_peak_ns[i] &&
+            chunk_builder_add(catalog, RECORD_TENSOR_PEAK, &peak))
+            told.tensor_peak_ns[i] = peak.time_ns + peak.reserved_ns;
+    }
+}
+
 static void update_losses(struct chunk_builder *catalog, uint64_t now_ns) {
     for (int cause = 0; cause < LOSS_CAUSE_LIMIT; cause++) {
         struct record_loss loss = {now_ns, atomic_load(&state.lost[cause]), (uint8_t)cause};
@@ -132,6 +142,7 @@ void catalog_update(struct chunk_builder *catalog) {
         chunk_builder_add(catalog, RECORD_NOTICE, &notice);
     update_devices(catalog);
     update_peaks(catalog);
+    update_tensor_peaks(catalog);
     update_losses(catalog, clock_now_ns());
     update_clock(catalog);
 }

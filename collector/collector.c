@@ -18,7 +18,7 @@
 #include "collector/identity.h"
 #include "collector/loader.h"
 #include "collector/log.h"
-#include "collector/memory/ledger.h"
+#include "collector/memory/tensors.h"
 #include "collector/meta.h"
 #include "collector/plans.h"
 #include "collector/ranges.h"
@@ -120,8 +120,7 @@ static bool make_rings(void) {
     if (ring_pool_init(&state.host_pool, 4 * eighth_bytes, &state.flush_bell) &&
         ring_pool_init(&state.gpu_pool, 3 * eighth_bytes, &state.flush_bell) &&
         ring_pool_init(&state.window_pool, eighth_bytes, &state.flush_bell) &&
-        ring_pool_init(&state.event_pool, 4 * eighth_bytes + LEAST_EVENT_BYTES, &state.step_bell) &&
-        ledger_init())
+        ring_pool_init(&state.event_pool, 4 * eighth_bytes + LEAST_EVENT_BYTES, &state.step_bell))
         return true;
     log_warn("there is not enough memory for GPUSHIM_BUFFER; recording nothing");
     return false;
@@ -131,6 +130,7 @@ static bool start(void) {
     state.start_ns = clock_now_ns();
     identity_read(environ);
     cupti_library_prepare(environ);
+    tensors_find_allocator();
     if (!driver_find() || !make_rings())
         return false;
     adapter_prepare();

@@ -23,6 +23,9 @@
     F(cuStreamIsCapturing, 10000, "", false)              \
     F(cuThreadExchangeStreamCaptureMode, 10010, "", true) \
     F(cuPointerGetAttribute, 4000, "", false)             \
+    F(cuMemGetInfo, 3020, "_v2", false)                   \
+    F(cuDeviceGetDefaultMemPool, 11020, "", true)         \
+    F(cuMemPoolGetAttribute, 11020, "", true)             \
     F(cuEventCreate, 2000, "", false)                     \
     F(cuEventQuery, 2000, "", false)                      \
     F(cuEventDestroy, 4000, "_v2", false)                 \

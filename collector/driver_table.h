@@ -124,10 +124,10 @@
         (p, n, flags), call.amount = n, ALLOCATED(REGISTERED, p, n, PINNED)) \
     TWO(_ptsz, 11020, cuMemAllocAsync, , 11020, ALLOCATE, FREE, \
         (CUdeviceptr *p, size_t n, CUstream s), (p, n, s), \
-        call.amount = n, effects_pool_allocated(&call, STREAM(s), *p)) \
+        call.amount = n, effects_pool_allocated(&call, SITE, STREAM(s), *p)) \
     TWO(_ptsz, 11020, cuMemAllocFromPoolAsync, , 11020, ALLOCATE, FREE, \
         (CUdeviceptr *p, size_t n, CUmemoryPool pool, CUstream s), (p, n, pool, s), \
-        call.amount = n, effects_pool_allocated(&call, STREAM(s), *p)) \
+        call.amount = n, effects_pool_allocated(&call, SITE, STREAM(s), *p)) \
     ONE(cuArrayCreate, _v2, 3020, ALLOCATE, FREE, (CUarray *a, const CUDA_ARRAY_DESCRIPTOR *d), \
         (a, d), , ALLOCATED(ARRAY, *a, sizes_of_flat_array(d), ARRAY)) \
     ONE(cuArray3DCreate, _v2, 3020, ALLOCATE, FREE, (CUarray *a, const CUDA_ARRAY3D_DESCRIPTOR *d), \
@@ -138,12 +138,13 @@
     ONE(cuMemCreate, , 10020, ALLOCATE, FREE, \
         (CUmemGenericAllocationHandle *h, size_t n, const CUmemAllocationProp *p, \
          unsigned long long flags), (h, n, p, flags), \
-        call.amount = n, effects_physical_allocated(*h, n, p)) \
+        call.amount = n; where = p, \
+        allocations_add(SITE, LEDGER_HANDLE, *h, n, MEMORY_VIRTUAL, effects_device_of(p))) \
     ONE(cuMemMap, , 10020, OTHER, FREE, \
         (CUdeviceptr p, size_t n, size_t o, CUmemGenericAllocationHandle h, unsigned long long flags), \
-        (p, n, o, h, flags), call.amount = n, allocations_map(p, n, h)) \
+        (p, n, o, h, flags), call.amount = n, allocations_map(SITE, p, n, h)) \
     ONE(cuMemUnmap, , 10020, OTHER, FREE, (CUdeviceptr p, size_t n), (p, n), \
-        allocations_begin_unmap(p, call.amount = n), ) \
+        allocations_begin_unmap(SITE, p, call.amount = n), ) \
     ONE(cuMemRetainAllocationHandle, , 11000, OTHER, FREE, \
         (CUmemGenericAllocationHandle *h, void *p), (h, p), , allocations_retain_handle(*h)) \
     ONE(cuMemRelease, , 10020, FREE, FREE, (CUmemGenericAllocationHandle h), (h), FREEING(HANDLE, h), ) \

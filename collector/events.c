@@ -40,6 +40,7 @@ uint64_t events_edges_dropped(void) {
 static struct run { size_t next, end; } runs[THREADS_LIMIT + 1];
 static struct event *waiting, *spare;
 static size_t waiting_count, capacity;
+static uint64_t *previous_ns; // of the thread whose ring is being drained
 
 // Between two merges no more can arrive than the pool holds, and no more can be left over.
 bool events_init(void) {
@@ -57,15 +58,18 @@ static void collect(unsigned kind, const void *event) {
     }
     struct event *copy = &waiting[waiting_count++];
     *copy = *(const struct event *)event;
-    copy->step.time_ns = ticks_to_ns(copy->step.time_ns);
+    *previous_ns = copy->step.time_ns ? ticks_to_ns(copy->step.time_ns) : *previous_ns + 1;
+    copy->step.time_ns = *previous_ns;
 }
 
 static size_t gather_runs(void) {
+    static uint64_t latest_ns[THREADS_LIMIT];
     size_t run_count = 0;
     for (size_t i = 0, count = threads_count(), start = 0; i <= count; i++) {
         if (waiting_count > start)
             runs[run_count++] = (struct run){start, waiting_count};
         start = waiting_count;
+        previous_ns = &latest_ns[i];
         if (i < count)
             threads_drain(i, RING_OF_EVENTS, collect);
     }

@@ -8,10 +8,13 @@
 struct event {
     // A launch's identity and traits are left for the step thread to work out from its name. An
     // edge's span_ns and amount are its step's time blocked and launches, counted at the source.
-    // The time may be from ticks_now until it is merged.
+    // Until it is merged the time may be from ticks_now, or 0 for just after the thread's last.
     struct step_event step;
-    uint32_t name, api; // in the name table; `api` is 0 unless it is a call that went unrecorded
+    uint32_t name, api; // in the name table; `api` is 0 unless it is a call
 };
+// Set in `api` if a slow step's window has no need of the call. For an EVENT_MEMORY that is a call,
+// span_ns is its bytes and `identity` its category.
+#define EVENT_RECORDED (UINT32_C(1) << 31)
 
 bool events_make_room(struct thread *thread, enum step_event_kind kind);
 void events_drop(enum step_event_kind kind);

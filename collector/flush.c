@@ -53,6 +53,7 @@ static void drain_rings(void) {
     for (size_t i = 0, count = threads_count(); i < count; i++)
         threads_drain(i, RING_OF_RECORDS, output_add);
     ring_drain(&state.gpu_ring, &state.gpu_pool, output_add);
+    output_add_listings();
     if (saved_count)
         announce_saved();
 }

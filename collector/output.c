@@ -5,7 +5,8 @@
 #include "collector/clock.h"
 #include "collector/disk.h"
 #include "collector/history.h"
-#include "collector/memory/ledger.h"
+#include "collector/memory/listing_output.h"
+#include "collector/memory/listings.h"
 #include "collector/threads.h"
 
 // Eight segments, so that dropping the oldest keeps most of the trace.
@@ -51,7 +52,17 @@ static void send_all(void) {
     send_and_clear(CHUNK_CATALOG);
 }
 
-static void list_entry(const struct ledger_entry *entry, void *time_ns) {
+// A listing stays in one segment, so that it is dropped whole.
+static void add_to_listing(unsigned kind, const void *record) {
+    struct chunk_builder *builder = builders[schema_kind(kind)->chunk_class];
+    catalog_observe(builders[CHUNK_CATALOG], kind, record);
+    chunk_builder_add(builder, kind, record);
+    if (chunk_builder_full(builder) || chunk_builder_full(builders[CHUNK_CATALOG]))
+        send_all();
+}
+
+static void list_entry(struct ledger_slot *slot, const struct ledger_entry *entry, void *time_ns) {
+    (void)slot;
     if (entry->space == LEDGER_MAPPING)
         return;
     struct record_live live = {*(uint64_t *)time_ns, entry->key, entry->bytes, entry->device,
@@ -62,7 +73,7 @@ static void list_entry(const struct ledger_entry *entry, void *time_ns) {
 }
 
 static void list_ledger(void) {
-    ledger_each(list_entry, &(uint64_t){clock_now_ns()});
+    ledger_each(&ledgers.cuda, list_entry, &(uint64_t){clock_now_ns()});
 }
 
 // What a segment repeats does not count towards its size, or a large ledger would end each at once.
@@ -73,8 +84,11 @@ static void begin_segment(void) {
     history_list(builders[CHUNK_HISTORY]);
     send_and_clear(CHUNK_HISTORY);
     list_ledger();
-    send_and_clear(CHUNK_LEDGER);
+    listing_output_repeat(add_to_listing);
+    send_all();
     segment_bytes = 0;
+    if (segment > 1)
+        listings_note_segment();
 }
 
 bool output_start(void) {
@@ -109,6 +123,15 @@ void output_add(unsigned kind, const void *record) {
         state_lose(LOSS_DISK, is_counted(chunk_class));
     if (chunk_builder_full(builders[chunk_class]) || chunk_builder_full(builders[CHUNK_CATALOG]))
         output_commit();
+}
+
+void output_add_listings(void) {
+    uint64_t ticket = listing_output_write(add_to_listing);
+    if (!ticket)
+        return;
+    output_commit();
+    disk_wait_until_idle();
+    request_finish(&failures_saving, ticket);
 }
 
 void output_end(enum end_reason reason) {

@@ -10,6 +10,9 @@ bool output_start(void);
 
 void output_add(unsigned kind, const void *record);
 
+// Adds the listings that wait. If a job is waiting for one, it is then on disk.
+void output_add_listings(void);
+
 // Sends on all that has been added.
 void output_commit(void);
 

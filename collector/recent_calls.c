@@ -27,6 +27,10 @@ static uint64_t start_of(const struct step_event *call) {
     return call->time_ns - (call->span_ns ? call->span_ns : 1);
 }
 
+static uint64_t amount_of(const struct step_event *call) {
+    return call->kind == EVENT_GRAPH ? call->identity : call->amount;
+}
+
 static void write_call(const struct event *event) {
     const struct step_event *call = &event->step;
     struct record_call *record =
@@ -36,7 +40,7 @@ static void write_call(const struct event *event) {
     *record = (struct record_call){
         .start_ns = start_of(call),
         .duration_ns = call->span_ns,
-        .amount = call->kind == EVENT_GRAPH ? call->identity : call->amount,
+        .amount = amount_of(call),
         .thread = call->thread,
         .api = event->api,
         .name = event->name,
@@ -52,9 +56,33 @@ uint64_t recent_calls_write(uint64_t until_ns) {
     uint64_t first_ns = 0;
     for (; written < kept && calls[written % CALLS_KEPT].step.time_ns <= until_ns; written++) {
         const struct event *event = &calls[written % CALLS_KEPT];
+        if (event->api & EVENT_RECORDED)
+            continue;
         if (!first_ns || start_of(&event->step) < first_ns)
             first_ns = start_of(&event->step);
         write_call(event);
     }
     return first_ns;
+}
+
+static struct record_recent as_recent(const struct event *event) {
+    const struct step_event *call = &event->step;
+    bool allocates = call->kind == EVENT_MEMORY;
+    return (struct record_recent){.time_ns = call->time_ns,
+                                  .amount = allocates ? call->span_ns : amount_of(call),
+                                  .thread = call->thread,
+                                  .api = event->api & ~EVENT_RECORDED,
+                                  .name = event->name,
+                                  .category = allocates ? (uint8_t)call->identity
+                                                        : kinds[call->kind].category};
+}
+
+size_t recent_calls_copy(uint64_t until_ns, struct record_recent *rows, size_t most) {
+    uint64_t oldest = kept > CALLS_KEPT ? kept - CALLS_KEPT : 0, end = kept;
+    while (end > oldest && calls[(end - 1) % CALLS_KEPT].step.time_ns > until_ns)
+        end--;
+    size_t count = end - oldest < most ? end - oldest : most;
+    for (size_t i = 0; i < count; i++)
+        rows[i] = as_recent(&calls[(end - count + i) % CALLS_KEPT]);
+    return count;
 }

@@ -1,4 +1,4 @@
-// The last few thousand calls that were only watched, to be written if they turn out to matter.
+// The last few thousand calls, to be written if they turn out to matter.
 // The step thread only.
 #ifndef GPUSHIM_COLLECTOR_RECENT_CALLS_H
 #define GPUSHIM_COLLECTOR_RECENT_CALLS_H
@@ -7,7 +7,10 @@
 
 void recent_calls_keep(const struct event *event);
 
-// Writes those up to a time, once each. Returns when the first of them began, or 0 for none.
+// Writes the unrecorded ones up to a time, once each. Returns when the first of them began, or 0.
 uint64_t recent_calls_write(uint64_t until_ns);
+
+// Gives the last ones up to a time, recorded or not, and returns how many.
+size_t recent_calls_copy(uint64_t until_ns, struct record_recent *rows, size_t most);
 
 #endif

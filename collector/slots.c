@@ -50,3 +50,14 @@ void *slots_map(size_t size_bytes) {
     void *memory = slots_reserve(size_bytes);
     return memory && slots_commit(memory, size_bytes) ? memory : NULL;
 }
+
+void *slots_map_once(_Atomic(void *) *known, size_t size_bytes) {
+    void *first = atomic_load(known);
+    void *memory = first ? NULL : slots_map(size_bytes);
+    if (!memory)
+        return first;
+    if (atomic_compare_exchange_strong(known, &first, memory))
+        return memory;
+    munmap(memory, size_bytes);
+    return first;
+}

@@ -25,6 +25,9 @@ void slots_give(slot_word *words, size_t slot);
 // Zeroed address space that costs memory only where it is touched. NULL on failure.
 void *slots_map(size_t size_bytes);
 
+// The same, for whichever thread needs it first: what `known` holds, if need be newly mapped.
+void *slots_map_once(_Atomic(void *) *known, size_t size_bytes);
+
 // The same in two stages, for a space so large that it must not be counted or locked as memory.
 void *slots_reserve(size_t size_bytes);
 bool slots_commit(void *memory, size_t size_bytes);

@@ -5,6 +5,7 @@
 #include "collector/clock.h"
 #include "collector/events.h"
 #include "collector/log.h"
+#include "collector/memory/listings.h"
 #include "collector/names.h"
 #include "collector/plans.h"
 #include "collector/recent_calls.h"
@@ -82,8 +83,10 @@ static void number_on(void) {
 
 static void on_event(struct event *event) {
     struct step_event *step = &event->step;
-    if (event->api && state.settings.slow_step_percent)
+    if (event->api)
         recent_calls_keep(event);
+    if (step->kind == EVENT_MEMORY)
+        step->span_ns = step->identity = 0;
     if (step->time_ns < fed_ns)
         step->time_ns = fed_ns;
     fed_ns = step->time_ns;
@@ -104,12 +107,13 @@ static void on_event(struct event *event) {
 }
 
 // Returns when it next needs to.
-static uint64_t work(bool everything) {
+static uint64_t work(bool everything, bool last) {
     uint64_t now_ns = clock_now_ns(), launches_before = launches_fed;
-    if (!events_merge(everything ? NEVER : now_ns - SETTLE_NS, on_event) &&
-        now_ns - IDLE_MARGIN_NS > fed_ns)
+    uint64_t until_ns = everything ? NEVER : now_ns - SETTLE_NS;
+    if (!events_merge(until_ns, on_event) && now_ns - IDLE_MARGIN_NS > fed_ns)
         detector_idle(detector, fed_ns = now_ns - IDLE_MARGIN_NS);
-    return plans_tick(launches_fed > launches_before);
+    uint64_t next_ns = plans_tick(launches_fed > launches_before);
+    return last ? NEVER : clock_earlier(next_ns, listings_tick(until_ns));
 }
 
 static void run(void *unused) {
@@ -118,7 +122,7 @@ static void run(void *unused) {
         uint32_t heard = bell_listen(&state.step_bell);
         uint64_t ticket = request_take(&catch_up);
         bool last = request_take(&finish) != 0;
-        uint64_t next_ns = work(ticket || last);
+        uint64_t next_ns = work(ticket || last, last);
         if (ticket)
             request_finish(&catch_up, ticket);
         if (last)
@@ -127,6 +131,7 @@ static void run(void *unused) {
     }
     detector_finish(detector);
     plans_finish();
+    listings_finish();
     request_finish(&finish, UINT64_MAX);
 }
 

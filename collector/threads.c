@@ -39,6 +39,7 @@ static void identify(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
     thread->its_errno = &errno;
     thread->introduced = false;
+    thread->failed.number = 0;
 }
 
 void threads_after_fork(void) {

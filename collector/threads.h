@@ -30,6 +30,14 @@ struct origin {
     uint32_t forward_stack; // in an autograd node, the stack of the operator that made it
 };
 
+// The thread's latest request for memory, if that failed and may yet be met; else `number` is 0.
+struct failed_request {
+    uint64_t bytes, launches, allocated_bytes;
+    uint32_t number, api;
+    uint16_t device;
+    bool retried_in_pieces;
+};
+
 struct thread {
     struct ring ring, events;
     atomic_uint left_behind; // the rings of an ended thread that still hold a page
@@ -45,6 +53,8 @@ struct thread {
     struct runtime_call runtime;
     struct origin origin;
     struct range_stack ranges;
+    const void *runtime_caller; // of the latest runtime call that allocates or frees
+    struct failed_request failed;
 };
 
 struct thread_local_part {

@@ -18,7 +18,7 @@ struct pair {
 };
 // The rate is measured from `oldest`, which is kept between one and two long baselines back.
 static struct pair oldest, older, latest;
-static double ns_per_tick;
+static _Atomic double ns_per_tick;
 
 void ticks_check(void) {
     char name[32];
@@ -65,4 +65,12 @@ uint64_t ticks_to_ns(uint64_t reading) {
     if (offset_ns > (double)LONG_BASELINE_NS || -offset_ns > (double)latest.time_ns)
         return latest.time_ns;
     return latest.time_ns + (uint64_t)(int64_t)offset_ns;
+}
+
+uint64_t ticks_to_ns_afresh(uint64_t reading) {
+    if (!(reading & TICKS_MARK))
+        return reading;
+    double age_ns = (double)(int64_t)((processor_counter() | TICKS_MARK) - reading) * ns_per_tick;
+    uint64_t now_ns = clock_now_ns();
+    return age_ns > 0 && age_ns < (double)now_ns ? now_ns - (uint64_t)age_ns : now_ns;
 }

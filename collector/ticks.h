@@ -20,6 +20,9 @@ static inline uint64_t ticks_now(void) {
                : clock_now_ns();
 }
 
+// Any thread. It reads both clocks, and is less exact than ticks_to_ns.
+uint64_t ticks_to_ns_afresh(uint64_t reading);
+
 // Once, on a thread with private descriptors.
 void ticks_check(void);
 

@@ -124,6 +124,8 @@ static uint64_t reconsider(bool exactly) {
         atomic_store(&window_flags.tracing, what);
     }
     adapter_follow(what);
+    if (what & ~before & RECORDS_MEMORY)
+        bell_ring(&state.step_bell);
     move_window(cause, edge_ns);
     periods_set(&traced, what != 0, edge_ns);
     periods_set(&without_gpu, what && cover_flags(what) == WINDOW_NO_GPU, edge_ns);

@@ -40,10 +40,14 @@
     if (!quick && !call_enter(&call, &api_##symbol, CALL_FRAME))                           \
         return real arguments;                                                             \
     __attribute__((unused)) CUstream usual = null_stream;                                  \
+    const CUmemAllocationProp *where = NULL;                                               \
     before;                                                                                \
     CUresult status = real arguments;                                                      \
     if (quick ? status == CUDA_SUCCESS : call_returned(&call, (int)status)) {              \
         after;                                                                             \
+    } else if ((category) == CALL_ALLOCATE && status == CUDA_ERROR_OUT_OF_MEMORY) {        \
+        allocations_fail(SITE, call.amount,                                                \
+                         where ? effects_device_of(where) : DEVICE_FOR(#symbol));          \
     }                                                                                      \
     if (!quick)                                                                            \
         call_leave(&call);                                                                 \

@@ -2,7 +2,17 @@
 
 #include "collector/driver.h"
 
-void effects_pool_allocated(struct call *call, CUstream stream, CUdeviceptr address) {
+// Under a runtime hook that has lent its name, the driver's caller is only the runtime.
+struct allocation_site effects_site(const struct call *call, const void *caller) {
+    const struct thread *thread = call->thread;
+    bool lent = thread->runtime.frame && thread->runtime.api == call->api &&
+                call->api->category != CALL_OTHER;
+    return (struct allocation_site){lent ? thread->runtime_caller : caller,
+                                    call_api_name(call->api)};
+}
+
+void effects_pool_allocated(struct call *call, struct allocation_site site, CUstream stream,
+                            CUdeviceptr address) {
     // In a capture this only adds a node: the memory comes and goes as the graph runs.
     call->captured = contexts_capturing() && driver_is_capturing(stream);
     if (call->captured || !state_records(RECORDS_MEMORY))
@@ -12,13 +22,11 @@ void effects_pool_allocated(struct call *call, CUstream stream, CUdeviceptr addr
     if (driver.cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) !=
         CUDA_SUCCESS)
         device = ON_CURRENT_DEVICE;
-    allocations_add(LEDGER_ADDRESS, address, call->amount, MEMORY_POOL, device);
+    allocations_add(site, LEDGER_ADDRESS, address, call->amount, MEMORY_POOL, device);
 }
 
-void effects_physical_allocated(uint64_t handle, size_t bytes, const CUmemAllocationProp *where) {
-    bool on_device = where->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    allocations_add(LEDGER_HANDLE, handle, bytes, on_device ? MEMORY_VIRTUAL : MEMORY_PINNED,
-                    where->location.id);
+int effects_device_of(const CUmemAllocationProp *where) {
+    return where->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? where->location.id : DEVICE_HOST;
 }
 
 void effects_ending_capture(struct call *call, CUstream stream) {

@@ -1,5 +1,6 @@
 // The words that the rows of the hook tables are written in. They see the hook's `call`, `quick`
-// and `usual`, the stream that NULL stands for. The job's threads.
+// and `usual`, the stream that NULL stands for; a row may set `where`, to say which device it
+// allocates on. The job's threads.
 #ifndef GPUSHIM_PRELOAD_EFFECTS_H
 #define GPUSHIM_PRELOAD_EFFECTS_H
 
@@ -23,18 +24,23 @@
     (__builtin_strstr(name, "Hto")   ? CALL_TO_DEVICE \
      : __builtin_strstr(name, "toH") ? CALL_TO_HOST   \
                                      : 0)
-#define ALLOCATED(space, key, bytes, memory)                                                  \
-    allocations_add(LEDGER_##space, (uintptr_t)(key), call.amount = (bytes), MEMORY_##memory, \
-                    ON_CURRENT_DEVICE)
+#define DEVICE_FOR(name) (__builtin_strstr(name, "Host") ? DEVICE_HOST : ON_CURRENT_DEVICE)
+#define SITE effects_site(&call, __builtin_return_address(0))
+#define ALLOCATED(space, key, bytes, memory)                                       \
+    allocations_add(SITE, LEDGER_##space, (uintptr_t)(key), call.amount = (bytes), \
+                    MEMORY_##memory, ON_CURRENT_DEVICE)
 #define FREEING(space, key) \
-    (call.freeing = allocations_begin_free(LEDGER_##space, (uintptr_t)(key)))
+    (call.freeing = allocations_begin_free(SITE, LEDGER_##space, (uintptr_t)(key)))
 
 static inline CUstream effects_stream(CUstream stream, CUstream usual) {
     return stream ? stream : usual;
 }
 
-void effects_pool_allocated(struct call *call, CUstream stream, CUdeviceptr address);
-void effects_physical_allocated(uint64_t handle, size_t bytes, const CUmemAllocationProp *where);
+struct allocation_site effects_site(const struct call *call, const void *caller);
+void effects_pool_allocated(struct call *call, struct allocation_site site, CUstream stream,
+                            CUdeviceptr address);
+// A device, or DEVICE_HOST.
+int effects_device_of(const CUmemAllocationProp *where);
 void effects_ending_capture(struct call *call, CUstream stream);
 // Does nothing for NULL.
 void effects_context_destroyed(CUcontext context);

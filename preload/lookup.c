@@ -9,6 +9,7 @@
 #include "preload/driver_hooks.h"
 #include "preload/runtime_hooks.h"
 #include "preload/scope.h"
+#include "preload/torch_hooks.h"
 
 // As the stub lays it out. The chooser may change the arguments.
 struct lookup {
@@ -82,9 +83,9 @@ static void *choose_past_us(struct lookup *lookup, const struct driver_hook *hoo
     return next_dlsym();
 }
 
-static void *choose_for_cuda(struct lookup *lookup) {
+static void *choose_if_hooked(struct lookup *lookup) {
     const struct driver_hook *hook = driver_hooks_find(lookup->name);
-    if (!hook && !runtime_hooks_has(lookup->name))
+    if (!hook && !runtime_hooks_has(lookup->name) && !torch_hooks_has(lookup->name))
         return next_dlsym();
     if (lookup->handle == RTLD_NEXT) {
         bool absent =
@@ -101,13 +102,14 @@ static void *choose_for_cuda(struct lookup *lookup) {
 
 __attribute__((noinline)) static void *choose_keeping_errno(struct lookup *lookup) {
     int saved = errno;
-    void *target = choose_for_cuda(lookup);
+    void *target = choose_if_hooked(lookup);
     errno = saved;
     return target;
 }
 
 BEFORE_SANITIZERS void *lookup_choose_dlsym(struct lookup *lookup) {
-    if (libc_starts_with(lookup->name, "cu") || libc_starts_with(lookup->name, "__cuda"))
+    if (libc_starts_with(lookup->name, "cu") || libc_starts_with(lookup->name, "__cuda") ||
+        libc_starts_with(lookup->name, TORCH_HOOKS_PREFIX))
         return choose_keeping_errno(lookup);
     return next_dlsym();
 }

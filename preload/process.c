@@ -14,6 +14,7 @@
 #include "preload/effects.h"
 #include "preload/runtime_hooks.h"
 #include "preload/scope.h"
+#include "preload/torch_hooks.h"
 
 #define NVTX_VARIABLE "NVTX_INJECTION64_PATH"
 
@@ -129,6 +130,7 @@ int export_unload(void *handle) {
     if (scope_has_shrunk()) {
         driver_hooks_unlink();
         runtime_hooks_unlink();
+        torch_hooks_unlink();
     }
     return result;
 }

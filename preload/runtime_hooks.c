@@ -44,12 +44,17 @@ _Static_assert((int)INDEX_COUNT <= (int)RUNTIME_HOOKS_LIMIT, "each hook has a ta
         if (!call_lend(&call, &api, CALL_FRAME))                                                   \
             return real arguments;                                                                 \
         __attribute__((unused)) CUstream usual = null_stream;                                      \
+        if (CALL_##category == CALL_ALLOCATE || CALL_##category == CALL_FREE)                      \
+            call.thread->runtime_caller = __builtin_return_address(0);                             \
         before;                                                                                    \
         cudaError_t status = real arguments;                                                       \
         if (!call_take_back(&call, (int)status))                                                   \
             return status;                                                                         \
         if (status == cudaSuccess && target.is_runtime) {                                          \
             after;                                                                                 \
+        } else if (CALL_##category == CALL_ALLOCATE && status == cudaErrorMemoryAllocation &&      \
+                   target.is_runtime) {                                                            \
+            allocations_fail(SITE, call.amount, DEVICE_FOR(#name));                                \
         }                                                                                          \
         call_leave(&call);                                                                         \
         return status;                                                                             \

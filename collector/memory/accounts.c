@@ -1,7 +1,5 @@
 #include "collector/memory/accounts.h"
 
-#include <stdatomic.h>
-
 #include "collector/clock.h"
 
 static struct account {
@@ -16,31 +14,23 @@ uint16_t accounts_device(int index) {
 }
 
 static struct account *account_of(uint16_t device) {
-    return &accounts[device >= DEVICE_ALL ? DEVICES_LIMIT + device - DEVICE_ALL : device];
+    return &accounts[accounts_index(device)];
 }
 
-static bool raise_to(_Atomic uint64_t *peak, uint64_t value) {
-    uint64_t known = atomic_load(peak);
-    while (known < value)
-        if (atomic_compare_exchange_weak(peak, &known, value))
-            return true;
-    return false;
-}
-
-static uint64_t change(struct account *account, enum memory_kind memory, int64_t change_bytes) {
+static bool change(struct account *account, enum memory_kind memory, int64_t change_bytes) {
     account->kind_bytes[memory] += (uint64_t)change_bytes;
     uint64_t live_bytes =
         atomic_fetch_add(&account->live_bytes, (uint64_t)change_bytes) + (uint64_t)change_bytes;
-    raise_to(&account->recent_peak_bytes, live_bytes);
-    if (raise_to(&account->peak_bytes, live_bytes)) {
-        for (int kind = 0; kind < MEMORY_KIND_LIMIT; kind++)
-            account->peak_kind_bytes[kind] = account->kind_bytes[kind];
-        account->peak_ns = clock_now_ns();
-    }
-    return live_bytes;
+    accounts_raise(&account->recent_peak_bytes, live_bytes);
+    if (!accounts_raise(&account->peak_bytes, live_bytes))
+        return false;
+    for (int kind = 0; kind < MEMORY_KIND_LIMIT; kind++)
+        account->peak_kind_bytes[kind] = account->kind_bytes[kind];
+    account->peak_ns = clock_now_ns();
+    return true;
 }
 
-uint64_t accounts_change(uint16_t device, enum memory_kind memory, int64_t change_bytes) {
+bool accounts_change(uint16_t device, enum memory_kind memory, int64_t change_bytes) {
     if (device != DEVICE_HOST)
         change(account_of(DEVICE_ALL), memory, change_bytes);
     return change(account_of(device), memory, change_bytes);
@@ -66,6 +56,6 @@ struct record_peak accounts_peak(uint16_t device) {
 uint64_t accounts_take_peak(uint16_t device) {
     struct account *account = account_of(device);
     uint64_t peak_bytes = atomic_exchange(&account->recent_peak_bytes, 0);
-    raise_to(&account->recent_peak_bytes, account->live_bytes);
+    accounts_raise(&account->recent_peak_bytes, account->live_bytes);
     return peak_bytes;
 }

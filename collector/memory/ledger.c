@@ -1,111 +1,118 @@
 // An entry lies within PROBES slots of where its key hashes. A search looks at all of them, so a
 // removal needs no tombstone. Tables grow fourfold and are tried in turn, so that a job with few
-// allocations touches, and a listing walks, little memory.
+// blocks touches, and a listing walks, little memory.
 #include "collector/memory/ledger.h"
 
 #include "collector/slots.h"
 
-enum { PROBES = 16, TABLES = 5, FIRST_TABLE_BITS = 10 };
-enum { EMPTY, FILLING, FULL, STAGE_MASK = 3, NEXT_USE = 4 };
+enum { PROBES = 16, FIRST_TABLE_BITS = 12 };
 
-// `stamp` is the stage and a count of uses: a reader that finds it unchanged has a true copy.
-struct slot {
-    _Atomic uint64_t key, bytes, owner;
-    _Atomic uint32_t stamp, references, detail;
-};
+#define PUT(field, value) atomic_store_explicit(&slot->field, value, memory_order_release)
+#define GET(field) atomic_load_explicit(&slot->field, memory_order_acquire)
 
-static struct slot *tables[TABLES];
-static atomic_bool table_used[TABLES];
+HOT_DATA struct ledgers ledgers;
 
 static size_t table_slots(int table) {
     return ((size_t)1 << (FIRST_TABLE_BITS + 2 * table)) + PROBES;
 }
 
-bool ledger_init(void) {
-    for (int table = 0; table < TABLES; table++) {
-        tables[table] = slots_map(table_slots(table) * sizeof(struct slot));
-        if (!tables[table])
-            return false;
-    }
-    return true;
-}
-
 // Addresses differ in few, middle bits, so they are mixed twice.
-static struct slot *home(int table, uint64_t key) {
+static inline size_t home(int table, uint64_t key) {
     uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
     hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return &tables[table][hash >> (64 - FIRST_TABLE_BITS - 2 * table)];
+    return hash >> (64 - FIRST_TABLE_BITS - 2 * table);
 }
 
-static bool fill(struct slot *slot, const struct ledger_entry *entry) {
-    uint32_t stamp = atomic_load(&slot->stamp);
-    if ((stamp & STAGE_MASK) != EMPTY ||
-        !atomic_compare_exchange_strong(&slot->stamp, &stamp, stamp | FILLING))
+static inline bool fill(struct ledger_slot *slot, uint32_t stamp,
+                        const struct ledger_entry *entry) {
+    uint32_t use = (stamp & ~(uint32_t)LEDGER_STAGE_MASK) + LEDGER_NEXT_USE;
+    if (!atomic_compare_exchange_strong(&slot->stamp, &stamp, use | LEDGER_FILLING))
         return false;
-    slot->key = entry->key;
-    slot->bytes = entry->bytes;
-    slot->owner = entry->owner;
-    slot->detail = (uint32_t)entry->device << 16 | (uint32_t)entry->space << 8 | entry->memory;
-    slot->references = 1;
-    slot->stamp = stamp | FULL;
+    PUT(key, entry->key);
+    PUT(bytes, entry->bytes);
+    PUT(owner, entry->owner);
+    PUT(born, entry->born);
+    PUT(placed, entry->placed);
+    PUT(stack, entry->stack);
+    PUT(module, entry->module);
+    PUT(epoch, entry->epoch);
+    PUT(detail, (uint32_t)entry->memory << 24 | (uint32_t)entry->space << 16 | entry->device);
+    PUT(references, 1);
+    PUT(stamp, use | LEDGER_FULL);
     return true;
 }
 
-bool ledger_add(const struct ledger_entry *entry) {
-    for (int table = 0; table < TABLES; table++) {
-        if (!table_used[table])
-            table_used[table] = true;
-        struct slot *first = home(table, entry->key);
-        for (struct slot *slot = first; slot < first + PROBES; slot++)
-            if (fill(slot, entry))
+bool ledger_overwrite(struct ledger_slot *slot, const struct ledger_entry *entry) {
+    uint32_t stamp = GET(stamp);
+    return (stamp & LEDGER_STAGE_MASK) != LEDGER_FILLING && fill(slot, stamp, entry);
+}
+
+HOT bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry) {
+    for (int table = 0; table < LEDGER_TABLES; table++) {
+        struct ledger_slot *first = ledger->tables[table];
+        if (!first)
+            first = slots_map_once(&ledger->tables[table], table_slots(table) * sizeof *first);
+        if (!first)
+            return false;
+        first += home(table, entry->key);
+        for (struct ledger_slot *slot = first; slot < first + PROBES; slot++) {
+            uint32_t stamp = GET(stamp);
+            if ((stamp & LEDGER_STAGE_MASK) == LEDGER_EMPTY && fill(slot, stamp, entry))
                 return true;
+        }
     }
     return false;
 }
 
-static bool copy(struct slot *slot, struct ledger_entry *entry) {
-    uint32_t stamp = slot->stamp;
-    if ((stamp & STAGE_MASK) != FULL)
+bool ledger_copy(struct ledger_slot *slot, struct ledger_entry *entry) {
+    uint32_t stamp = GET(stamp);
+    if ((stamp & LEDGER_STAGE_MASK) != LEDGER_FULL)
         return false;
-    uint32_t detail = slot->detail;
-    *entry = (struct ledger_entry){.key = slot->key,
-                                   .bytes = slot->bytes,
-                                   .owner = slot->owner,
-                                   .device = (uint16_t)(detail >> 16),
-                                   .space = (uint8_t)(detail >> 8),
-                                   .memory = (uint8_t)detail};
-    return slot->stamp == stamp;
+    uint32_t detail = GET(detail);
+    *entry = (struct ledger_entry){.key = GET(key),
+                                   .bytes = GET(bytes),
+                                   .owner = GET(owner),
+                                   .born = GET(born),
+                                   .placed = GET(placed),
+                                   .stack = GET(stack),
+                                   .module = GET(module),
+                                   .epoch = GET(epoch),
+                                   .device = (uint16_t)detail,
+                                   .space = (uint8_t)(detail >> 16),
+                                   .memory = (uint8_t)(detail >> 24)};
+    return GET(stamp) == stamp;
 }
 
-static struct slot *find(enum ledger_space space, uint64_t key, struct ledger_entry *entry) {
-    for (int table = 0; table < TABLES && table_used[table]; table++) {
-        struct slot *first = home(table, key);
-        for (struct slot *slot = first; slot < first + PROBES; slot++)
-            if (slot->key == key && copy(slot, entry) && entry->key == key && entry->space == space)
+static inline bool holds(struct ledger_slot *slot, enum ledger_space space, uint64_t key) {
+    uint32_t stamp = GET(stamp);
+    return GET(key) == key && (stamp & LEDGER_STAGE_MASK) == LEDGER_FULL &&
+           (uint8_t)(GET(detail) >> 16) == space && GET(stamp) == stamp;
+}
+
+HOT struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space space, uint64_t key) {
+    for (int table = 0; table < LEDGER_TABLES; table++) {
+        struct ledger_slot *first = ledger->tables[table];
+        if (!first)
+            break;
+        first += home(table, key);
+        for (struct ledger_slot *slot = first; slot < first + PROBES; slot++)
+            if (holds(slot, space, key))
                 return slot;
     }
     return NULL;
 }
 
-void ledger_retain(enum ledger_space space, uint64_t key) {
-    struct ledger_entry entry;
-    struct slot *slot = find(space, key, &entry);
-    if (slot)
-        atomic_fetch_add(&slot->references, 1);
+struct ledger_slot *ledger_release(struct ledger *ledger, enum ledger_space space, uint64_t key) {
+    struct ledger_slot *slot = ledger_find(ledger, space, key);
+    return slot && atomic_fetch_sub(&slot->references, 1) == 1 ? slot : NULL;
 }
 
-bool ledger_release(enum ledger_space space, uint64_t key, struct ledger_entry *entry) {
-    struct slot *slot = find(space, key, entry);
-    if (!slot || atomic_fetch_sub(&slot->references, 1) != 1)
-        return false;
-    atomic_fetch_add(&slot->stamp, NEXT_USE - FULL);
-    return true;
-}
-
-void ledger_each(ledger_visitor *visit, void *context) {
+void ledger_each(struct ledger *ledger, ledger_visitor *visit, void *context) {
     struct ledger_entry entry;
-    for (int table = 0; table < TABLES && table_used[table]; table++)
-        for (size_t i = 0; i < table_slots(table); i++)
-            if (copy(&tables[table][i], &entry))
-                visit(&entry, context);
+    for (int table = 0; table < LEDGER_TABLES; table++) {
+        struct ledger_slot *slots = ledger->tables[table];
+        for (size_t i = 0; slots && i < table_slots(table); i++)
+            if (ledger_copy(&slots[i], &entry))
+                visit(&slots[i], &entry, context);
+    }
 }

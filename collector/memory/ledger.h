@@ -1,11 +1,12 @@
-// The table of live CUDA allocations. Lock-free and bounded; any thread. CUDA itself orders the
-// calls about any one allocation, and a free is entered before it is made, so a key is never
-// added while it is being taken.
+// A table of live blocks. Lock-free and bounded; any thread. The allocator itself orders the calls
+// about any one block, and a free is entered before it is made, so a key is never added while it is
+// being taken.
 #ifndef GPUSHIM_COLLECTOR_LEDGER_H
 #define GPUSHIM_COLLECTOR_LEDGER_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <stdatomic.h>
+
+#include "trace/format/schema.h"
 
 // The same number can be a key in each of these.
 enum ledger_space {
@@ -19,23 +20,65 @@ enum ledger_space {
 
 struct ledger_entry {
     uint64_t key, bytes;
-    uint64_t owner; // the context that takes it along when destroyed, or a mapping's handle
+    // The context that takes it along when destroyed, a mapping's handle, or the stretch of tracing
+    // in which a tensor was born.
+    uint64_t owner;
+    uint64_t born, placed; // see births.h
+    uint32_t stack, module;
+    uint32_t epoch; // see high_water.h
     uint16_t device;
     uint8_t space, memory;
 };
 
-bool ledger_init(void);
+// One cache line. `stamp` is the stage and a count of uses: a reader that finds it unchanged has a
+// true copy, since the fields are stored with release and loaded with acquire.
+struct ledger_slot {
+    _Atomic uint64_t key, bytes, owner, born, placed;
+    _Atomic uint32_t stamp, references, detail, stack, module, epoch;
+};
+
+enum { LEDGER_TABLES = 4 };
+
+// All zero is an empty ledger, which maps its memory as it needs it.
+struct ledger {
+    _Atomic(void *) tables[LEDGER_TABLES]; // of slots
+};
+
+// Apart, so that a data set of small tensors cannot crowd out what is on the GPUs.
+extern struct ledgers {
+    struct ledger cuda, gpu_tensors, host_tensors;
+} ledgers __attribute__((visibility("hidden")));
+
+static inline struct ledger *ledger_of_tensors(uint16_t device) {
+    return device == DEVICE_HOST ? &ledgers.host_tensors : &ledgers.gpu_tensors;
+}
 
 // Adds an entry with one reference. False if there is no room.
-bool ledger_add(const struct ledger_entry *entry);
+bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry);
 
-void ledger_retain(enum ledger_space space, uint64_t key);
+// NULL if there is none. Only for a block that the caller holds.
+struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space space, uint64_t key);
 
-// Drops one reference. True if that was the last, and then gives the entry, which is gone.
-bool ledger_release(enum ledger_space space, uint64_t key, struct ledger_entry *entry);
+// Drops one reference. If that was the last, the caller gets the slot, and must vacate it.
+struct ledger_slot *ledger_release(struct ledger *ledger, enum ledger_space space, uint64_t key);
 
-// Visits a copy of each entry. Those that come or go meanwhile may be missed.
-typedef void ledger_visitor(const struct ledger_entry *entry, void *context);
-void ledger_each(ledger_visitor *visit, void *context);
+// Visits each slot that holds an entry, with a copy of that. Those that come or go meanwhile may be
+// missed.
+typedef void ledger_visitor(struct ledger_slot *slot, const struct ledger_entry *entry,
+                            void *context);
+void ledger_each(struct ledger *ledger, ledger_visitor *visit, void *context);
+
+// For slots, in a ledger or not. Overwriting fails only while another thread is at it, and a copy
+// if the slot is empty or changing.
+bool ledger_overwrite(struct ledger_slot *slot, const struct ledger_entry *entry);
+bool ledger_copy(struct ledger_slot *slot, struct ledger_entry *entry);
+
+enum { LEDGER_EMPTY, LEDGER_FILLING, LEDGER_FULL, LEDGER_STAGE_MASK = 3, LEDGER_NEXT_USE = 4 };
+
+static inline void ledger_vacate(struct ledger_slot *slot) {
+    uint32_t stamp = atomic_load_explicit(&slot->stamp, memory_order_relaxed);
+    atomic_store_explicit(&slot->stamp, (stamp & ~(uint32_t)LEDGER_STAGE_MASK) + LEDGER_NEXT_USE,
+                          memory_order_release);
+}
 
 #endif

@@ -1,9 +1,13 @@
 #include "collector/memory/nvml.h"
 
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "collector/clock.h"
-#include "collector/devices.h"
 #include "collector/loader.h"
 #include "collector/log.h"
+#include "collector/memory/accounts.h"
 #include "collector/request.h"
 #include "collector/state.h"
 #include "collector/workers.h"
@@ -14,17 +18,28 @@ struct nvml_memory {
     unsigned long long total, reserved, free, used;
 };
 #define NVML_MEMORY_VERSION_2 ((unsigned)sizeof(struct nvml_memory) | 2U << 24)
+struct nvml_process {
+    unsigned pid;
+    unsigned long long used; // all ones if unknown
+    unsigned gpu_instance, compute_instance;
+};
+enum { PROCESSES_LIMIT = 64 };
+
+// The kernel's fixed number for the pid namespace that a machine starts with.
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define UNSTEADY UINT64_MAX
 
 static struct {
     int (*init)(void);
     int (*handle_by_uuid)(const char *uuid, void **device);
     int (*memory_info)(void *device, struct nvml_memory *memory);
+    int (*processes)(void *device, unsigned *count, struct nvml_process *processes);
 } nvml;
 
 static struct {
     bool looked_up;
     void *handle;
-    _Atomic uint64_t used_bytes;
+    _Atomic uint64_t used_bytes, process_bytes, live_bytes;
 } devices[DEVICES_LIMIT];
 
 static struct request stop;
@@ -35,7 +50,8 @@ static bool load(void) {
     static const struct loader_function functions[] = {
         {"nvmlInit_v2", &nvml.init, false},
         {"nvmlDeviceGetHandleByUUID", &nvml.handle_by_uuid, false},
-        {"nvmlDeviceGetMemoryInfo_v2", &nvml.memory_info, false}};
+        {"nvmlDeviceGetMemoryInfo_v2", &nvml.memory_info, false},
+        {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes, true}};
     char error[256];
     loader_enter();
     void *library = loader_load("libnvidia-ml.so.1", error, sizeof error);
@@ -49,15 +65,43 @@ static bool load(void) {
     return ready;
 }
 
+// NVML gives the machine's pids, and in a container ours may be a stranger's there. We are then the
+// device's only process, if that holds all that we have allocated; or else unknown.
+static uint64_t read_process(void *device, uint64_t live_bytes) {
+    struct nvml_process list[PROCESSES_LIMIT];
+    unsigned count = PROCESSES_LIMIT;
+    if (!nvml.processes || nvml.processes(device, &count, list) != 0)
+        return 0;
+    struct stat space;
+    bool comparable = stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == FIRST_PID_NAMESPACE;
+    for (unsigned i = 0; i < count && i < PROCESSES_LIMIT; i++)
+        if (comparable ? list[i].pid == (unsigned)getpid()
+                       : count == 1 && live_bytes && list[i].used >= live_bytes)
+            return list[i].used == ULLONG_MAX ? 0 : list[i].used;
+    return 0;
+}
+
 // NVML numbers devices its own way, whatever CUDA_VISIBLE_DEVICES says, so they are found by UUID.
 static void read_device(int ordinal, const struct record_device *description) {
     if (!devices[ordinal].looked_up &&
         nvml.handle_by_uuid(description->uuid.data, &devices[ordinal].handle) != 0)
         devices[ordinal].handle = NULL;
     devices[ordinal].looked_up = true;
+    uint64_t live_bytes = accounts_live_bytes((uint16_t)ordinal);
     struct nvml_memory memory = {.version = NVML_MEMORY_VERSION_2};
     bool known = devices[ordinal].handle && nvml.memory_info(devices[ordinal].handle, &memory) == 0;
-    atomic_store(&devices[ordinal].used_bytes, known ? memory.used : 0);
+    uint64_t used_bytes = known ? memory.used : 0;
+    // Listing the processes is the slow part.
+    if (used_bytes == devices[ordinal].used_bytes && live_bytes == devices[ordinal].live_bytes)
+        return;
+    uint64_t process_bytes = known ? read_process(devices[ordinal].handle, live_bytes) : 0;
+    // Both figures must be of one moment.
+    bool steady = known && nvml.memory_info(devices[ordinal].handle, &memory) == 0 &&
+                  memory.used == used_bytes && live_bytes == accounts_live_bytes((uint16_t)ordinal);
+    devices[ordinal].live_bytes = UNSTEADY;
+    devices[ordinal].used_bytes = used_bytes;
+    devices[ordinal].process_bytes = process_bytes;
+    devices[ordinal].live_bytes = steady ? live_bytes : UNSTEADY;
 }
 
 static bool read_devices(void) {
@@ -95,6 +139,14 @@ void nvml_stop(uint64_t deadline_ns) {
         request_make(&stop, &bell, deadline_ns);
 }
 
-uint64_t nvml_used_bytes(int ordinal) {
-    return atomic_load(&devices[ordinal].used_bytes);
+struct nvml_reading nvml_latest(uint16_t device) {
+    if (device >= DEVICES_LIMIT)
+        return (struct nvml_reading){0};
+    return (struct nvml_reading){devices[device].used_bytes, devices[device].process_bytes};
+}
+
+struct nvml_reading nvml_reading_at(uint16_t device, uint64_t live_bytes) {
+    bool fits = device < DEVICES_LIMIT && devices[device].live_bytes == live_bytes;
+    struct nvml_reading reading = nvml_latest(device);
+    return fits && devices[device].live_bytes == live_bytes ? reading : (struct nvml_reading){0};
 }

@@ -1,5 +1,6 @@
-// Each used device's memory in use, by all processes, from NVML, which needs no CUDA context. Its
-// calls can block for long, so a thread of its own makes them. Without NVML nothing is known.
+// Each used device's memory in use, by all processes and by this one, from NVML, which needs no
+// CUDA context. Its calls can block for long, so a thread of its own makes them. Without NVML
+// nothing is known.
 #ifndef GPUSHIM_COLLECTOR_NVML_H
 #define GPUSHIM_COLLECTOR_NVML_H
 
@@ -9,7 +10,14 @@
 void nvml_start(void);
 void nvml_stop(uint64_t deadline_ns);
 
-// The latest reading, or 0. Any thread.
-uint64_t nvml_used_bytes(int ordinal);
+// 0 where unknown.
+struct nvml_reading {
+    uint64_t used_bytes, process_bytes;
+};
+
+// Any thread. The latest reading; the second only if the device's live CUDA allocations came to so
+// much throughout it.
+struct nvml_reading nvml_latest(uint16_t device);
+struct nvml_reading nvml_reading_at(uint16_t device, uint64_t live_bytes);
 
 #endif

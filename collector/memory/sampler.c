@@ -1,8 +1,8 @@
 #include "collector/memory/sampler.h"
 
 #include "collector/clock.h"
-#include "collector/memory/accounts.h"
 #include "collector/memory/nvml.h"
+#include "collector/memory/tensor_totals.h"
 #include "collector/output.h"
 #include "collector/proc.h"
 #include "collector/state.h"
@@ -12,10 +12,34 @@
 
 static struct record_memory written[ACCOUNTS];
 
-static uint64_t used_bytes(uint16_t device) {
-    if (device == DEVICE_HOST)
-        return proc_resident_bytes();
-    return device == DEVICE_ALL ? 0 : nvml_used_bytes(device);
+static uint64_t at_least(uint64_t peak_bytes, uint64_t level_bytes) {
+    return peak_bytes > level_bytes ? peak_bytes : level_bytes;
+}
+
+static struct record_memory take(uint16_t device, uint64_t now_ns) {
+    struct nvml_reading reading = nvml_latest(device);
+    struct tensor_totals level = tensors_totals(device), peak = tensors_take_peak(device);
+    uint64_t live_bytes = accounts_live_bytes(device);
+    return (struct record_memory){
+        .time_ns = now_ns,
+        .live_bytes = live_bytes,
+        .peak_bytes = at_least(accounts_take_peak(device), live_bytes),
+        .used_bytes = device == DEVICE_HOST ? proc_resident_bytes() : reading.used_bytes,
+        .device = device,
+        .process_bytes = reading.process_bytes,
+        .allocated_bytes = level.allocated_bytes,
+        .reserved_bytes = level.reserved_bytes,
+        .peak_allocated_bytes = at_least(peak.allocated_bytes, level.allocated_bytes),
+        .peak_reserved_bytes = at_least(peak.reserved_bytes, level.reserved_bytes)};
+}
+
+static bool is_unchanged(const struct record_memory *sample, const struct record_memory *last) {
+    return sample->live_bytes == last->live_bytes && sample->peak_bytes == last->live_bytes &&
+           sample->used_bytes == last->used_bytes && sample->process_bytes == last->process_bytes &&
+           sample->allocated_bytes == last->allocated_bytes &&
+           sample->peak_allocated_bytes == last->allocated_bytes &&
+           sample->reserved_bytes == last->reserved_bytes &&
+           sample->peak_reserved_bytes == last->reserved_bytes;
 }
 
 void sampler_take(bool every_device) {
@@ -26,17 +50,10 @@ void sampler_take(bool every_device) {
         uint16_t device = accounts_device(i);
         if (device < DEVICES_LIMIT && !devices_description(device))
             continue;
-        struct record_memory sample = {.time_ns = now_ns,
-                                       .live_bytes = accounts_live_bytes(device),
-                                       .used_bytes = used_bytes(device),
-                                       .device = device};
-        sample.peak_bytes = accounts_take_peak(device);
-        if (sample.peak_bytes < sample.live_bytes)
-            sample.peak_bytes = sample.live_bytes;
+        struct record_memory sample = take(device, now_ns);
         const struct record_memory *last = &written[i];
         if (!every_device && last->time_ns && now_ns < last->time_ns + REPEAT_NS &&
-            sample.live_bytes == last->live_bytes && sample.peak_bytes == last->live_bytes &&
-            sample.used_bytes == last->used_bytes)
+            is_unchanged(&sample, last))
             continue;
         written[i] = sample;
         output_add(RECORD_MEMORY, &sample);

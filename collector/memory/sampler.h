@@ -1,5 +1,5 @@
-// Samples memory: the ledger's totals, each device's use, and the process's resident size.
-// The flush thread only.
+// Samples memory: CUDA's and the framework's totals, each device's use, and the process's resident
+// size. The flush thread only.
 #ifndef GPUSHIM_COLLECTOR_SAMPLER_H
 #define GPUSHIM_COLLECTOR_SAMPLER_H
 

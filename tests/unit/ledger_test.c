@@ -6,6 +6,8 @@
 
 enum { THREADS = 4, EACH = 500, ROUNDS = 40, GRANULE_BYTES = 512 };
 
+static struct ledger ledger;
+
 static struct ledger_entry entry_for(uint64_t number) {
     return (struct ledger_entry){.key = (number + 1) * GRANULE_BYTES,
                                  .bytes = number * 3,
@@ -15,16 +17,20 @@ static struct ledger_entry entry_for(uint64_t number) {
 
 static bool add(uint64_t number) {
     struct ledger_entry entry = entry_for(number);
-    return ledger_add(&entry);
+    return ledger_add(&ledger, &entry);
 }
 
 static bool take(uint64_t number) {
     struct ledger_entry entry;
-    return ledger_release(LEDGER_ADDRESS, entry_for(number).key, &entry) &&
-           entry.bytes == entry_for(number).bytes;
+    struct ledger_slot *slot = ledger_release(&ledger, LEDGER_ADDRESS, entry_for(number).key);
+    if (!slot || !ledger_copy(slot, &entry))
+        return false;
+    ledger_vacate(slot);
+    return entry.bytes == entry_for(number).bytes;
 }
 
-static void count_whole(const struct ledger_entry *entry, void *count) {
+static void count_whole(struct ledger_slot *slot, const struct ledger_entry *entry, void *count) {
+    (void)slot;
     struct ledger_entry expected = entry_for(entry->key / GRANULE_BYTES - 1);
     assert_int_equal(entry->bytes, expected.bytes);
     assert_int_equal(entry->owner, expected.owner);
@@ -34,17 +40,15 @@ static void count_whole(const struct ledger_entry *entry, void *count) {
 
 static uint64_t listed(void) {
     uint64_t count = 0;
-    ledger_each(count_whole, &count);
+    ledger_each(&ledger, count_whole, &count);
     return count;
 }
 
 static void an_entry_lives_until_its_last_reference(void **unused) {
     (void)unused;
-    assert_true(ledger_init());
-    struct ledger_entry entry;
     assert_true(add(5));
-    assert_false(ledger_release(LEDGER_HANDLE, entry_for(5).key, &entry));
-    ledger_retain(LEDGER_ADDRESS, entry_for(5).key);
+    assert_null(ledger_release(&ledger, LEDGER_HANDLE, entry_for(5).key));
+    ledger_find(&ledger, LEDGER_ADDRESS, entry_for(5).key)->references++;
     assert_false(take(5));
     assert_true(take(5));
     assert_false(take(5));
@@ -53,7 +57,6 @@ static void an_entry_lives_until_its_last_reference(void **unused) {
 
 static void it_holds_150000_entries_and_refuses_when_full(void **unused) {
     (void)unused;
-    assert_true(ledger_init());
     uint64_t count = 0;
     while (add(count))
         count++;
@@ -80,7 +83,6 @@ static void *churn(void *argument) {
 
 static void a_listing_beside_racing_threads_sees_only_whole_entries(void **unused) {
     (void)unused;
-    assert_true(ledger_init());
     pthread_t threads[THREADS];
     uint64_t firsts[THREADS];
     for (uint64_t i = 0; i < THREADS; i++) {

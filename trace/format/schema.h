@@ -541,6 +541,7 @@ enum {
     FAILURE_RETRIED = 1,   // the allocation was made after all, once memory had been given back
     FAILURE_FRAMEWORK = 2, // the framework gave up, and raised its own error
     FAILURE_FREE_KNOWN = 4,
+    FAILURE_REDUCED = 8, // the thread at once took at least half as much instead, as in probing
 };
 
 enum reading_moment {

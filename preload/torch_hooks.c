@@ -1,0 +1,100 @@
+// A C++ name spells out its parameters, so a version that changes them just passes these hooks by.
+#include "preload/torch_hooks.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "collector/collector.h"
+#include "collector/memory/tensors.h"
+#include "preload/driver_hooks.h"
+#include "preload/effects.h"
+
+#define REPORT_NAME TORCH_HOOKS_PREFIX "27reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define FAILURE_NAME TORCH_HOOKS_PREFIX "27reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+#define ALLOCATE_NAME TORCH_HOOKS_PREFIX "9alloc_cpuEm"
+#define FREE_NAME TORCH_HOOKS_PREFIX "8free_cpuEPv"
+
+enum hook { REPORT, FAILURE, ALLOCATE, FREE, HOOKS };
+static const char *const symbols[HOOKS] = {REPORT_NAME, FAILURE_NAME, ALLOCATE_NAME, FREE_NAME};
+static HOT_DATA _Atomic(void *) reals[HOOKS];
+
+// c10::Device
+struct device {
+    int8_t type;
+    uint8_t index;
+};
+enum { DEVICE_TYPE_CUDA = 1 };
+
+EXPORTED void export_report(void *address, int64_t change_bytes, size_t allocated_bytes,
+                            size_t reserved_bytes, struct device device) __asm__(REPORT_NAME);
+EXPORTED void export_failure(int64_t bytes, size_t allocated_bytes, size_t reserved_bytes,
+                             struct device device) __asm__(FAILURE_NAME);
+EXPORTED void *export_allocate(size_t bytes) __asm__(ALLOCATE_NAME);
+EXPORTED void export_free(void *address) __asm__(FREE_NAME);
+
+// All at once, so that a forked worker has no need to enter the loader.
+__attribute__((noinline)) static void *link_all(enum hook wanted, const void *caller) {
+    int saved = errno;
+    collector_prepare();
+    tensors_find_allocator();
+    for (enum hook hook = 0; hook < HOOKS; hook++)
+        if (hook != wanted && !reals[hook])
+            driver_hooks_link(&reals[hook], symbols[hook], caller);
+    errno = saved;
+    return driver_hooks_link(&reals[wanted], symbols[wanted], caller);
+}
+
+#define REAL(hook, function) ((__typeof__(function) *)real_of(hook, __builtin_return_address(0)))
+static inline void *real_of(enum hook hook, const void *caller) {
+    void *real = reals[hook];
+    return real ? real : link_all(hook, caller);
+}
+
+HOT void export_report(void *address, int64_t change_bytes, size_t allocated_bytes,
+                       size_t reserved_bytes, struct device device) {
+    __typeof__(export_report) *real = REAL(REPORT, export_report);
+    if (device.type == DEVICE_TYPE_CUDA)
+        tensors_report((uintptr_t)address, change_bytes,
+                       (struct tensor_totals){allocated_bytes, reserved_bytes}, device.index);
+    if (real)
+        real(address, change_bytes, allocated_bytes, reserved_bytes, device);
+}
+
+void export_failure(int64_t bytes, size_t allocated_bytes, size_t reserved_bytes,
+                    struct device device) {
+    __typeof__(export_failure) *real = REAL(FAILURE, export_failure);
+    if (device.type == DEVICE_TYPE_CUDA)
+        tensors_report_failure(
+            (uint64_t)bytes, (struct tensor_totals){allocated_bytes, reserved_bytes}, device.index);
+    if (real)
+        real(bytes, allocated_bytes, reserved_bytes, device);
+}
+
+// The CPU's allocator reports only while a profiler is on, so its memory is seen one level down.
+void *export_allocate(size_t bytes) {
+    __typeof__(export_allocate) *real = REAL(ALLOCATE, export_allocate);
+    void *address = real ? real(bytes) : NULL;
+    if (address)
+        tensors_add_on_host((uintptr_t)address, bytes);
+    return address;
+}
+
+void export_free(void *address) {
+    __typeof__(export_free) *real = REAL(FREE, export_free);
+    if (address)
+        tensors_free_on_host((uintptr_t)address);
+    if (real)
+        real(address);
+}
+
+bool torch_hooks_has(const char *symbol) {
+    for (enum hook hook = 0; hook < HOOKS; hook++)
+        if (!strcmp(symbols[hook], symbol))
+            return true;
+    return false;
+}
+
+void torch_hooks_unlink(void) {
+    for (enum hook hook = 0; hook < HOOKS; hook++)
+        reals[hook] = NULL;
+}
