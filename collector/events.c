@@ -5,11 +5,20 @@
 #include "collector/ticks.h"
 
 static _Atomic uint64_t edges_dropped;
+static atomic_uint kinds_dropped;
 
-// The last part of the pool is kept for what cannot be done without.
+static bool is_level(enum step_event_kind kind) {
+    return kind == EVENT_TENSORS || kind == EVENT_HOST_TENSORS;
+}
+
+// The last part of the pool is kept for what cannot be done without, and half for finding steps.
+static size_t eighths_allowed(enum step_event_kind kind) {
+    return is_level(kind) ? 4 : kind < EVENT_RANGE || kind == EVENT_PHASE ? 7 : 8;
+}
+
 bool events_make_room(struct thread *thread, enum step_event_kind kind) {
     size_t used = atomic_load_explicit(&state.event_pool.pages_used, memory_order_relaxed);
-    bool allowed = kind >= EVENT_RANGE || used < state.event_pool.page_count / 8 * 7;
+    bool allowed = used * 8 < state.event_pool.page_count * eighths_allowed(kind);
     if (allowed && ring_turn_page(&thread->events, &state.event_pool))
         return true;
     events_drop(kind);
@@ -17,7 +26,11 @@ bool events_make_room(struct thread *thread, enum step_event_kind kind) {
 }
 
 void events_drop(enum step_event_kind kind) {
-    state_lose(kind == EVENT_EDGE ? LOSS_HOST_RING : LOSS_STEP_EVENTS, 1);
+    state_lose(kind == EVENT_EDGE ? LOSS_HOST_RING
+               : is_level(kind)   ? LOSS_LEVELS
+                                  : LOSS_STEP_EVENTS,
+               1);
+    atomic_fetch_or(&kinds_dropped, 1U << kind);
     atomic_fetch_add(&edges_dropped, kind == EVENT_EDGE);
 }
 
@@ -36,11 +49,16 @@ uint64_t events_edges_dropped(void) {
     return atomic_load(&edges_dropped);
 }
 
+unsigned events_take_dropped(void) {
+    return atomic_exchange(&kinds_dropped, 0);
+}
+
 // Each thread's events wait here as one run, in their own order, until their time has come.
 static struct run { size_t next, end; } runs[THREADS_LIMIT + 1];
 static struct event *waiting, *spare;
 static size_t waiting_count, capacity;
-static uint64_t *previous_ns; // of the thread whose ring is being drained
+static const struct thread *draining;
+static uint64_t *previous_ns; // of its latest event
 
 // Between two merges no more can arrive than the pool holds, and no more can be left over.
 bool events_init(void) {
@@ -53,13 +71,16 @@ bool events_init(void) {
 static void collect(unsigned kind, const void *event) {
     (void)kind;
     if (waiting_count == capacity) {
-        state_lose(LOSS_STEP_EVENTS, 1);
+        events_drop(((const struct event *)event)->step.kind);
         return;
     }
     struct event *copy = &waiting[waiting_count++];
     *copy = *(const struct event *)event;
     *previous_ns = copy->step.time_ns ? ticks_to_ns(copy->step.time_ns) : *previous_ns + 1;
     copy->step.time_ns = *previous_ns;
+    // The ring may still hold events of the thread that had it before.
+    uint32_t autograd_id = atomic_load_explicit(&draining->autograd_id, memory_order_relaxed);
+    copy->step.by_autograd = autograd_id && copy->step.thread == autograd_id;
 }
 
 static size_t gather_runs(void) {
@@ -70,7 +91,7 @@ static size_t gather_runs(void) {
             runs[run_count++] = (struct run){start, waiting_count};
         start = waiting_count;
         previous_ns = &latest_ns[i];
-        if (i < count)
+        if (i < count && (draining = threads_at(i)))
             threads_drain(i, RING_OF_EVENTS, collect);
     }
     return run_count;
@@ -94,9 +115,9 @@ static void sift_down(size_t place, size_t run_count) {
     }
 }
 
-size_t events_merge(uint64_t until_ns, event_visitor *visit) {
+void events_merge(uint64_t until_ns, event_visitor *visit) {
     ticks_calibrate();
-    size_t run_count = gather_runs(), visited = 0, kept = 0;
+    size_t run_count = gather_runs(), kept = 0;
     for (size_t place = run_count; place--;)
         sift_down(place, run_count);
     while (run_count) {
@@ -104,14 +125,11 @@ size_t events_merge(uint64_t until_ns, event_visitor *visit) {
         if (runs[0].next == runs[0].end)
             runs[0] = runs[--run_count];
         sift_down(0, run_count);
-        if (event->step.time_ns > until_ns) {
+        if (event->step.time_ns > until_ns)
             spare[kept++] = *event;
-        } else {
+        else
             visit(event);
-            visited++;
-        }
     }
     memcpy(waiting, spare, kept * sizeof *waiting);
     waiting_count = kept;
-    return visited;
 }

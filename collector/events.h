@@ -41,11 +41,14 @@ static inline void events_commit(struct thread *thread) {
 void events_note(struct thread *thread, struct step_event event);
 
 // The step thread. Visits the events up to a time, in order of time, and keeps the later ones for
-// the next call. Returns how many it visited.
+// the next call.
 bool events_init(void);
 typedef void event_visitor(struct event *event);
-size_t events_merge(uint64_t until_ns, event_visitor *visit);
+void events_merge(uint64_t until_ns, event_visitor *visit);
 
 uint64_t events_edges_dropped(void);
+
+// The kinds, one bit each, of the events that were dropped since the last call.
+unsigned events_take_dropped(void);
 
 #endif

@@ -7,6 +7,7 @@
 #include "collector/log.h"
 #include "collector/memory/listings.h"
 #include "collector/names.h"
+#include "collector/phase_log.h"
 #include "collector/plans.h"
 #include "collector/recent_calls.h"
 #include "collector/request.h"
@@ -22,7 +23,7 @@ enum { EDGES_KEPT = 1024 };
 
 static struct detector *detector;
 static struct request catch_up, finish;
-static uint64_t fed_ns, edges_fed, launches_fed, next_number;
+static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number;
 
 // What the job's threads counted for the latest steps that they ended. It stays exact when other
 // events are dropped.
@@ -55,6 +56,7 @@ static void on_step(void *unused, const struct found_step *found) {
     }
     next_number = step.number + 1;
     plans_judge_step(&step);
+    phase_log_add_step(&step);
     write_step(&step);
     plans_add_step(&step);
 }
@@ -83,6 +85,10 @@ static void number_on(void) {
 
 static void on_event(struct event *event) {
     struct step_event *step = &event->step;
+    if (step->kind >= EVENT_TENSORS) {
+        phase_log_feed(step);
+        return;
+    }
     if (event->api)
         recent_calls_keep(event);
     if (step->kind == EVENT_MEMORY)
@@ -90,6 +96,7 @@ static void on_event(struct event *event) {
     if (step->time_ns < fed_ns)
         step->time_ns = fed_ns;
     fed_ns = step->time_ns;
+    events_fed++;
     launches_fed += step->kind <= EVENT_GRAPH;
     if (step->kind == EVENT_LAUNCH) {
         struct name_traits traits = traits_of(event->name);
@@ -103,14 +110,19 @@ static void on_event(struct event *event) {
         step->amount = number;
         step->span_ns = 0;
     }
+    phase_log_feed(step);
     detector_feed(detector, step);
 }
 
 // Returns when it next needs to.
 static uint64_t work(bool everything, bool last) {
-    uint64_t now_ns = clock_now_ns(), launches_before = launches_fed;
+    uint64_t now_ns = clock_now_ns(), events_before = events_fed, launches_before = launches_fed;
     uint64_t until_ns = everything ? NEVER : now_ns - SETTLE_NS;
-    if (!events_merge(until_ns, on_event) && now_ns - IDLE_MARGIN_NS > fed_ns)
+    unsigned dropped = events_take_dropped();
+    if (dropped)
+        phase_log_lose(dropped, clock_now_ns());
+    events_merge(until_ns, on_event);
+    if (events_fed == events_before && now_ns - IDLE_MARGIN_NS > fed_ns)
         detector_idle(detector, fed_ns = now_ns - IDLE_MARGIN_NS);
     uint64_t next_ns = plans_tick(launches_fed > launches_before);
     return last ? NEVER : clock_earlier(next_ns, listings_tick(until_ns));
@@ -138,7 +150,7 @@ static void run(void *unused) {
 bool step_thread_start(uint64_t start_ns) {
     static const struct worker stepper = {WORKER_PREFIX "steps", run, NULL, false};
     void *memory = slots_map(detector_bytes());
-    if (!memory || !events_init())
+    if (!memory || !events_init() || !phase_log_init())
         return false;
     fed_ns = start_ns;
     detector = detector_init(memory, &state.settings, start_ns, on_step, NULL);

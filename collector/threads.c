@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "trace/common/phases.h"
+
 enum { THREAD_NAME_BYTES = 16 };
 
 _Thread_local struct thread_local_part threads_local;
@@ -35,8 +37,18 @@ bool threads_prepare(void (*at_exit)(struct thread *)) {
     return pthread_key_create(&exit_key, retire) == 0;
 }
 
+// PyTorch names its threads before they do anything else.
+static bool runs_autograd(void) {
+    char name[THREAD_NAME_BYTES] = "";
+    int saved_errno = errno;
+    prctl(PR_GET_NAME, name);
+    errno = saved_errno;
+    return phases_is_autograd_thread(name, sizeof name);
+}
+
 static void identify(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
+    atomic_store(&thread->autograd_id, runs_autograd() ? thread->id : 0);
     thread->its_errno = &errno;
     thread->introduced = false;
     thread->failed.number = 0;

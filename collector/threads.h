@@ -45,6 +45,7 @@ struct thread {
     _Atomic uint64_t launches, sync_ns;
     atomic_uint passage;         // see gate.h
     _Atomic(struct work *) work; // see torch/work.h
+    atomic_uint autograd_id;     // the owner's id if it is one of autograd's threads, else 0
     // The owner's alone.
     uint32_t id;
     int *its_errno; // saves two calls into libc in each hook

@@ -115,7 +115,7 @@ class Job:
         self.launch(ARGMAX)
         self.read()
 
-    def detect(self, **settings):
+    def feed(self, **settings):
         variables = {f"GPUSHIM_{name.upper()}": value for name, value in settings.items()}
         done = subprocess.run(
             [BUILD / "asan/detector/feed"],
@@ -126,7 +126,10 @@ class Job:
             check=False,
         )
         assert done.returncode == 0, done.stderr
-        rows = [[int(word) for word in line.split()] for line in done.stdout.splitlines()]
+        return [[int(word) for word in line.split()] for line in done.stdout.splitlines()]
+
+    def detect(self, **settings):
+        rows = self.feed(**settings)
         return [Step(*row[:6], STAGES[row[6]], SOURCES[row[7]], row[8]) for row in rows]
 
     def check(self, source, **settings):

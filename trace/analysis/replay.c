@@ -1,6 +1,7 @@
 #include "trace/analysis/replay.h"
 
 #include "trace/common/detector.h"
+#include "trace/common/phases.h"
 #include "trace/model/cursor.h"
 
 #include <string.h>
@@ -13,17 +14,23 @@ struct held_event {
     uint64_t order;
 };
 
+// The rows of one kind that were made here.
+struct made_rows {
+    LIST(uint64_t) columns[BATCH_COLUMNS];
+};
+
 // It stands in for the trace's source.
 struct replay {
     const struct trace_source *stored;
     void *stored_state;
-    LIST(uint64_t) columns[COLUMNS_step];
+    struct made_rows steps, phases;
 };
 
 struct feeder {
     struct trace *trace;
     struct settings settings;
     struct detector *detector;
+    struct splitter *splitter;
     struct replay *replay;
     LIST(struct held_event) held;
     LIST(struct name_traits) traits; // by the index of the name; an identity of 0 is not yet known
@@ -41,6 +48,11 @@ static struct name_traits kernel_traits(struct feeder *feeder, uint64_t name) {
             detector_kernel_traits(&feeder->settings, text.data, text.size);
     }
     return feeder->traits.items[index];
+}
+
+static bool runs_autograd(const struct catalog *catalog, uint32_t thread) {
+    struct text name = catalog_thread_name(catalog, thread);
+    return phases_is_autograd_thread(name.data, name.size);
 }
 
 static bool event_of_call(struct feeder *feeder, const struct record_call *call,
@@ -137,7 +149,9 @@ static void feed(struct feeder *feeder, struct step_event *event) {
             event->amount = capped_sum(event->amount, feeder->live_bytes.items[i]);
     }
     feeder->fed_ns = event->time_ns = greater(event->time_ns, feeder->fed_ns);
+    event->by_autograd = runs_autograd(&feeder->trace->catalog, event->thread);
     detector_idle(feeder->detector, event->time_ns);
+    phases_feed(feeder->splitter, event);
     detector_feed(feeder->detector, event);
 }
 
@@ -152,10 +166,29 @@ static void feed_before(struct feeder *feeder, uint64_t settled_ns) {
     feeder->held.count -= fed;
 }
 
+static void add_row(struct made_rows *rows, const uint64_t *row, size_t columns) {
+    for (size_t i = 0; i < columns; i++)
+        *LIST_ADD(rows->columns[i]) = row[i];
+}
+
+static void keep_phases(struct replay *replay, const struct split *split) {
+    for (size_t i = 0; i < split->stretch_count; i++) {
+        const struct phase_stretch *stretch = &split->stretches[i];
+        const uint64_t row[COLUMNS_phase] = {
+            [COLUMN_phase_start_ns] = stretch->start_ns,
+            [COLUMN_phase_duration_ns] = stretch->end_ns - stretch->start_ns,
+            [COLUMN_phase_phase] = stretch->phase,
+        };
+        if (stretch->phase != STEP_PHASE_REST)
+            add_row(&replay->phases, row, COLUMNS_phase);
+    }
+}
+
 static void keep_step(void *context, const struct found_step *found) {
     struct feeder *feeder = context;
     bool traced =
         times_cover(&feeder->trace->catalog.windows.times, found->start_ns, found->end_ns);
+    struct split split = phases_split(feeder->splitter, found->start_ns, found->end_ns);
     uint64_t row[COLUMNS_step] = {
         [COLUMN_step_start_ns] = found->start_ns,
         [COLUMN_step_duration_ns] = found->end_ns - found->start_ns,
@@ -166,9 +199,13 @@ static void keep_step(void *context, const struct found_step *found) {
         [COLUMN_step_flags] = traced ? STEP_TRACED : STEP_SLOWED,
         [COLUMN_step_stage] = found->stage,
         [COLUMN_step_source] = found->source,
+        [COLUMN_step_forward_ns] = split.times_ns[STEP_PHASE_FORWARD],
+        [COLUMN_step_backward_ns] = split.times_ns[STEP_PHASE_BACKWARD],
+        [COLUMN_step_optimizer_ns] = split.times_ns[STEP_PHASE_OPTIMIZER],
+        [COLUMN_step_phase_source] = split.source,
     };
-    for (size_t i = 0; i < COLUMNS_step; i++)
-        *LIST_ADD(feeder->replay->columns[i]) = row[i];
+    add_row(&feeder->replay->steps, row, COLUMNS_step);
+    keep_phases(feeder->replay, &split);
 }
 
 static void detect(struct replay *replay, struct trace *trace) {
@@ -176,6 +213,7 @@ static void detect(struct replay *replay, struct trace *trace) {
     void *memory = heap_zeroed(1, detector_bytes());
     feeder->trace = trace;
     feeder->replay = replay;
+    feeder->splitter = heap_zeroed(1, phases_bytes());
     feeder->settings = trace->catalog.settings;
     feeder->settings.step_on = STEP_ON_AUTO;
     feeder->detector =
@@ -194,6 +232,7 @@ static void detect(struct replay *replay, struct trace *trace) {
     free(feeder->held.items);
     free(feeder->traits.items);
     free(feeder->live_bytes.items);
+    free(feeder->splitter);
     free(feeder);
     free(memory);
 }
@@ -201,30 +240,38 @@ static void detect(struct replay *replay, struct trace *trace) {
 struct replay_scan {
     const struct replay *replay;
     void *stored;
-    bool wants_steps;
+    uint64_t wanted; // the kinds of made rows that are yet to be given
 };
 
 // The stored source finds its state in the trace.
 static void *scan_start(struct trace *trace, uint64_t kinds, const struct selection *selection) {
     struct replay *replay = trace->state;
+    uint64_t made = KIND(STEP) | KIND(PHASE);
     struct replay_scan *scan = heap_zeroed(1, sizeof *scan);
     trace->state = replay->stored_state;
-    *scan = (struct replay_scan){replay,
-                                 replay->stored->scan_start(trace, kinds & ~KIND(STEP), selection),
-                                 kinds & KIND(STEP) && replay->columns[0].count};
+    *scan = (struct replay_scan){
+        replay, replay->stored->scan_start(trace, kinds & ~made, selection), kinds & made};
     trace->state = replay;
     return scan;
 }
 
+static bool give(struct replay_scan *scan, enum record_kind kind, const struct made_rows *rows,
+                 struct batch *batch) {
+    uint64_t bit = UINT64_C(1) << kind;
+    if (!(scan->wanted & bit) || !rows->columns[0].count)
+        return false;
+    scan->wanted &= ~bit;
+    *batch = (struct batch){.kind = kind, .rows = rows->columns[0].count};
+    for (size_t i = 0; i < BATCH_COLUMNS; i++)
+        batch->columns[i] = rows->columns[i].items;
+    return true;
+}
+
 static bool scan_next(void *state, struct batch *batch) {
     struct replay_scan *scan = state;
-    if (!scan->wants_steps)
-        return scan->replay->stored->scan_next(scan->stored, batch);
-    scan->wants_steps = false;
-    *batch = (struct batch){.kind = RECORD_STEP, .rows = scan->replay->columns[0].count};
-    for (size_t i = 0; i < COLUMNS_step; i++)
-        batch->columns[i] = scan->replay->columns[i].items;
-    return true;
+    return give(scan, RECORD_STEP, &scan->replay->steps, batch) ||
+           give(scan, RECORD_PHASE, &scan->replay->phases, batch) ||
+           scan->replay->stored->scan_next(scan->stored, batch);
 }
 
 static void scan_stop(void *state) {
@@ -236,8 +283,10 @@ static void scan_stop(void *state) {
 static void close_replay(void *state) {
     struct replay *replay = state;
     replay->stored->close(replay->stored_state);
-    for (size_t i = 0; i < COLUMNS_step; i++)
-        free(replay->columns[i].items);
+    for (size_t i = 0; i < BATCH_COLUMNS; i++) {
+        free(replay->steps.columns[i].items);
+        free(replay->phases.columns[i].items);
+    }
     free(replay);
 }
 

@@ -5,7 +5,8 @@
 
 #include "trace/model/trace.h"
 
-// From then on, the trace gives the steps that were found in place of those that it holds.
+// From then on, the trace gives the steps and phases that were found in place of those that it
+// holds.
 void replay_detect_steps(struct trace *trace);
 
 #endif

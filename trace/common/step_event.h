@@ -67,6 +67,7 @@ struct step_event {
     uint32_t identity, thread, stream;
     uint16_t traits;
     uint8_t kind;
+    uint8_t by_autograd; // its thread is one that runs only backward passes
 };
 
 // Holds the events with start_ns < time_ns <= end_ns. Steps do not overlap, but may leave gaps.

@@ -53,10 +53,10 @@ static void print_medians(FILE *out, enum step_group group, struct phase_times *
 }
 
 static void print_sources(FILE *out, const struct phase_times *all, uint64_t steps) {
-    char *sentence = heap_printf(
-        "Steps split: %s inferred from their launches, %s told by the framework, %s unknown.",
-        words_count(all->count - all->told).text, words_count(all->told).text,
-        words_count(steps - all->count).text);
+    char *sentence =
+        heap_printf("Steps split: %s by inference, %s as the framework told, %s not at all.",
+                    words_count(all->count - all->told).text, words_count(all->told).text,
+                    words_count(steps - all->count).text);
     screen_wrap(out, "", 2, sentence);
     free(sentence);
 }

@@ -1,0 +1,238 @@
+#include "trace/common/phases.h"
+
+#include "trace/common/phases_cuts.h"
+
+#include <string.h>
+
+#define BIT(number) (1U << (number))
+
+struct splitter {
+    uint64_t last_ns;
+    struct levels latest;
+    uint32_t depths[STEP_PHASE_REST]; // how often the framework is in each phase
+    enum step_phase guess;
+    bool trains;
+    struct cuts cuts;
+    struct marks marks;
+};
+
+size_t phases_bytes(void) {
+    return sizeof(struct splitter);
+}
+
+bool phases_is_autograd_thread(const char *name, size_t size) {
+    static const char prefix[] = "pt_autograd_";
+    return size >= strlen(prefix) && memcmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static uint64_t greater(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static unsigned told_phases(const uint32_t depths[STEP_PHASE_REST]) {
+    unsigned told = 0;
+    for (enum step_phase phase = STEP_PHASE_FORWARD; phase < STEP_PHASE_REST; phase++)
+        told |= depths[phase] ? BIT(phase) : 0;
+    return told;
+}
+
+static enum step_phase guess_of(const struct mark *mark, enum step_phase before) {
+    if (mark->by_autograd || mark_is_told(mark, STEP_PHASE_BACKWARD))
+        return STEP_PHASE_BACKWARD;
+    if (mark->told)
+        return mark_is_told(mark, STEP_PHASE_FORWARD) ? STEP_PHASE_FORWARD : STEP_PHASE_OPTIMIZER;
+    if (mark->kind == EVENT_COPY_TO_DEVICE && before != STEP_PHASE_FORWARD)
+        return STEP_PHASE_REST;
+    if (!mark_is_launch(mark))
+        return before;
+    if (mark->traits & TRAIT_UPDATE)
+        return STEP_PHASE_OPTIMIZER;
+    if (!(mark->traits & TRAIT_LIGHT))
+        return STEP_PHASE_FORWARD;
+    return before == STEP_PHASE_BACKWARD ? STEP_PHASE_OPTIMIZER : before;
+}
+
+static void add(struct splitter *splitter, struct mark mark) {
+    mark.time_ns = splitter->last_ns = greater(mark.time_ns, splitter->last_ns);
+    mark.told |= told_phases(splitter->depths);
+    mark.guess = splitter->guess = guess_of(&mark, splitter->guess);
+    splitter->trains |= mark.guess == STEP_PHASE_BACKWARD || mark.told;
+    levels_apply(&splitter->latest, &mark);
+    marks_add(&splitter->marks, mark);
+}
+
+static void add_level(struct splitter *splitter, struct mark mark, enum gauge gauge) {
+    mark.rises = mark.amount > splitter->latest.bytes[gauge];
+    add(splitter, mark);
+}
+
+static void add_tensors(struct splitter *splitter, struct mark mark, uint64_t reserved_bytes) {
+    const struct levels *latest = &splitter->latest;
+    if (reserved_bytes != latest->bytes[GAUGE_RESERVED] || latest->stale & BIT(GAUGE_RESERVED)) {
+        struct mark reserved = mark;
+        reserved.kind = MARK_RESERVED;
+        reserved.amount = reserved_bytes;
+        add_level(splitter, reserved, GAUGE_RESERVED);
+    }
+    add_level(splitter, mark, GAUGE_ALLOCATED);
+}
+
+// Only the host's level as a step ends is wanted, and no step ends between two of these.
+static void add_host_level(struct splitter *splitter, struct mark mark) {
+    struct marks *marks = &splitter->marks;
+    marks->end -= marks->end > marks->first && marks->items[marks->end - 1].kind == mark.kind;
+    add(splitter, mark);
+}
+
+// While events are being lost, an entry may never get its exit.
+static void add_phase(struct splitter *splitter, struct mark mark, uint32_t phase) {
+    const struct levels *latest = &splitter->latest;
+    if (phase == STEP_PHASE_NONE || phase >= STEP_PHASE_REST ||
+        (latest->stale & BIT(GAUGE_CALLS) && mark.time_ns <= latest->lost_until_ns))
+        return;
+    uint32_t *depth = &splitter->depths[phase];
+    *depth = mark.amount ? *depth + 1 : *depth - (*depth > 0);
+    mark.traits = (uint16_t)phase;
+    mark.told = BIT(phase);
+    add(splitter, mark);
+}
+
+void phases_feed(struct splitter *splitter, const struct step_event *event) {
+    struct mark mark = {.time_ns = event->time_ns,
+                        .amount = event->kind <= EVENT_SYNC ? event->span_ns : event->amount,
+                        .thread = event->thread,
+                        .traits = event->kind == EVENT_GRAPH    ? TRAIT_MODEL
+                                  : event->kind == EVENT_LAUNCH ? event->traits
+                                                                : 0,
+                        .kind = event->kind,
+                        .by_autograd = event->by_autograd};
+    if (event->kind == EVENT_TENSORS)
+        add_tensors(splitter, mark, event->span_ns);
+    else if (event->kind == EVENT_MEMORY)
+        add_level(splitter, mark, GAUGE_LIVE);
+    else if (event->kind == EVENT_HOST_TENSORS)
+        add_host_level(splitter, mark);
+    else if (event->kind == EVENT_PHASE)
+        add_phase(splitter, mark, event->identity);
+    else
+        add(splitter, mark);
+}
+
+void phases_lose(struct splitter *splitter, unsigned kinds, uint64_t until_ns) {
+    unsigned gauges =
+        (kinds & BIT(EVENT_TENSORS) ? BIT(GAUGE_ALLOCATED) | BIT(GAUGE_RESERVED) : 0) |
+        (kinds & BIT(EVENT_HOST_TENSORS) ? BIT(GAUGE_HOST) : 0) |
+        (kinds & BIT(EVENT_MEMORY) ? BIT(GAUGE_LIVE) : 0) |
+        (kinds & ~(BIT(EVENT_TENSORS) | BIT(EVENT_HOST_TENSORS)) ? BIT(GAUGE_CALLS) : 0);
+    if (gauges & BIT(GAUGE_CALLS))
+        memset(splitter->depths, 0, sizeof splitter->depths);
+    add(splitter, (struct mark){.time_ns = splitter->last_ns + 1,
+                                .amount = greater(until_ns, splitter->latest.lost_until_ns),
+                                .traits = (uint16_t)gauges,
+                                .kind = MARK_LOSS});
+}
+
+// The levels over some marks.
+struct course {
+    uint64_t peaks_bytes[GAUGES];
+    uint32_t allocations;
+    unsigned stale; // the gauges that were so at any point
+    bool miscounted;
+};
+
+static struct course follow(struct marks *marks, size_t to) {
+    struct levels *levels = &marks->earlier;
+    struct course course = {.stale = levels->stale};
+    memcpy(course.peaks_bytes, levels->bytes, sizeof levels->bytes);
+    while (marks->first < to) {
+        const struct mark *mark = &marks->items[marks->first];
+        if (mark->kind == EVENT_MEMORY) {
+            course.allocations += mark->rises;
+            course.miscounted |= levels->stale & BIT(GAUGE_LIVE);
+        }
+        enum gauge gauge = marks_drop_first(marks);
+        course.peaks_bytes[gauge] = greater(course.peaks_bytes[gauge], levels->bytes[gauge]);
+        course.stale |= levels->stale;
+    }
+    return course;
+}
+
+static void join(struct course *into, const struct course *from) {
+    for (size_t gauge = 0; gauge < GAUGES; gauge++)
+        into->peaks_bytes[gauge] = greater(into->peaks_bytes[gauge], from->peaks_bytes[gauge]);
+    into->allocations += from->allocations;
+    into->stale |= from->stale;
+    into->miscounted |= from->miscounted;
+}
+
+static void set_sizes(struct split *split, const struct levels *end, const struct course *whole,
+                      const struct course phases[STEP_PHASE_LIMIT]) {
+    bool framework = (end->seen | whole->stale) & BIT(GAUGE_ALLOCATED);
+    enum gauge allocated = framework ? GAUGE_ALLOCATED : GAUGE_LIVE;
+    split->knows_host = end->seen & ~end->stale & BIT(GAUGE_HOST);
+    split->host_bytes = split->knows_host ? end->bytes[GAUGE_HOST] : 0;
+    split->knows_allocations = !whole->miscounted && !(whole->stale & BIT(GAUGE_CALLS));
+    split->allocations = split->knows_allocations ? whole->allocations : 0;
+    if (whole->stale & BIT(allocated))
+        return;
+    split->sizes = framework ? SIZES_OF_FRAMEWORK : SIZES_OF_CUDA;
+    split->peak_allocated_bytes = whole->peaks_bytes[allocated];
+    split->peak_reserved_bytes = whole->peaks_bytes[framework ? GAUGE_RESERVED : GAUGE_LIVE];
+    split->allocated_bytes = end->bytes[allocated];
+    for (size_t phase = STEP_PHASE_FORWARD; split->source && phase < STEP_PHASE_LIMIT; phase++)
+        split->peaks_bytes[phase] = phases[phase].peaks_bytes[allocated];
+}
+
+static void set_times(struct split *split, const struct cuts *cuts) {
+    split->stretches = cuts->stretches;
+    split->stretch_count = cuts->count;
+    for (const struct phase_stretch *at = cuts->stretches; at < cuts->stretches + cuts->count; at++)
+        split->times_ns[at->phase] += at->end_ns - at->start_ns;
+}
+
+// Uses up the step's marks.
+static struct split split_marks(struct splitter *splitter, size_t count,
+                                struct phase_stretch step) {
+    struct marks *marks = &splitter->marks;
+    struct cuts *cuts = &splitter->cuts;
+    size_t first = marks->first;
+    struct split split = {.source = cuts_find(cuts, marks->items + first, count, step)};
+    struct course whole = follow(marks, first + (cuts->count ? 0 : count));
+    struct course phases[STEP_PHASE_LIMIT] = {0};
+    for (size_t i = 0; i < cuts->count; i++) {
+        struct course part =
+            follow(marks, first + (i + 1 < cuts->count ? cuts->places[i + 1] : count));
+        join(&phases[cuts->stretches[i].phase], &part);
+        join(&whole, &part);
+    }
+    if (whole.stale & BIT(GAUGE_CALLS))
+        split.source = PHASES_UNKNOWN;
+    if (split.source)
+        set_times(&split, cuts);
+    set_sizes(&split, &marks->earlier, &whole, phases);
+    return split;
+}
+
+static bool is_clean_edge(const struct marks *marks, size_t place) {
+    return place == marks->end || !marks->items[place].thinned;
+}
+
+struct split phases_split(struct splitter *splitter, uint64_t start_ns, uint64_t end_ns) {
+    struct marks *marks = &splitter->marks;
+    bool is_kept = marks->dropped_ns <= start_ns;
+    marks_drop_to(marks, marks_after(marks, start_ns));
+    size_t end = marks_after(marks, end_ns);
+    if (is_kept && is_clean_edge(marks, marks->first) && is_clean_edge(marks, end))
+        return split_marks(splitter, end - marks->first,
+                           (struct phase_stretch){.start_ns = start_ns, .end_ns = end_ns});
+    marks_drop_to(marks, end);
+    return (struct split){0};
+}
+
+enum step_phase phases_guess(const struct splitter *splitter, uint64_t time_ns) {
+    const struct marks *marks = &splitter->marks;
+    size_t after = marks_after(marks, time_ns);
+    if (!splitter->trains || time_ns < marks->dropped_ns)
+        return STEP_PHASE_NONE;
+    return after > marks->first ? marks->items[after - 1].guess : STEP_PHASE_REST;
+}
