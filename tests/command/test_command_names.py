@@ -42,7 +42,7 @@ def shown_names(path):
     lines = gpushim("kernels", path, "--top", "all").stdout.splitlines()
     column = lines[2].index("kernel")
     assert max(map(len, lines)) <= 80
-    return [line[column:] for line in lines[3:-2]]
+    return [line[column:] for line in lines[3:-3]]
 
 
 def test_odd_names_are_whole_in_json(tmp_path):

@@ -1,7 +1,9 @@
 #include "trace/analysis/distribution.h"
 
+#include <string.h>
+
 // A bucket is a value's top 8 bits and their position.
-enum { EXACT_LIMIT = 1 << 20, KEPT_BITS = 8, BUCKETS = 64 << KEPT_BITS };
+enum { EXACT_LIMIT = 1 << 20, KEPT_BITS = 8, SPARE_BUCKETS = 32 };
 
 static size_t bucket_of(uint64_t value) {
     unsigned bits = value ? 64 - (unsigned)__builtin_clzll(value) : 0;
@@ -14,20 +16,41 @@ static uint64_t middle_of(size_t bucket) {
     return ((bucket & ((1U << KEPT_BITS) - 1)) << shift) + (UINT64_C(1) << shift) / 2;
 }
 
-static void use_buckets(struct distribution *distribution) {
+// Only the stretch of buckets that is in use is kept, since there may be very many distributions.
+static uint64_t *count_in(struct distribution *distribution, size_t bucket) {
+    size_t first = distribution->first_bucket, count = distribution->bucket_count;
+    if (bucket - first >= count) {
+        size_t from = floored_difference(bucket, SPARE_BUCKETS), to = bucket + SPARE_BUCKETS;
+        if (count) {
+            from = bucket < first ? from : first;
+            to = bucket < first ? first + count : to;
+        }
+        uint64_t *wider = heap_zeroed(to - from, sizeof *wider);
+        if (count)
+            memcpy(wider + (first - from), distribution->buckets, count * sizeof *wider);
+        free(distribution->buckets);
+        distribution->buckets = wider;
+        distribution->first_bucket = from;
+        distribution->bucket_count = to - from;
+    }
+    return &distribution->buckets[bucket - distribution->first_bucket];
+}
+
+void distribution_keep_estimates(struct distribution *distribution) {
     if (distribution->buckets)
         return;
-    distribution->buckets = heap_zeroed(BUCKETS, sizeof *distribution->buckets);
+    count_in(distribution, bucket_of(distribution->least));
     for (size_t i = 0; i < distribution->values.count; i++)
-        distribution->buckets[bucket_of(distribution->values.items[i])]++;
-    distribution->values.count = 0;
+        ++*count_in(distribution, bucket_of(distribution->values.items[i]));
+    free(distribution->values.items);
+    memset(&distribution->values, 0, sizeof distribution->values);
 }
 
 static void keep(struct distribution *distribution, uint64_t value) {
     if (distribution->values.count == EXACT_LIMIT)
-        use_buckets(distribution);
+        distribution_keep_estimates(distribution);
     if (distribution->buckets)
-        distribution->buckets[bucket_of(value)]++;
+        ++*count_in(distribution, bucket_of(value));
     else
         *LIST_ADD(distribution->values) = value;
 }
@@ -54,10 +77,10 @@ void distribution_add_rollup(struct distribution *distribution,
                                                     .total = bucket->total_ns,
                                                     .least = bucket->min_ns,
                                                     .most = bucket->max_ns});
-    use_buckets(distribution);
+    distribution_keep_estimates(distribution);
     for (size_t bin = 0; bin < TALLY_BINS; bin++)
         if (tallies.bins[bin])
-            distribution->buckets[bucket_of(tally_bin_middle(bin))] += tallies.bins[bin];
+            *count_in(distribution, bucket_of(tally_bin_middle(bin))) += tallies.bins[bin];
 }
 
 void distribution_merge(struct distribution *into, const struct distribution *from) {
@@ -68,9 +91,9 @@ void distribution_merge(struct distribution *into, const struct distribution *fr
         keep(into, from->values.items[i]);
     if (!from->buckets)
         return;
-    use_buckets(into);
-    for (size_t i = 0; i < BUCKETS; i++)
-        into->buckets[i] += from->buckets[i];
+    distribution_keep_estimates(into);
+    for (size_t i = 0; i < from->bucket_count; i++)
+        *count_in(into, from->first_bucket + i) += from->buckets[i];
 }
 
 static int by_value(const void *left, const void *right) {
@@ -84,11 +107,17 @@ static struct maybe percentile(const struct distribution *distribution, unsigned
     size_t bucket = 0;
     for (uint64_t seen = distribution->buckets[0]; seen < position;)
         seen += distribution->buckets[++bucket];
-    return known(greater(distribution->least, lesser(distribution->most, middle_of(bucket))));
+    uint64_t middle = middle_of(distribution->first_bucket + bucket);
+    return known(greater(distribution->least, lesser(distribution->most, middle)));
 }
 
 struct maybe mean_of(uint64_t total, uint64_t count) {
     return count ? known(total / count + (total % count >= (count + 1) / 2)) : (struct maybe){0};
+}
+
+struct maybe ratio_of(uint64_t part, uint64_t whole, uint64_t scale) {
+    long double ratio = whole ? (long double)part * scale / whole + 0.5L : 0;
+    return whole && ratio < 0x1p63L ? known((uint64_t)ratio) : (struct maybe){0};
 }
 
 struct spread distribution_spread(struct distribution *distribution) {

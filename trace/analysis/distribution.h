@@ -9,6 +9,7 @@ struct distribution {
     uint64_t count, total, least, most;
     LIST(uint64_t) values;
     uint64_t *buckets; // in place of `values`, once those are too many
+    size_t first_bucket, bucket_count;
 };
 
 // A percentile is the least value that so many percent of the values do not exceed.
@@ -21,10 +22,16 @@ struct spread {
 void distribution_add(struct distribution *distribution, uint64_t value);
 void distribution_add_rollup(struct distribution *distribution, const struct record_rollup *bucket);
 void distribution_merge(struct distribution *into, const struct distribution *from);
+
+// Gives up the values themselves now, for a user that holds many distributions.
+void distribution_keep_estimates(struct distribution *distribution);
 struct spread distribution_spread(struct distribution *distribution);
 void distribution_free(struct distribution *distribution);
 
 // To the nearest; unknown for no values.
 struct maybe mean_of(uint64_t total, uint64_t count);
+
+// `part` over `whole`, times `scale`, to the nearest; unknown for a whole of 0.
+struct maybe ratio_of(uint64_t part, uint64_t whole, uint64_t scale);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "trace/model/demangle.h"
 
-static void add_row(struct kernel_row *into, const struct kernel_row *from) {
+void kernels_add_row(struct kernel_row *into, const struct kernel_row *from) {
     into->count += from->count;
     if (!from->timed)
         return;
@@ -20,12 +20,12 @@ void kernels_add(struct kernel_table *table, const struct cursor *cursor) {
         size_t index = catalog_name_index(&cursor->trace->catalog, names[pick.row]);
         LIST_RESERVE(table->pending, index + 1);
         uint64_t duration_ns = durations_ns[pick.row];
-        add_row(&table->pending.items[index],
-                &(struct kernel_row){.count = 1,
-                                     .timed = pick.timing == TIMING_GOOD,
-                                     .total_ns = duration_ns,
-                                     .min_ns = duration_ns,
-                                     .max_ns = duration_ns});
+        kernels_add_row(&table->pending.items[index],
+                        &(struct kernel_row){.count = 1,
+                                             .timed = pick.timing == TIMING_GOOD,
+                                             .total_ns = duration_ns,
+                                             .min_ns = duration_ns,
+                                             .max_ns = duration_ns});
     }
 }
 
@@ -37,22 +37,12 @@ void kernels_merge(struct kernel_table *table, const struct trace *trace) {
         size_t index = dictionary_add(&table->mangled, trace->catalog.names.texts.items[i]);
         if (index == table->rows.count)
             LIST_ADD(table->rows)->mangled = table->mangled.texts.items[index];
-        add_row(&table->rows.items[index], row);
+        kernels_add_row(&table->rows.items[index], row);
         table->count += row->count;
         table->timed += row->timed;
         table->total_ns = capped_sum(table->total_ns, row->total_ns);
         *row = (struct kernel_row){0};
     }
-}
-
-void kernels_read(struct kernel_table *table, struct trace *trace,
-                  const struct selection *selection) {
-    struct cursor cursor;
-    cursor_open(&cursor, trace, KIND(KERNEL), selection);
-    while (cursor_next(&cursor))
-        kernels_add(table, &cursor);
-    cursor_close(&cursor);
-    kernels_merge(table, trace);
 }
 
 static int longest_first(const void *left, const void *right) {

@@ -18,13 +18,12 @@ struct kernel_table {
     LIST(struct kernel_row) pending; // of the trace being read, by its name index
 };
 
+// Adds the counts and times.
+void kernels_add_row(struct kernel_row *into, const struct kernel_row *from);
+
 // Takes the cursor's current batch of kernels. A trace's batches end with kernels_merge.
 void kernels_add(struct kernel_table *table, const struct cursor *cursor);
 void kernels_merge(struct kernel_table *table, const struct trace *trace);
-
-// Both of those, for all that is selected.
-void kernels_read(struct kernel_table *table, struct trace *trace,
-                  const struct selection *selection);
 
 // Sorts by total time, and demangles the first `named` rows. Nothing may be added afterwards.
 void kernels_finish(struct kernel_table *table, size_t named);

@@ -240,8 +240,11 @@ static void detect(struct replay *replay, struct trace *trace) {
 struct replay_scan {
     const struct replay *replay;
     void *stored;
-    uint64_t wanted; // the kinds of made rows that are yet to be given
+    uint64_t made, wanted; // the kinds of made rows that were asked for, and are yet to be given
+    bool only_made;
 };
+
+#define MADE_PART UINT64_MAX
 
 // The stored source finds its state in the trace.
 static void *scan_start(struct trace *trace, uint64_t kinds, const struct selection *selection) {
@@ -249,8 +252,9 @@ static void *scan_start(struct trace *trace, uint64_t kinds, const struct select
     uint64_t made = KIND(STEP) | KIND(PHASE);
     struct replay_scan *scan = heap_zeroed(1, sizeof *scan);
     trace->state = replay->stored_state;
-    *scan = (struct replay_scan){
-        replay, replay->stored->scan_start(trace, kinds & ~made, selection), kinds & made};
+    *scan =
+        (struct replay_scan){replay, replay->stored->scan_start(trace, kinds & ~made, selection),
+                             kinds & made, kinds & made, false};
     trace->state = replay;
     return scan;
 }
@@ -271,7 +275,26 @@ static bool scan_next(void *state, struct batch *batch) {
     struct replay_scan *scan = state;
     return give(scan, RECORD_STEP, &scan->replay->steps, batch) ||
            give(scan, RECORD_PHASE, &scan->replay->phases, batch) ||
-           scan->replay->stored->scan_next(scan->stored, batch);
+           (!scan->only_made && scan->replay->stored->scan_next(scan->stored, batch));
+}
+
+static void scan_parts(void *state, pair_list *parts) {
+    const struct replay_scan *scan = state;
+    *LIST_ADD(*parts) = (struct pair){0, MADE_PART};
+    scan->replay->stored->scan_parts(scan->stored, parts);
+}
+
+static void scan_seek(void *state, uint64_t part) {
+    struct replay_scan *scan = state;
+    scan->only_made = part == MADE_PART;
+    scan->wanted = scan->only_made ? scan->made : 0;
+    if (!scan->only_made)
+        scan->replay->stored->scan_seek(scan->stored, part);
+}
+
+static const struct launch *scan_launches(void *state) {
+    const struct replay_scan *scan = state;
+    return scan->replay->stored->scan_launches(scan->stored);
 }
 
 static void scan_stop(void *state) {
@@ -291,7 +314,8 @@ static void close_replay(void *state) {
 }
 
 void replay_detect_steps(struct trace *trace) {
-    static const struct trace_source source = {scan_start, scan_next, scan_stop, close_replay};
+    static const struct trace_source source = {scan_start, scan_next, scan_stop,    close_replay,
+                                               scan_parts, scan_seek, scan_launches};
     struct replay *replay = heap_zeroed(1, sizeof *replay);
     detect(replay, trace);
     replay->stored = trace->source;

@@ -141,6 +141,26 @@ struct meaning words_step_source(unsigned source) {
     return sources[source < SOURCE_LIMIT ? source : SOURCE_NONE];
 }
 
+const char *words_transfer(unsigned direction, unsigned flags) {
+    bool pageable = flags & GPU_PAGEABLE;
+    switch (direction) {
+    case TRANSFER_HOST_TO_DEVICE:
+        return pageable ? "Memcpy HtoD (Pageable -> Device)" : "Memcpy HtoD (Pinned -> Device)";
+    case TRANSFER_DEVICE_TO_HOST:
+        return pageable ? "Memcpy DtoH (Device -> Pageable)" : "Memcpy DtoH (Device -> Pinned)";
+    case TRANSFER_DEVICE_TO_DEVICE:
+        return "Memcpy DtoD (Device -> Device)";
+    case TRANSFER_HOST_TO_HOST:
+        return "Memcpy HtoH (Host -> Host)";
+    case TRANSFER_PEER:
+        return "Memcpy PtoP (Device -> Device)";
+    case TRANSFER_MEMSET:
+        return "Memset (Device)";
+    default:
+        return "Memcpy (Unknown)";
+    }
+}
+
 const char *words_notice_level(unsigned level) {
     return level == NOTICE_INFO ? "info" : "warning";
 }

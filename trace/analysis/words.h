@@ -27,6 +27,7 @@ const char *words_window_cause(unsigned cause);
 const char *words_stage(unsigned stage); // NULL for STAGE_NONE
 const char *words_phase(unsigned phase); // NULL for none
 struct meaning words_step_source(unsigned source);
+const char *words_transfer(unsigned direction, unsigned flags); // as torch.profiler names it
 const char *words_notice_level(unsigned level);
 
 #endif

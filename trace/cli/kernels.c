@@ -1,27 +1,92 @@
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render.h"
+#include "trace/export/render_kernels.h"
+#include "trace/export/screen.h"
+
+enum { CANDIDATES_SHOWN = 20, CANDIDATE_BYTES = 1000 };
+
+static void read_groups(struct reading *reading, struct groups *groups, size_t named) {
+    while (reading_next(reading)) {
+        groups_read(groups, reading->trace, &reading->selection);
+        notes_on_health(&reading->own_notes, reading->trace);
+        notes_on_windows(&reading->own_notes, reading->trace, &reading->selection);
+    }
+    groups_finish(groups, named, &reading->notes);
+}
+
+static _Noreturn void refuse_candidates(const struct group_table *table, const char *match) {
+    for (size_t i = 0; i < lesser(table->rows.count, CANDIDATES_SHOWN); i++) {
+        const struct kernel_row *row = &table->rows.items[i].sums;
+        char *name = screen_clip(row->name, CANDIDATE_BYTES);
+        fprintf(stderr, "%11s x %s\n", words_count(row->count).text, name);
+        free(name);
+    }
+    if (!table->rows.count)
+        fail("--one: no name contains '%s'; `gpushim kernels` lists them", match);
+    fail("--one: %s contain '%s', %s; give more of the one that you mean",
+         words_counted(table->rows.count, "name").text, match,
+         table->rows.count > CANDIDATES_SHOWN ? "the costliest listed above" : "as listed above");
+}
+
+// A new text: the recorded name of the only one that matches, or of the only one that is the match.
+static struct text find_the_one(const struct options *options, struct text match) {
+    struct reading reading;
+    struct groups groups;
+    reading_start(&reading, options);
+    groups_init(&groups, &(struct grouping){.by = {BY_NAME}, .by_count = 1, .match = match});
+    read_groups(&reading, &groups, SIZE_MAX);
+    const struct group_table *table = options->copies ? &groups.copies : &groups.kernels;
+    const struct kernel_row *one = NULL;
+    size_t found = 0;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        const struct kernel_row *row = &table->rows.items[i].sums;
+        if (table->rows.count == 1 || text_equal(row->name, match) ||
+            text_equal(row->mangled, match)) {
+            one = row;
+            found++;
+        }
+    }
+    if (found != 1)
+        refuse_candidates(table, match.data);
+    struct text name = {heap_copy(one->mangled.data, one->mangled.size), one->mangled.size};
+    groups_free(&groups);
+    reading_stop(&reading);
+    return name;
+}
+
+static struct grouping grouping_of(const struct options *options) {
+    struct grouping grouping = {.by = {BY_NAME},
+                                .match = text_of(options->match),
+                                .whole_match = options->one,
+                                .period = options->period,
+                                .in_detail = options->match || options->sheet_format != SHEET_TEXT};
+    grouping.by_count =
+        greater(1, options_by(options, group_by_words, BY_LIMIT, grouping.by, BY_LIMIT));
+    if (options->one && !options->match)
+        fail("--one needs --match TEXT");
+    if (options->one)
+        grouping.match = find_the_one(options, grouping.match);
+    return grouping;
+}
 
 int command_kernels(const struct options *options) {
+    struct grouping grouping = grouping_of(options);
     struct reading reading;
-    struct kernel_table table = {0};
+    struct groups groups;
+    bool on_screen = options->sheet_format == SHEET_TEXT;
     reading_start(&reading, options);
-    while (reading_next(&reading)) {
-        kernels_read(&table, reading.trace, &reading.selection);
-        notes_on_health(&reading.own_notes, reading.trace);
-        notes_on_windows(&reading.own_notes, reading.trace, &reading.selection);
-    }
-    if (table.count > table.timed)
-        notes_say(&reading.notes, (struct maybe){0},
-                  "%s with untimed, reversed or absurd times: counted, but in no statistic.",
-                  words_counted(table.count - table.timed, "kernel").text);
-    size_t shown = options->sheet_format == SHEET_TEXT ? options->top : SIZE_MAX;
-    kernels_finish(&table, shown);
-    sheet_begin(&reading.sheet, &reading.run, "kernels");
-    render_kernels(&reading.sheet, &table, shown);
+    groups_init(&groups, &grouping);
+    read_groups(&reading, &groups, on_screen ? options->top : SIZE_MAX);
+    sheet_begin(&reading.sheet, &reading.run, options->copies ? "copies" : "kernels");
+    if (on_screen)
+        render_groups_screen(stdout, &groups, options->top, options->copies);
+    else
+        render_groups_rows(&reading.sheet, &groups, options->copies);
     sheet_end(&reading.sheet, &reading.run, &reading.notes);
-    kernels_free(&table);
+    groups_free(&groups);
     reading_stop(&reading);
+    if (options->one)
+        free((char *)grouping.match.data);
     return STATUS_DONE;
 }

@@ -17,8 +17,15 @@ static const struct command commands[] = {
      "went, and how much memory was used.",
      TAKES_READING, command_report},
     {"kernels", "[PATH] [options]", "GPU time by kernel",
-     "Lists the traced kernels by their total time on the GPU, over all selected ranks.",
-     TAKES_READING | TAKES_TOP, command_kernels},
+     "Lists the traced kernels and copies by their total time on the GPU, over all selected ranks. "
+     "--by takes one or more, with commas between, of name, class, operator, shape, module, label, "
+     "phase, line, stack, stream and launch.",
+     TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_KERNELS | TAKES_DETECT, command_kernels},
+    {"tree", "[PATH] [options]", "GPU and host time by phase, module, operator and label",
+     "Shows nested scopes with the GPU time of the work that they launched, however late it ran. "
+     "--by takes scope; class, for modules by their classes; or stack, for call stacks. JSON and "
+     "CSV have every scope and every figure.",
+     TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_TREE | TAKES_DETECT, command_tree},
     {"steps", "[PATH] [options]", "step times",
      "Gives percentiles, drift and outliers of step time over the whole run, apart by stage and "
      "for traced and untraced steps. JSON and CSV list each step.",

@@ -77,11 +77,6 @@ static void take_csv(struct options *options, const char *value) {
     take_sheet_format(options, SHEET_CSV);
 }
 
-static void take_detect(struct options *options, const char *value) {
-    (void)value;
-    options->detect = true;
-}
-
 static void take_top(struct options *options, const char *value) {
     options->top = strcasecmp(value, "all") == 0 ? SIZE_MAX : text_number(text_of(value)).value;
     if (!options->top)
@@ -129,6 +124,46 @@ size_t options_by(const struct options *options, const char *const *words, size_
     }
     return count;
 }
+
+static uint64_t count_of(const char *flag, const char *value, uint64_t least, uint64_t most) {
+    struct maybe number = text_number(text_of(value));
+    if (!number.known || number.value < least || number.value > most)
+        fail("%s '%s': expected a number from %s to %s", flag, value, words_count(least).text,
+             words_count(most).text);
+    return number.value;
+}
+
+static void take_skip(struct options *options, const char *value) {
+    options->filter.skip = count_of("--skip", value, 0, UINT32_MAX);
+}
+
+static void take_period(struct options *options, const char *value) {
+    options->period = count_of("--period", value, 1, 100000);
+}
+
+static void take_depth(struct options *options, const char *value) {
+    options->depth = count_of("--depth", value, 1, 100000);
+}
+
+static void take_match(struct options *options, const char *value) {
+    if (options->match)
+        fail("--match is given twice");
+    options->match = value;
+}
+
+static void take_per(struct options *options, const char *value) {
+    options->per = value;
+}
+
+#define SWITCH_TAKER(name)                                                \
+    static void take_##name(struct options *options, const char *value) { \
+        (void)value;                                                      \
+        options->name = true;                                             \
+    }
+SWITCH_TAKER(detect)
+SWITCH_TAKER(one)
+SWITCH_TAKER(copies)
+SWITCH_TAKER(self)
 
 static void take_export_format(struct options *options, const char *value) {
     options->export_format = value;
@@ -186,6 +221,24 @@ static const struct option table[] = {
     {"--detect", NULL, NULL, TAKES_DETECT, "find the steps afresh, in the traced calls",
      take_detect},
     {"--by", NULL, "WORD", TAKES_BY, "what to group by", take_by},
+    {"--skip", NULL, "N", TAKES_KERNELS | TAKES_TREE,
+     "leave out the first N traced steps, and all before them", take_skip},
+    {"--match", NULL, "TEXT", TAKES_KERNELS,
+     "only names that contain this, with percentiles, launch shape and occupancy", take_match},
+    {"--one", NULL, NULL, TAKES_KERNELS,
+     "fail unless just one name matches, or one is TEXT exactly", take_one},
+    {"--period", NULL, "N", TAKES_KERNELS,
+     "split a kernel that runs N times an iteration into N rows", take_period},
+    {"--copies", NULL, NULL, TAKES_KERNELS, "copies and memsets in place of kernels", take_copies},
+    {"--match", NULL, "TEXT", TAKES_TREE,
+     "show only the scopes whose names contain this, and what is around and in them", take_match},
+    {"--per", NULL, "WORD", TAKES_TREE,
+     "show means for a step; for a step in which it ran; for a call; or the run's totals: step, "
+     "ran, call, run (step, if any is traced)",
+     take_per},
+    {"--self", NULL, NULL, TAKES_TREE,
+     "show each scope's own times, without those of the scopes in it", take_self},
+    {"--depth", NULL, "N", TAKES_TREE, "show only so many levels", take_depth},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},

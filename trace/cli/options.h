@@ -14,6 +14,8 @@ enum {
     TAKES_START = 64,
     TAKES_DETECT = 128,
     TAKES_BY = 256, // the command knows the words, and its details list them
+    TAKES_KERNELS = 1 << 12,
+    TAKES_TREE = 1 << 13,
 };
 
 // As typed, or NULL.
@@ -28,6 +30,9 @@ struct options {
     enum sheet_format sheet_format;
     uint64_t top;
     const char *by; // as typed, or NULL
+    const char *match, *per;
+    uint64_t period, depth; // 0 if not given
+    bool one, copies, self;
     bool detect;
     const char *export_format, *export_path;
     struct start_options start;

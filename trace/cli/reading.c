@@ -1,6 +1,7 @@
 #include "trace/cli/reading.h"
 
 #include "trace/analysis/replay.h"
+#include "trace/analysis/words.h"
 
 void reading_start(struct reading *reading, const struct options *options) {
     *reading =
@@ -23,6 +24,9 @@ bool reading_next(struct reading *reading) {
     if (reading->options->detect)
         replay_detect_steps(reading->trace);
     selection_init(&reading->selection, reading->trace, &reading->options->filter);
+    if (reading->selection.skipped < reading->options->filter.skip)
+        notes_say(&reading->own_notes, reading->trace->rank, "--skip found only %s to leave out.",
+                  words_counted(reading->selection.skipped, "traced step").text);
     return true;
 }
 

@@ -220,33 +220,13 @@ static void write_kernel(struct chrome_process *process, const struct event *eve
     close_slice(json);
 }
 
-static const char *transfer_name(const struct record_transfer *transfer) {
-    bool pageable = transfer->flags & GPU_PAGEABLE;
-    switch (transfer->direction) {
-    case TRANSFER_HOST_TO_DEVICE:
-        return pageable ? QUOTED("Memcpy HtoD (Pageable -> Device)")
-                        : QUOTED("Memcpy HtoD (Pinned -> Device)");
-    case TRANSFER_DEVICE_TO_HOST:
-        return pageable ? QUOTED("Memcpy DtoH (Device -> Pageable)")
-                        : QUOTED("Memcpy DtoH (Device -> Pinned)");
-    case TRANSFER_DEVICE_TO_DEVICE:
-        return QUOTED("Memcpy DtoD (Device -> Device)");
-    case TRANSFER_HOST_TO_HOST:
-        return QUOTED("Memcpy HtoH (Host -> Host)");
-    case TRANSFER_PEER:
-        return QUOTED("Memcpy PtoP (Device -> Device)");
-    case TRANSFER_MEMSET:
-        return QUOTED("Memset (Device)");
-    default:
-        return QUOTED("Memcpy (Unknown)");
-    }
-}
-
 static void write_transfer(struct chrome_process *process, const struct event *event) {
     const struct record_transfer *transfer = &event->record.transfer;
+    char name[64];
+    snprintf(name, sizeof name, QUOTED("%s"), words_transfer(transfer->direction, transfer->flags));
     bool is_memset = transfer->direction == TRANSFER_MEMSET;
     struct gpu_work work = {is_memset ? QUOTED("gpu_memset") : QUOTED("gpu_memcpy"),
-                            transfer_name(transfer),
+                            name,
                             transfer->start_ns,
                             transfer->duration_ns,
                             transfer->correlation,

@@ -13,8 +13,7 @@ void render_summary(struct sheet *sheet, const struct selection *selection, stru
                     const struct notes *notes);
 void render_overview(FILE *out, const struct run *run, struct overview *overview);
 
-// `kernels`. The text forms show the first `shown` rows, which must have been named.
-void render_kernels(struct sheet *sheet, const struct kernel_table *table, size_t shown);
+// The first `shown` rows, which must have been named.
 void render_top_kernels(FILE *out, const struct kernel_table *table, size_t shown);
 
 // `steps` in JSON or CSV: a process's steps go between the first and the third of these.

@@ -34,6 +34,8 @@ void sheet_json_fields(struct json *json, const struct field *fields, size_t cou
             json_text(json, field->key + group, field->text);
         else if (field->type == FIELD_IS_FLAG)
             json_flag(json, field->key + group, field->number.value);
+        else if (field->type == FIELD_IS_THOUSANDTHS && field->number.known)
+            json_thousandths(json, field->key + group, field->number.value);
         else
             json_maybe(json, field->key + group, field->number);
         if (group && (i + 1 == count || !same_group(field, field + 1)))
@@ -70,6 +72,9 @@ static void csv_row(FILE *out, const struct field *fields, size_t count) {
             fputs(field->number.value ? "true" : "false", out);
         else if (field->text.data)
             csv_text(out, field->text);
+        else if (field->type == FIELD_IS_THOUSANDTHS && field->number.known)
+            fprintf(out, "%" PRIu64 ".%03" PRIu64, field->number.value / 1000,
+                    field->number.value % 1000);
         else if (field->number.known)
             fprintf(out, "%" PRIu64, field->number.value);
         putc(i + 1 < count ? ',' : '\n', out);

@@ -11,7 +11,7 @@ enum sheet_format { SHEET_TEXT, SHEET_JSON, SHEET_CSV };
 // The key "a.b" is member b of object a in JSON, and the column a_b in CSV.
 struct field {
     const char *key;
-    enum { FIELD_IS_NUMBER, FIELD_IS_FLAG, FIELD_IS_TEXT } type;
+    enum { FIELD_IS_NUMBER, FIELD_IS_FLAG, FIELD_IS_TEXT, FIELD_IS_THOUSANDTHS } type;
     struct maybe number;
     struct text text;
 };
@@ -19,6 +19,8 @@ struct field {
 #define MAYBE_FIELD(name, maybe) \
     { .key = (name), .type = FIELD_IS_NUMBER, .number = (maybe) }
 #define NUMBER_FIELD(name, value) MAYBE_FIELD(name, known(value))
+#define THOUSANDTHS_FIELD(name, maybe) \
+    { .key = (name), .type = FIELD_IS_THOUSANDTHS, .number = (maybe) }
 #define FLAG_FIELD(name, value) \
     { .key = (name), .type = FIELD_IS_FLAG, .number = known(value) }
 #define TEXT_FIELD(name, value) \

@@ -15,7 +15,8 @@ struct judge {
 
 void cursor_open(struct cursor *cursor, struct trace *trace, uint64_t kinds,
                  const struct selection *selection) {
-    *cursor = (struct cursor){.trace = trace, .selection = selection, .kinds = kinds};
+    *cursor = (struct cursor){
+        .trace = trace, .selection = selection, .kinds = kinds, .by_any_part = KIND(RANGE)};
     cursor->scan = trace->source->scan_start(trace, kinds, selection);
 }
 
@@ -95,8 +96,8 @@ static void pick_ranges(struct cursor *cursor) {
     cursor->picks.count = 0;
     for (size_t row = 0; row < cursor->batch.rows; row++) {
         enum timing timing = timing_of(&judge, row);
-        uint64_t start_ns = cursor->batch.columns[COLUMN_range_start_ns][row];
-        uint64_t duration_ns = cursor->batch.columns[COLUMN_range_duration_ns][row];
+        uint64_t start_ns = cursor->batch.columns[0][row];
+        uint64_t duration_ns = cursor->batch.columns[1][row];
         uint64_t end_ns = capped_sum(start_ns, timing == TIMING_GOOD ? greater(duration_ns, 1) : 1);
         uint32_t stretch = selection_stretch_in(cursor->selection, start_ns, end_ns);
         if (stretch != NO_STRETCH)
@@ -110,7 +111,7 @@ bool cursor_next(struct cursor *cursor) {
         return false;
     LIST_RESERVE(cursor->picks, cursor->batch.rows);
     cursor->windowless = 0;
-    if (cursor->batch.kind == RECORD_RANGE)
+    if (cursor->by_any_part >> cursor->batch.kind & 1)
         pick_ranges(cursor);
     else
         pick_rows(cursor);

@@ -24,6 +24,7 @@ struct cursor {
     struct trace *trace;
     const struct selection *selection;
     uint64_t kinds;
+    uint64_t by_any_part; // the kinds that are selected as ranges are; it may be added to
     void *scan;
 };
 

@@ -207,8 +207,9 @@ static void close_native(void *state) {
 }
 
 struct trace *native_open(const struct segment *segments, size_t count, enum native_depth depth) {
-    static const struct trace_source source = {native_scan_start, native_scan_next,
-                                               native_scan_stop, close_native};
+    static const struct trace_source source = {
+        native_scan_start, native_scan_next, native_scan_stop,    close_native,
+        native_scan_parts, native_scan_seek, native_scan_launches};
     struct trace *trace = heap_zeroed(1, sizeof *trace);
     struct native *native = heap_zeroed(1, sizeof *native);
     trace->source = &source;

@@ -30,5 +30,8 @@ struct chunk *native_chunk_new(void);
 void *native_scan_start(struct trace *trace, uint64_t kinds, const struct selection *selection);
 bool native_scan_next(void *state, struct batch *batch);
 void native_scan_stop(void *state);
+void native_scan_parts(void *state, pair_list *parts);
+void native_scan_seek(void *state, uint64_t part);
+const struct launch *native_scan_launches(void *state);
 
 #endif

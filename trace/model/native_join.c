@@ -1,5 +1,7 @@
 #include "trace/model/native_join.h"
 
+#include <string.h>
+
 enum { CACHED_CHUNKS = 16 };
 
 struct cached {
@@ -7,7 +9,7 @@ struct cached {
     struct chunk *chunk;
     uint64_t last_use;
     bool listed;
-    pair_list calls; // correlation and start, sorted, once `listed`
+    pair_list calls; // correlation and row, sorted, once `listed`
 };
 
 struct join {
@@ -16,6 +18,8 @@ struct join {
     uint64_t uses;
     pair_list wanted, scratch; // correlation and row, sorted
     LIST(uint64_t) call_ns;
+    bool in_full;
+    LIST(struct launch) launches;
 };
 
 struct join *join_new(struct native *native) {
@@ -33,6 +37,7 @@ void join_free(struct join *join) {
     free(join->wanted.items);
     free(join->scratch.items);
     free(join->call_ns.items);
+    free(join->launches.items);
     free(join);
 }
 
@@ -59,14 +64,46 @@ const struct chunk *join_host_chunk(struct join *join, struct indexed_chunk *ind
 static void list_calls(struct join *join, struct cached *slot) {
     size_t rows = chunk_rows(slot->chunk, RECORD_CALL), count = 0;
     const uint64_t *correlations = chunk_column(slot->chunk, RECORD_CALL, COLUMN_call_correlation);
-    const uint64_t *start_ns = chunk_column(slot->chunk, RECORD_CALL, COLUMN_call_start_ns);
     LIST_RESERVE(slot->calls, rows);
     for (size_t row = 0; row < rows; row++)
         if (correlations[row])
-            slot->calls.items[count++] = (struct pair){correlations[row], start_ns[row]};
+            slot->calls.items[count++] = (struct pair){correlations[row], row};
     slot->calls.count = count;
     pairs_sort(&slot->calls, &join->scratch);
     slot->listed = true;
+}
+
+static struct launch launch_of(const uint64_t *const *columns, size_t row) {
+    return (struct launch){.start_ns = columns[COLUMN_call_start_ns][row],
+                           .duration_ns = columns[COLUMN_call_duration_ns][row],
+                           .thread = (uint32_t)columns[COLUMN_call_thread][row],
+                           .api = (uint32_t)columns[COLUMN_call_api][row],
+                           .stack = (uint32_t)columns[COLUMN_call_stack][row],
+                           .category = (uint8_t)columns[COLUMN_call_category][row],
+                           .flags = (uint8_t)columns[COLUMN_call_flags][row]};
+}
+
+// Goes through the wanted ids from `at` on, and the chunk's, side by side.
+static void pair_up(struct join *join, const struct cached *slot, size_t at) {
+    const pair_list *wanted = &join->wanted, *calls = &slot->calls;
+    const uint64_t *columns[COLUMNS_call];
+    for (unsigned i = 0; i < COLUMNS_call; i++)
+        columns[i] = chunk_column(slot->chunk, RECORD_CALL, i);
+    uint64_t *call_ns = join->call_ns.items;
+    size_t next = pairs_search(calls, wanted->items[at].key);
+    while (at < wanted->count && next < calls->count) {
+        struct pair work = wanted->items[at], call = calls->items[next];
+        if (call.key < work.key) {
+            next++;
+            continue;
+        }
+        if (call.key == work.key && !call_ns[work.value]) {
+            call_ns[work.value] = columns[COLUMN_call_start_ns][call.value];
+            if (join->in_full && call_ns[work.value])
+                join->launches.items[work.value] = launch_of(columns, call.value);
+        }
+        at++;
+    }
 }
 
 static void match(struct join *join, struct indexed_chunk *host) {
@@ -82,18 +119,7 @@ static void match(struct join *join, struct indexed_chunk *host) {
         return;
     if (!slot->listed)
         list_calls(join, slot);
-    const pair_list *calls = &slot->calls;
-    size_t call = pairs_search(calls, wanted->items[at].key);
-    while (at < wanted->count && call < calls->count) {
-        struct pair work = wanted->items[at];
-        if (calls->items[call].key < work.key) {
-            call++;
-            continue;
-        }
-        if (calls->items[call].key == work.key && !call_ns[work.value])
-            call_ns[work.value] = calls->items[call].value;
-        at++;
-    }
+    pair_up(join, slot, at);
 }
 
 // The next host chunk, from *at in `linked`, whose ids overlap [first, last]; or NULL.
@@ -117,6 +143,10 @@ const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size
         if (correlations[row])
             wanted->items[wanted->count++] = (struct pair){correlations[row], row};
     }
+    if (join->in_full) {
+        LIST_RESERVE(join->launches, rows);
+        memset(join->launches.items, 0, rows * sizeof *join->launches.items);
+    }
     if (!wanted->count)
         return join->call_ns.items;
     pairs_sort(wanted, &join->scratch);
@@ -125,6 +155,23 @@ const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size
     for (struct indexed_chunk *host; (host = next_overlap(join->native, &at, first, last));)
         match(join, host);
     return join->call_ns.items;
+}
+
+void join_in_full(struct join *join) {
+    join->in_full = true;
+}
+
+const struct launch *join_launches(const struct join *join) {
+    return join->launches.items;
+}
+
+uint64_t join_earliest_ns(const struct join *join, const struct chunk_header *gpu) {
+    uint64_t earliest_ns = gpu->first_ns;
+    size_t at = pairs_search(&join->native->link_reach, gpu->first_link);
+    for (const struct indexed_chunk *host;
+         (host = next_overlap(join->native, &at, gpu->first_link, gpu->last_link));)
+        earliest_ns = lesser(earliest_ns, host->header.first_ns);
+    return earliest_ns;
 }
 
 bool join_may_select(const struct join *join, const struct chunk_header *gpu,

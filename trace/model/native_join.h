@@ -17,6 +17,13 @@ const struct chunk *join_host_chunk(struct join *join, struct indexed_chunk *ind
 // The start of each row's call, or 0. They last until the next call of this function.
 const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size_t rows);
 
+// From now on join_calls also finds the rest of each call, which join_launches then gives.
+void join_in_full(struct join *join);
+const struct launch *join_launches(const struct join *join);
+
+// From headers alone: a time before which neither a GPU chunk's work nor any of its calls starts.
+uint64_t join_earliest_ns(const struct join *join, const struct chunk_header *gpu);
+
 // From headers alone: whether a call of this GPU chunk's work may be in the selection.
 bool join_may_select(const struct join *join, const struct chunk_header *gpu,
                      const struct selection *selection);

@@ -13,7 +13,7 @@ struct scan {
     struct join *join;
     struct chunk *own;
 
-    size_t next_chunk;
+    size_t next_chunk, end_chunk;
     const struct chunk_header *header; // of the current chunk
     const struct chunk *chunk;
     unsigned next_kind;
@@ -26,6 +26,7 @@ void *native_scan_start(struct trace *trace, uint64_t kinds, const struct select
                           .kinds = kinds,
                           .join = join_new(trace->state),
                           .own = native_chunk_new()};
+    scan->end_chunk = scan->native->chunks.count;
     // Asking for everything includes classes that this version lacks, to check and count them.
     for (size_t i = 0; i < COUNT_OF(scan->classes); i++)
         scan->classes[i] = kinds == KINDS_ALL;
@@ -55,7 +56,7 @@ static bool load_next(struct scan *scan) {
     struct native *native = scan->native;
     scan->chunk = NULL;
     scan->next_kind = 1;
-    while (!scan->chunk && scan->next_chunk < native->chunks.count) {
+    while (!scan->chunk && scan->next_chunk < scan->end_chunk) {
         struct indexed_chunk *indexed = &native->chunks.items[scan->next_chunk++];
         scan->header = &indexed->header;
         if (!is_wanted(scan, scan->header))
@@ -95,4 +96,29 @@ bool native_scan_next(void *state, struct batch *batch) {
         }
     } while (load_next(scan));
     return false;
+}
+
+void native_scan_parts(void *state, pair_list *parts) {
+    const struct scan *scan = state;
+    for (size_t i = 0; i < scan->native->chunks.count; i++) {
+        const struct chunk_header *header = &scan->native->chunks.items[i].header;
+        if (!is_wanted(scan, header))
+            continue;
+        bool launched = header->chunk_class == CHUNK_GPU;
+        *LIST_ADD(*parts) =
+            (struct pair){launched ? join_earliest_ns(scan->join, header) : header->first_ns, i};
+    }
+}
+
+void native_scan_seek(void *state, uint64_t part) {
+    struct scan *scan = state;
+    scan->chunk = NULL;
+    scan->next_chunk = part;
+    scan->end_chunk = part + 1;
+    join_in_full(scan->join);
+}
+
+const struct launch *native_scan_launches(void *state) {
+    const struct scan *scan = state;
+    return join_launches(scan->join);
 }

@@ -89,6 +89,22 @@ static void find_stretches(struct selection *selection) {
     times_tidy(&selection->own_stretches);
 }
 
+static void skip_steps(struct selection *selection, struct trace *trace) {
+    struct timeline *steps = timeline_open(trace, KIND(STEP), selection);
+    uint64_t from_ns = 0;
+    for (const struct event *event;
+         selection->skipped < selection->filter->skip && (event = timeline_next(steps));) {
+        const struct record_step *step = &event->record.step;
+        if (event->timing != TIMING_GOOD || !(step->flags & STEP_TRACED) ||
+            selection_stretch_in(selection, step->start_ns, step->start_ns + 1) == NO_STRETCH)
+            continue;
+        selection->skipped++;
+        from_ns = step->start_ns + step->duration_ns;
+    }
+    timeline_close(steps);
+    selection->from_ns = from_ns;
+}
+
 void selection_init(struct selection *selection, struct trace *trace, const struct filter *filter) {
     *selection = selection_between(trace, 0, FOREVER);
     selection->filter = filter;
@@ -101,6 +117,8 @@ void selection_init(struct selection *selection, struct trace *trace, const stru
         find_stretches(selection);
     if (by_steps(selection))
         find_step_times(selection, trace);
+    if (filter && filter->skip)
+        skip_steps(selection, trace);
 }
 
 void selection_free(struct selection *selection) {
@@ -192,6 +210,16 @@ static uint64_t next_edge(const struct selection *selection, uint64_t time_ns) {
             capped_sum(origin_ns, spans_next_edge(&selection->filter->time, time_ns - origin_ns));
     const struct pair *steps = steps_after(selection, time_ns);
     return steps ? lesser(edge_ns, steps->value) : edge_ns;
+}
+
+struct pair selection_next_time(const struct selection *selection, uint64_t time_ns) {
+    uint32_t index = selection_stretch_in(selection, time_ns, FOREVER);
+    if (index == NO_STRETCH)
+        return (struct pair){FOREVER, FOREVER};
+    struct pair stretch = selection_stretches(selection)->items[index];
+    uint64_t from_ns = first_held(selection, greater(time_ns, stretch.key), stretch.value);
+    uint64_t to_ns = lesser(lesser(stretch.value, selection->to_ns), next_edge(selection, from_ns));
+    return (struct pair){from_ns, greater(to_ns, from_ns + 1)};
 }
 
 bool selection_splits(const struct selection *selection, struct pair stretch) {

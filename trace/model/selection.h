@@ -14,6 +14,7 @@ struct filter {
     const char *window;   // as given, or NULL: numbers, or else a label
     struct spans windows; // the numbers, if it reads as such
     bool by_stage;
+    uint64_t skip;    // so many traced steps of what the rest select, and all before them
     enum stage stage; // STAGE_NONE is all time outside the steps that have one
 };
 
@@ -26,6 +27,7 @@ struct selection {
     bool by_label;
     pair_list own_stretches; // unless every window is shown
     uint64_t from_ns, to_ns;
+    uint64_t skipped; // steps
 };
 
 bool filter_by_steps(const struct filter *filter);
@@ -50,6 +52,10 @@ uint32_t selection_stretch_in(const struct selection *selection, uint64_t from_n
 
 // Whether the time and step filters hold a moment.
 bool selection_holds(const struct selection *selection, uint64_t time_ns);
+
+// The first unbroken time from `time_ns` on that it holds inside a stretch: its start and end, or
+// FOREVER for both.
+struct pair selection_next_time(const struct selection *selection, uint64_t time_ns);
 
 // Whether they leave out some time between two selected moments of one stretch.
 bool selection_splits(const struct selection *selection, struct pair stretch);

@@ -4,6 +4,7 @@
 #define GPUSHIM_MODEL_TRACE_H
 
 #include "trace/model/catalog.h"
+#include "trace/model/pairs.h"
 
 enum { BATCH_COLUMNS = 24 };
 
@@ -20,6 +21,13 @@ struct batch {
     const struct text *texts[BATCH_COLUMNS];
     const uint64_t *call_ns; // GPU work: the start of each row's call, or 0 if it has none
     uint64_t settled_ns;     // no row of this batch or a later one starts before this
+};
+
+// The call that launched a piece of GPU work; all zero if none was recorded.
+struct launch {
+    uint64_t start_ns, duration_ns;
+    uint32_t thread, api, stack;
+    uint8_t category, flags;
 };
 
 // Damage inside a chunk is found when the chunk is read, so those counts grow with reading.
@@ -44,6 +52,15 @@ struct trace_source {
     bool (*scan_next)(void *scan, struct batch *batch);
     void (*scan_stop)(void *scan);
     void (*close)(void *state);
+
+    // Adds the parts that the scan would read: a time that no row of the part, and no call of its
+    // GPU work, starts before; and its number. After a seek, the scan gives just that part's
+    // batches.
+    void (*scan_parts)(void *scan, pair_list *parts);
+    void (*scan_seek)(void *scan, uint64_t part);
+
+    // After a seek: for each row of the current batch, which is of GPU work.
+    const struct launch *(*scan_launches)(void *scan);
 };
 
 struct trace {

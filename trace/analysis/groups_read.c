@@ -1,0 +1,300 @@
+// Finds the keys of each piece of GPU work, and adds it to its group.
+#include "trace/analysis/groups.h"
+
+#include "trace/analysis/kernel_classes.h"
+#include "trace/analysis/occupancy.h"
+#include "trace/analysis/words.h"
+#include "trace/model/sites.h"
+#include "trace/model/walk.h"
+
+#include <string.h>
+
+// Beyond so many durations in all, a group that has more than a few keeps only estimates.
+enum { ROWS_LIMIT = 1 << 19, SHAPES_LIMIT = 1 << 20, EXACT_LIMIT = 1 << 20, FEW = 512 };
+
+struct name_facts {
+    bool found, matches;
+    uint32_t key, class;
+    uint32_t inputs; // as a word
+};
+
+struct reader {
+    struct groups *groups;
+    struct catalog *catalog;
+    struct sites sites;
+    bool wants_launch;
+    LIST(struct name_facts) names;                           // by the catalog's index
+    struct name_facts transfers[TRANSFER_DIRECTIONS + 1][2]; // from pinned and pageable memory
+};
+
+struct piece_of_work {
+    const struct name_facts *name;
+    const struct visit *visit; // NULL unless the keys take a walk
+    uint64_t stream, duration_ns, bytes;
+    uint32_t launch;
+    bool timed;
+};
+
+static struct name_facts facts_of(struct groups *groups, struct text name,
+                                  enum kernel_class class) {
+    return (struct name_facts){.found = true,
+                               .matches = grouping_matches(&groups->grouping, name),
+                               .key = (uint32_t)dictionary_add(&groups->names, name) + 1,
+                               .class = class + 1};
+}
+
+static struct name_facts *name_at(struct reader *reader, uint64_t id) {
+    size_t index = catalog_name_index(reader->catalog, id);
+    LIST_RESERVE(reader->names, index + 1);
+    return &reader->names.items[index];
+}
+
+static struct name_facts *kernel_name(struct reader *reader, uint64_t id) {
+    struct name_facts *facts = name_at(reader, id);
+    if (!facts->found) {
+        struct text name = catalog_name(reader->catalog, id);
+        bool classed = grouping_has(&reader->groups->grouping, BY_CLASS);
+        *facts = facts_of(reader->groups, name, classed ? kernel_class_of(name) : CLASS_OTHER);
+    }
+    return facts;
+}
+
+static uint32_t inputs_word(struct reader *reader, uint32_t id) {
+    if (!id)
+        return NO_WORD;
+    struct name_facts *facts = name_at(reader, id);
+    if (!facts->inputs)
+        facts->inputs = paths_word(&reader->groups->paths, catalog_name(reader->catalog, id));
+    return facts->inputs;
+}
+
+static uint32_t launch_key(struct reader *reader, const struct record_kernel *kernel) {
+    struct groups *groups = reader->groups;
+    struct launch_shape shape = {{kernel->grid_x, kernel->grid_y, kernel->grid_z},
+                                 {kernel->block_x, kernel->block_y, kernel->block_z},
+                                 kernel->registers,
+                                 kernel->shared_bytes,
+                                 (uint32_t)occupancy_of(reader->catalog, kernel).value};
+    struct text bytes = {(const char *)&shape, sizeof shape};
+    if (!kernel->grid_x && !kernel->block_x)
+        return 0;
+    groups->shapes_full |= groups->launches.texts.count == SHAPES_LIMIT;
+    return groups->shapes_full ? 0 : (uint32_t)dictionary_add(&groups->launches, bytes) + 1;
+}
+
+static uint32_t key_of(struct reader *reader, const struct piece_of_work *work, enum group_by by) {
+    struct groups *groups = reader->groups;
+    const struct visit *visit = work->visit;
+    if (by == BY_NAME)
+        return work->name->key;
+    if (by == BY_CLASS)
+        return work->name->class;
+    if (by == BY_STREAM)
+        return (uint32_t)idmap_add(&groups->streams, work->stream) + 1;
+    if (by == BY_LAUNCH || !visit)
+        return work->launch;
+    const struct path *path = &groups->paths.list.items[visit->path];
+    switch (by) {
+    case BY_PHASE:
+        return visit->moment.phase;
+    case BY_LINE:
+        return sites_line(&reader->sites, visit->row->launch.stack);
+    case BY_STACK:
+        return sites_path(&reader->sites, visit->row->launch.stack);
+    case BY_SHAPE:
+        return inputs_word(reader, visit->inputs);
+    default:
+        return by == BY_OPERATOR ? path->op : by == BY_MODULE ? path->module : path->label;
+    }
+}
+
+// IDMAP_ABSENT once there are too many.
+static size_t extend(struct idmap *level, size_t so_far, uint32_t key) {
+    uint64_t both = (uint64_t)so_far << 32 | key;
+    return level->keys.count < ROWS_LIMIT ? idmap_add(level, both) : idmap_find(level, both);
+}
+
+// Copies always go by their names too, since their bandwidths differ so much.
+static struct group *group_of(struct reader *reader, struct group_table *table,
+                              const struct piece_of_work *work) {
+    struct groups *groups = reader->groups;
+    const struct grouping *grouping = &groups->grouping;
+    uint32_t keys[BY_LIMIT] = {[BY_NAME] = table == &groups->copies ? work->name->key : 0};
+    size_t index = keys[BY_NAME];
+    for (size_t i = 0; i < grouping->by_count && index != IDMAP_ABSENT; i++) {
+        size_t by = grouping->by[i];
+        keys[by] = key_of(reader, work, by);
+        groups->seen[by] |= keys[by] != 0;
+        index = extend(&table->levels[i], index, keys[by]);
+    }
+    uint32_t place = 0;
+    if (grouping->period && index != IDMAP_ABSENT) {
+        LIST_RESERVE(table->turns, index + 1);
+        place = (uint32_t)(table->turns.items[index]++ % grouping->period);
+        index = extend(&table->levels[BY_LIMIT], index, place);
+    }
+    if (index == table->rows.count) {
+        struct group *group = LIST_ADD(table->rows);
+        memcpy(group->keys, keys, sizeof keys);
+        group->place = place;
+    }
+    return index == IDMAP_ABSENT ? NULL : &table->rows.items[index];
+}
+
+static void add_shape(struct groups *groups, struct group *group,
+                      const struct piece_of_work *work) {
+    groups->shapes_full |= groups->shape_ns.count == SHAPES_LIMIT;
+    if (groups->shapes_full)
+        return;
+    uint64_t row = (uint64_t)(group - groups->kernels.rows.items);
+    size_t index = idmap_add(&groups->shape_uses, row << 32 | work->launch);
+    if (index == groups->shape_ns.count) {
+        *LIST_ADD(groups->shape_ns) = 0;
+        group->shapes++;
+    }
+    uint64_t *total_ns = &groups->shape_ns.items[index];
+    *total_ns = capped_sum(*total_ns, work->timed ? work->duration_ns : 0);
+    if (!group->main_shape || *total_ns > group->main_shape_ns) {
+        group->main_shape = work->launch;
+        group->main_shape_ns = *total_ns;
+    }
+}
+
+static void add_details(struct groups *groups, struct group *group,
+                        const struct piece_of_work *work) {
+    if (work->launch)
+        add_shape(groups, group, work);
+    if (!work->timed)
+        return;
+    distribution_add(&group->durations_ns, work->duration_ns);
+    if (groups->kernels.matched.timed + groups->copies.matched.timed > EXACT_LIMIT &&
+        group->sums.timed > FEW)
+        distribution_keep_estimates(&group->durations_ns);
+}
+
+static void add(struct reader *reader, struct group_table *table,
+                const struct piece_of_work *work) {
+    struct kernel_row one = {.count = 1,
+                             .timed = work->timed,
+                             .total_ns = work->duration_ns,
+                             .min_ns = work->duration_ns,
+                             .max_ns = work->duration_ns};
+    table->all_ns = capped_sum(table->all_ns, work->timed ? work->duration_ns : 0);
+    if (!work->name->matches)
+        return;
+    kernels_add_row(&table->matched, &one);
+    struct group *group = group_of(reader, table, work);
+    reader->groups->ungrouped += !group;
+    if (!group)
+        return;
+    kernels_add_row(&group->sums, &one);
+    group->bytes = capped_sum(group->bytes, work->bytes);
+    group->timed_bytes = capped_sum(group->timed_bytes, work->timed ? work->bytes : 0);
+    if (reader->groups->grouping.in_detail)
+        add_details(reader->groups, group, work);
+}
+
+static void add_kernel(struct reader *reader, const struct record_kernel *kernel,
+                       enum timing timing, const struct visit *visit) {
+    struct name_facts facts = *kernel_name(reader, kernel->name); // the list may yet grow
+    add(reader, &reader->groups->kernels,
+        &(struct piece_of_work){
+            .name = &facts,
+            .visit = visit,
+            .stream = (uint64_t)kernel->device << 32 | kernel->stream,
+            .duration_ns = kernel->duration_ns,
+            .launch = reader->wants_launch && facts.matches ? launch_key(reader, kernel) : 0,
+            .timed = timing == TIMING_GOOD});
+}
+
+static void add_transfer(struct reader *reader, const struct record_transfer *transfer,
+                         enum timing timing, const struct visit *visit) {
+    struct name_facts *facts = &reader->transfers[lesser(transfer->direction, TRANSFER_DIRECTIONS)]
+                                                 [(transfer->flags & GPU_PAGEABLE) != 0];
+    if (!facts->found)
+        *facts =
+            facts_of(reader->groups, text_of(words_transfer(transfer->direction, transfer->flags)),
+                     CLASS_COPY);
+    add(reader, &reader->groups->copies,
+        &(struct piece_of_work){.name = facts,
+                                .visit = visit,
+                                .stream = (uint64_t)transfer->device << 32 | transfer->stream,
+                                .duration_ns = transfer->duration_ns,
+                                .bytes = transfer->bytes,
+                                .timed = timing == TIMING_GOOD});
+}
+
+// Most groupings need only four of a kernel's columns.
+static void add_batch(struct reader *reader, const struct cursor *cursor) {
+    const struct batch *batch = &cursor->batch;
+    union record record = {.kernel = {0}};
+    for (const struct pick *pick = cursor->picks.items;
+         pick < cursor->picks.items + cursor->picks.count; pick++) {
+        if (batch->kind == RECORD_TRANSFER || reader->wants_launch) {
+            batch_record(batch, pick->row, &record);
+        } else {
+            record.kernel.name = (uint32_t)batch->columns[COLUMN_kernel_name][pick->row];
+            record.kernel.duration_ns = batch->columns[COLUMN_kernel_duration_ns][pick->row];
+            record.kernel.device = (uint16_t)batch->columns[COLUMN_kernel_device][pick->row];
+            record.kernel.stream = (uint32_t)batch->columns[COLUMN_kernel_stream][pick->row];
+        }
+        if (batch->kind == RECORD_KERNEL)
+            add_kernel(reader, &record.kernel, pick->timing, NULL);
+        else
+            add_transfer(reader, &record.transfer, pick->timing, NULL);
+    }
+}
+
+static void read_batches(struct reader *reader, struct trace *trace,
+                         const struct selection *selection) {
+    struct cursor cursor;
+    cursor_open(&cursor, trace, KINDS_GPU, selection);
+    while (cursor_next(&cursor))
+        add_batch(reader, &cursor);
+    cursor_close(&cursor);
+}
+
+static void read_walk(struct reader *reader, struct trace *trace, const struct selection *selection,
+                      unsigned options) {
+    struct walk *walk = walk_open(trace, selection, &reader->groups->paths, options);
+    for (const struct visit *visit; (visit = walk_next(walk));) {
+        const struct merged *row = visit->row;
+        if (visit->kind == VISIT_WORK && row->kind == RECORD_KERNEL)
+            add_kernel(reader, &row->record.kernel, row->timing, visit);
+        else if (visit->kind == VISIT_WORK)
+            add_transfer(reader, &row->record.transfer, row->timing, visit);
+    }
+    reader->groups->left_out += walk_close(walk);
+}
+
+// Returns whether some group stopped in the middle of a period.
+static bool end_periods(struct group_table *table, uint64_t period) {
+    bool uneven = false;
+    for (size_t i = 0; i < table->turns.capacity && period; i++) {
+        uneven |= table->turns.items[i] % period != 0;
+        table->turns.items[i] = 0;
+    }
+    return uneven;
+}
+
+void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection) {
+    const struct grouping *grouping = &groups->grouping;
+    struct reader reader = {.groups = groups,
+                            .catalog = &trace->catalog,
+                            .sites = {.trace = trace, .paths = &groups->paths},
+                            .wants_launch =
+                                grouping_has(grouping, BY_LAUNCH) ||
+                                (grouping->in_detail && grouping_has(grouping, BY_NAME))};
+    size_t last = 0;
+    for (size_t i = 0; i < grouping->by_count; i++)
+        last = greater(last, grouping->by[i]);
+    if (last < BY_PHASE && !grouping->period)
+        read_batches(&reader, trace, selection);
+    else
+        read_walk(&reader, trace, selection,
+                  (last >= BY_OPERATOR ? WALK_SCOPES : 0) | (grouping->period ? WALK_BY_START : 0));
+    groups->uneven |= end_periods(&groups->kernels, grouping->period);
+    end_periods(&groups->copies, grouping->period);
+    sites_free(&reader.sites);
+    free(reader.names.items);
+}
