@@ -197,7 +197,8 @@ struct coverage windows_coverage(uint64_t start_ns, uint64_t end_ns) {
 }
 
 bool windows_are_ready(void) {
-    return windows_are_tracing(TRACING_ON) && !atomic_load(&window_flags.uncovered);
+    return windows_are_tracing(TRACING_ON) && !atomic_load(&window_flags.uncovered) &&
+           adapter_is_ready();
 }
 
 bool windows_has_open(void) {

@@ -51,7 +51,8 @@ struct coverage {
 };
 struct coverage windows_coverage(uint64_t start_ns, uint64_t end_ns);
 
-// Whether tracing is on, with CUPTI if that is to be had; and whether a window of ours is open.
+// Whether tracing is on, with CUPTI and PyTorch's adapter if they are to be had; and whether a
+// window of ours is open.
 bool windows_are_ready(void);
 bool windows_has_open(void);
 // Whether the job has called cudaProfilerStart or Stop, and so taken over from `auto`.

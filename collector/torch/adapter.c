@@ -5,20 +5,23 @@
 #include "collector/clock.h"
 #include "collector/loader.h"
 #include "collector/log.h"
+#include "collector/state.h"
 #include "collector/torch/libtorch.h"
 #include "collector/torch/modules.h"
 #include "collector/torch/operators.h"
 #include "collector/torch/python.h"
-#include "collector/torch/work.h"
 #include "collector/workers.h"
 
-#define PATIENCE_NS (200 * MILLISECOND)
+#define MAIN_THREAD_WAIT_NS (20 * MILLISECOND)
+#define RETRY_NS SECOND
+#define WINDOW_WAIT_NS (500 * MILLISECOND)
 
 // The oldest and the newest PyTorch 2 that the adapter has been run with.
 enum { OLDEST_MINOR = 1, NEWEST_MINOR = 16 };
 
 static _Atomic(enum detail) wanted, applied;
 static atomic_bool refused, main_thread_asked, stand_in_running;
+static _Atomic uint64_t wanted_since_ns;
 static bool has_python;
 
 static bool is_behind(void) {
@@ -92,19 +95,25 @@ static enum detail detail_for(unsigned tracing) {
         return DETAIL_SHAPES;
     if (tracing & RECORDS_OPS)
         return DETAIL_OPERATORS;
-    if (!state_records(RECORDS_ADAPTER))
+    if (!state_records(RECORDS_OPS))
         return DETAIL_NONE;
     return (tracing | state.settings.record) & RECORDS_STACKS ? DETAIL_OPERATORS : DETAIL_MODULES;
 }
 
 void adapter_follow(unsigned tracing) {
     enum detail detail = detail_for(tracing);
-    if (!has_python || atomic_exchange(&wanted, detail) == detail || !python.Py_IsInitialized())
+    if (!has_python || atomic_load(&wanted) == detail || !python.Py_IsInitialized())
         return;
+    atomic_store(&wanted_since_ns, clock_now_ns());
+    atomic_store(&wanted, detail);
     if (!atomic_exchange(&main_thread_asked, true) &&
         python.Py_AddPendingCall(on_main_thread, NULL) != 0)
         atomic_store(&main_thread_asked, false);
     bell_ring(&state.control_bell);
+}
+
+bool adapter_is_ready(void) {
+    return !is_behind() || clock_now_ns() > atomic_load(&wanted_since_ns) + WINDOW_WAIT_NS;
 }
 
 static bool is_pytorch_loaded(void) {
@@ -118,14 +127,16 @@ static bool is_pytorch_loaded(void) {
 uint64_t adapter_tick(void) {
     static const struct worker stand_in = {WORKER_PREFIX "torch", stand_in_for_main_thread, NULL,
                                            false};
-    static uint64_t due_ns = NEVER;
+    static uint64_t tried_ns;
     if (!is_behind())
-        return due_ns = NEVER;
-    uint64_t now_ns = clock_now_ns();
-    if (due_ns != NEVER && now_ns < due_ns)
+        return NEVER;
+    uint64_t since_ns = atomic_load(&wanted_since_ns), now_ns = clock_now_ns();
+    uint64_t due_ns = tried_ns < since_ns ? since_ns + MAIN_THREAD_WAIT_NS : tried_ns + RETRY_NS;
+    if (now_ns < due_ns)
         return due_ns;
-    if (due_ns != NEVER && is_pytorch_loaded() && !atomic_exchange(&stand_in_running, true) &&
+    if (is_pytorch_loaded() && !atomic_exchange(&stand_in_running, true) &&
         !workers_start(&stand_in))
         atomic_store(&stand_in_running, false);
-    return due_ns = now_ns + PATIENCE_NS;
+    tried_ns = now_ns;
+    return now_ns + RETRY_NS;
 }

@@ -3,6 +3,7 @@
 #ifndef GPUSHIM_COLLECTOR_TORCH_ADAPTER_H
 #define GPUSHIM_COLLECTOR_TORCH_ADAPTER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // Once, as CUDA starts.
@@ -10,6 +11,9 @@ void adapter_prepare(void);
 
 // Any thread, one at a time: these RECORDS_* are traced from now on.
 void adapter_follow(unsigned tracing);
+
+// Any thread. Whether it has followed, or has had time enough to.
+bool adapter_is_ready(void);
 
 // The control thread. Returns when it next needs to be called.
 uint64_t adapter_tick(void);

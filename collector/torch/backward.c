@@ -85,6 +85,7 @@ void backward_leave_node(struct work *work, const struct open_scope *node, uint6
     if (!atomic_load_explicit(&passes, memory_order_relaxed)) {
         close_runs(work, work, work->floor);
         work->thread->origin = node->outside.origin;
+        work->last_node_end_ns = 0;
     }
     if (!work->node_depth)
         give_runs(work);

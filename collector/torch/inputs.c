@@ -10,40 +10,16 @@ enum { DETAILS_LIMIT = NAMES_LIMIT / 8, DETAILS_LIMIT_BYTES = 3 << 20 };
 enum { BUCKETS = 4 * DETAILS_LIMIT, LIST_LIMIT = 32, TEXT_BYTES = 8192, TEXTS = 64 };
 
 // c10::ScalarType, by Python's names.
-static const char *const type_names[] = {"uint8",
-                                         "int8",
-                                         "int16",
-                                         "int32",
-                                         "int64",
-                                         "float16",
-                                         "float32",
-                                         "float64",
-                                         "complex32",
-                                         "complex64",
-                                         "complex128",
-                                         "bool",
-                                         "qint8",
-                                         "quint8",
-                                         "qint32",
-                                         "bfloat16",
-                                         "quint4x2",
-                                         "quint2x4",
-                                         "bits1x8",
-                                         "bits2x4",
-                                         "bits4x2",
-                                         "bits8",
-                                         "bits16",
-                                         "float8_e5m2",
-                                         "float8_e4m3fn",
-                                         "float8_e5m2fnuz",
-                                         "float8_e4m3fnuz",
-                                         "uint16",
-                                         "uint32",
-                                         "uint64",
-                                         [44] = "float8_e8m0fnu",
-                                         "float4_e2m1fn_x2",
-                                         "bcomplex32",
-                                         "float8_e5m3fnu"};
+// clang-format off
+static const char *const type_names[] = {
+    "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64", "complex32",
+    "complex64", "complex128", "bool", "qint8", "quint8", "qint32", "bfloat16", "quint4x2",
+    "quint2x4", "bits1x8", "bits2x4", "bits4x2", "bits8", "bits16", "float8_e5m2", "float8_e4m3fn",
+    "float8_e5m2fnuz", "float8_e4m3fnuz", "uint16", "uint32", "uint64", "uint1", "uint2", "uint3",
+    "uint4", "uint5", "uint6", "uint7", "int1", "int2", "int3", "int4", "int5", "int6", "int7",
+    "float8_e8m0fnu", "float4_e2m1fn_x2", "bcomplex32", "float8_e5m3fnu"
+};
+// clang-format on
 
 // A hash, with an id in place of its low bits. Untouched, and so free, until a job has shapes.
 static _Atomic uint64_t buckets[BUCKETS];

@@ -48,7 +48,7 @@ static inline struct open_scope *open_scope(struct work *work, enum range_scope 
     static const struct observer_methods methods = {free_scope, free_scope};
     struct open_scope *scope = find_room(work);
     if (!scope) {
-        state_lose(LOSS_RANGES, windows_are_tracing(RECORDS_ADAPTER));
+        state_lose(LOSS_RANGES, windows_are_tracing(RECORDS_OPS));
         return NULL;
     }
     atomic_store_explicit(&scope->taken, true, memory_order_relaxed);
@@ -66,7 +66,7 @@ static inline struct open_scope *open_scope(struct work *work, enum range_scope 
 // A label's text travels with its record, since a job can make new ones for ever.
 static void write_scope(struct work *work, const struct open_scope *scope, const char *label,
                         enum range_shape shape, uint64_t end_ns) {
-    if (!windows_traced_since(RECORDS_ADAPTER, scope->start_ns))
+    if (!windows_traced_since(RECORDS_OPS, scope->start_ns))
         return;
     uint32_t name = scope->scope == SCOPE_LABEL ? 0 : names_intern(label, NAME_OF_LABEL);
     uint32_t size = name ? 0 : (uint32_t)strnlen(label, RANGE_TEXT_LIMIT_BYTES);
@@ -101,7 +101,7 @@ static struct observer_context **hand_over(struct observer_context **result,
 
 static struct observer_context **start_operator(struct observer_context **result,
                                                 const struct record_function *function) {
-    struct work *work = windows_are_tracing(RECORDS_ADAPTER) ? work_current() : NULL;
+    struct work *work = windows_are_tracing(RECORDS_OPS) ? work_current() : NULL;
     if (!work)
         return hand_over(result, NULL);
     if (is_evaluation(libtorch.name(function)))

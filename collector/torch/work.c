@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "collector/events.h"
-#include "collector/memory/tensors.h"
+#include "collector/memory/tensor_totals.h"
 #include "collector/windows.h"
 
 // The scopes of an ended thread stay as they are: another thread may still end one.
@@ -33,7 +33,7 @@ struct work *work_adopt(void) {
 
 void work_write_module(struct work *work, uint32_t thread_id, enum range_scope scope,
                        const struct open_run *run, uint32_t depth, uint64_t end_ns) {
-    if (!windows_traced_since(RECORDS_ADAPTER, run->start_ns))
+    if (!windows_traced_since(RECORDS_OPS, run->start_ns))
         return;
     struct record_range range = {.start_ns = run->start_ns,
                                  .duration_ns = end_ns - run->start_ns,
@@ -47,7 +47,8 @@ void work_write_module(struct work *work, uint32_t thread_id, enum range_scope s
 
 void work_write_reading(struct work *work, uint32_t thread_id, enum reading_moment moment,
                         uint32_t path, uint64_t time_ns) {
-    if (!windows_are_tracing(RECORDS_ADAPTER) || !state_records(RECORDS_MEMORY))
+    if (!windows_are_tracing(RECORDS_OPS) ||
+        !(tensors_known(DEVICE_ALL) || tensors_known(DEVICE_HOST)))
         return;
     struct tensor_totals devices = tensors_totals(DEVICE_ALL);
     struct record_reading reading = {.time_ns = time_ns,

@@ -7,7 +7,6 @@
 #include "collector/torch/libtorch.h"
 #include "trace/common/step_event.h"
 
-enum { RECORDS_ADAPTER = RECORDS_OPS | RECORDS_SHAPES };
 enum { OPEN_SCOPES_LIMIT = 256, OPEN_RUNS_LIMIT = 128 };
 
 // What a node displaces while it runs.
@@ -54,7 +53,7 @@ struct work {
     // Whoever has set `runs_busy` owns the rest. Runs below `floor` are around a node in progress.
     atomic_bool runs_busy;
     uint32_t run_count, floor;
-    uint64_t last_node_end_ns;
+    uint64_t last_node_end_ns; // 0 if no node has left anything to clear away
     struct open_run runs[OPEN_RUNS_LIMIT];
     struct open_scope scopes[OPEN_SCOPES_LIMIT];
 };

@@ -246,7 +246,7 @@ static const char *parse_record(const char *value, struct settings *settings) {
     } while (scan_word(&value, ","));
     if (!scan_at_end(value))
         return not_a_choice;
-    settings->record = record;
+    settings->record = record & RECORDS_SHAPES ? record | RECORDS_OPS : record;
     return NULL;
 }
 
