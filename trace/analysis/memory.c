@@ -1,79 +1,69 @@
 #include "trace/analysis/memory.h"
 
+#include "trace/model/rollups.h"
 #include "trace/model/timeline.h"
-
-struct gauge {
-    struct record_memory last;
-    struct maybe peak_bytes;
-    uint64_t used_bytes;
-};
 
 struct gauges {
     struct idmap devices;
-    LIST(struct gauge) list;
+    LIST(struct record_memory) last;
+    struct device_levels *peaks;
     const struct selection *selection;
+    bool framework;
 };
 
-// Samples are left out while nothing changes, so the last one holds until `until_ns`.
-static void hold_level(const struct gauges *gauges, struct gauge *gauge, uint64_t until_ns) {
-    if (!selection_meets(gauges->selection, gauge->last.time_ns, until_ns))
+static void raise_sampled(const struct gauges *gauges, unsigned device, uint64_t allocated_bytes,
+                          uint64_t reserved_bytes, uint64_t cuda_bytes) {
+    struct peak *peaks = levels_of(gauges->peaks, device)->of;
+    peak_raise(&peaks[LEVEL_CUDA], (struct peak){known(cuda_bytes), .at_most = true});
+    if (!gauges->framework)
         return;
-    gauge->peak_bytes = maybe_greater(gauge->peak_bytes, known(gauge->last.live_bytes));
-    gauge->used_bytes = greater(gauge->used_bytes, gauge->last.used_bytes);
+    peak_raise(&peaks[LEVEL_ALLOCATED], (struct peak){known(allocated_bytes), .at_most = true});
+    peak_raise(&peaks[LEVEL_RESERVED], (struct peak){known(reserved_bytes), .at_most = true});
+}
+
+// Samples are left out while nothing changes, so the last one holds until `until_ns`.
+static void hold_level(const struct gauges *gauges, const struct record_memory *last,
+                       uint64_t until_ns) {
+    if (!selection_meets(gauges->selection, last->time_ns, until_ns))
+        return;
+    raise_sampled(gauges, last->device, last->allocated_bytes, last->reserved_bytes,
+                  last->live_bytes);
+    peak_raise(&levels_of(gauges->peaks, last->device)->of[LEVEL_USED],
+               (struct peak){.bytes = known_if(last->used_bytes > 0, last->used_bytes)});
 }
 
 static void add_sample(struct gauges *gauges, const struct record_memory *sample) {
     uint64_t period_ns = gauges->selection->trace->catalog.settings.sample_ns;
     size_t index = idmap_add(&gauges->devices, sample->device);
-    bool first = index == gauges->list.count;
-    struct gauge *gauge = first ? LIST_ADD(gauges->list) : &gauges->list.items[index];
+    bool first = index == gauges->last.count;
+    struct record_memory *last = first ? LIST_ADD(gauges->last) : &gauges->last.items[index];
+    gauges->framework |= sample->peak_reserved_bytes && sample->device != DEVICE_HOST;
     if (!first)
-        hold_level(gauges, gauge, sample->time_ns);
-    uint64_t since_ns =
-        greater(gauge->last.time_ns, floored_difference(sample->time_ns, period_ns));
+        hold_level(gauges, last, sample->time_ns);
+    uint64_t since_ns = greater(last->time_ns, floored_difference(sample->time_ns, period_ns));
     if (selection_meets(gauges->selection, lesser(since_ns + 1, sample->time_ns),
                         sample->time_ns + 1))
-        gauge->peak_bytes = maybe_greater(gauge->peak_bytes, known(sample->peak_bytes));
-    gauge->last = *sample;
+        raise_sampled(gauges, sample->device, sample->peak_allocated_bytes,
+                      sample->peak_reserved_bytes, sample->peak_bytes);
+    *last = *sample;
 }
 
-static void read_samples(struct gauges *gauges, struct trace *trace) {
+// Returns the time of the last sample.
+static struct maybe read_samples(struct gauges *gauges, struct trace *trace) {
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct timeline *timeline = timeline_open(trace, KIND(MEMORY), &everything);
     for (const struct event *event; (event = timeline_next(timeline));)
         if (event->timing == TIMING_GOOD)
             add_sample(gauges, &event->record.memory);
     timeline_close(timeline);
-    for (size_t i = 0; i < gauges->list.count; i++)
-        hold_level(gauges, &gauges->list.items[i], capped_sum(trace->last_ns.value, 1));
-}
-
-static struct memory_use sampled_use(struct trace *trace, const struct selection *selection,
-                                     struct maybe *last_sample_ns) {
-    struct gauges gauges = {.selection = selection};
-    read_samples(&gauges, trace);
-    struct memory_use use = {.from_samples = true};
-    struct maybe together = {0};
-    for (size_t i = 0; i < gauges.list.count; i++) {
-        const struct gauge *gauge = &gauges.list.items[i];
-        *last_sample_ns = maybe_greater(*last_sample_ns, known(gauge->last.time_ns));
-        struct maybe used_bytes = known_if(gauge->used_bytes > 0, gauge->used_bytes);
-        if (gauge->last.device == DEVICE_HOST) {
-            use.peak_pinned_bytes = gauge->peak_bytes;
-            use.peak_resident_bytes = used_bytes;
-        } else if (gauge->last.device == DEVICE_ALL) {
-            together = gauge->peak_bytes;
-        } else {
-            use.peak_device_used_bytes = maybe_greater(use.peak_device_used_bytes, used_bytes);
-            if (gauge->peak_bytes.known)
-                use.peak_bytes = known(capped_sum(use.peak_bytes.value, gauge->peak_bytes.value));
-        }
+    struct maybe last_ns = {0};
+    for (size_t i = 0; i < gauges->last.count; i++) {
+        hold_level(gauges, &gauges->last.items[i], capped_sum(trace->last_ns.value, 1));
+        last_ns = maybe_greater(last_ns, known(gauges->last.items[i].time_ns));
     }
-    if (together.known)
-        use.peak_bytes = together;
-    idmap_free(&gauges.devices);
-    free(gauges.list.items);
-    return use;
+    idmap_free(&gauges->devices);
+    free(gauges->last.items);
+    return last_ns;
 }
 
 // A listing with nothing live has no rows, so the latest one found may be from before the end.
@@ -95,46 +85,152 @@ static uint64_t live_at_exit_bytes(struct trace *trace, struct maybe last_sample
     return bytes;
 }
 
-static void take_peak(struct memory_use *use, const struct record_peak *peak) {
-    use->peak_bytes = known(peak->bytes);
-    use->peak_ns = known(peak->time_ns);
-    use->parts_bytes[MEMORY_PLAIN] = known(peak->plain_bytes);
-    use->parts_bytes[MEMORY_POOL] = known(peak->pool_bytes);
-    use->parts_bytes[MEMORY_VIRTUAL] = known(peak->virtual_bytes);
-    use->parts_bytes[MEMORY_MANAGED] = known(peak->managed_bytes);
-    use->parts_bytes[MEMORY_ARRAY] = known(peak->array_bytes);
+static void take_recorded_peaks(struct device_levels *devices, const struct catalog *catalog) {
+    for (size_t i = 0; i < catalog->peaks.count; i++) {
+        const struct record_peak *peak = &catalog->peaks.items[i];
+        levels_of(devices, peak->device)->of[LEVEL_CUDA] = peak_at(peak->bytes, peak->time_ns);
+    }
+    for (size_t i = 0; i < catalog->tensor_peaks.count; i++) {
+        const struct record_tensor_peak *peak = &catalog->tensor_peaks.items[i];
+        struct peak *peaks = levels_of(devices, peak->device)->of;
+        peaks[LEVEL_ALLOCATED] = peak_at(peak->allocated_bytes, peak->time_ns);
+        peaks[LEVEL_RESERVED] = peak_at(peak->reserved_bytes, peak->reserved_ns);
+    }
+}
+
+// Events give exact peaks if they are `whole`, and otherwise only stand in for what is unknown.
+// The samples' sum over the GPUs is then left to be made afresh, from the exact parts.
+static void take_traced_peaks(struct device_levels *devices, const struct device_levels *traced,
+                              bool whole) {
+    for (size_t i = 0; i < traced->list.count; i++) {
+        const struct levels *levels = &traced->list.items[i];
+        for (size_t level = 0; level < LEVEL_LIMIT; level++) {
+            struct peak *peak = &levels_of(devices, levels->device)->of[level];
+            if (!levels->of[level].bytes.known || (peak->bytes.known && !whole))
+                continue;
+            *peak = levels->of[level];
+            if (whole && levels->device != DEVICE_HOST)
+                levels_of(devices, DEVICE_ALL)->of[level] = (struct peak){0};
+        }
+    }
+}
+
+static void raise_by_step(struct levels *peaks, bool tensors, uint64_t allocated_bytes,
+                          uint64_t reserved_bytes, uint64_t cuda_bytes) {
+    peak_raise(&peaks->of[LEVEL_ALLOCATED],
+               (struct peak){.bytes = known_if(tensors, allocated_bytes)});
+    peak_raise(&peaks->of[LEVEL_RESERVED],
+               (struct peak){.bytes = known_if(tensors, reserved_bytes)});
+    peak_raise(&peaks->of[LEVEL_CUDA],
+               (struct peak){.bytes = known_if(cuda_bytes > 0, cuda_bytes)});
+}
+
+static struct levels step_peaks(struct trace *trace, const struct selection *selection) {
+    struct levels peaks = {0};
+    struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
+    for (const struct event *event; (event = timeline_next(timeline));) {
+        const struct record_step *step = &event->record.step;
+        raise_by_step(&peaks, step->flags & STEP_TENSORS, step->peak_allocated_bytes,
+                      step->peak_reserved_bytes, step->peak_bytes);
+    }
+    timeline_close(timeline);
+    struct rollups rollups;
+    rollups_read(&rollups, trace);
+    for (size_t i = 0; i < rollups.buckets.count; i++) {
+        const struct record_rollup *bucket = &rollups.buckets.items[i];
+        if (rollup_share(selection, bucket) == SHARE_ALL)
+            raise_by_step(&peaks, bucket->peak_reserved_bytes > 0, bucket->peak_allocated_bytes,
+                          bucket->peak_reserved_bytes, bucket->peak_bytes);
+    }
+    rollups_free(&rollups);
+    return peaks;
+}
+
+// Steps know only the sum over the GPUs, which is a GPU's own peak if it is the only one.
+static void take_step_peaks(struct device_levels *devices, const struct levels *steps) {
+    struct levels *all = levels_of(devices, DEVICE_ALL), *only = levels_only_gpu(devices);
+    for (size_t level = 0; level < LEVEL_LIMIT; level++) {
+        if (steps->of[level].bytes.known)
+            all->of[level] = steps->of[level];
+        if (steps->of[level].bytes.known && only)
+            only->of[level] = steps->of[level];
+    }
+}
+
+static bool is_wholly_traced(const struct trace *trace, const struct selection *selection) {
+    return selection->filter && selection->filter->window && trace_is_complete(trace) &&
+           !catalog_lost(&trace->catalog);
+}
+
+static void refine(struct device_levels *devices, struct trace *trace,
+                   const struct selection *selection, const struct device_levels *traced) {
+    const struct filter *filter = selection->filter;
+    if (!selection_narrows(selection)) {
+        take_recorded_peaks(devices, &trace->catalog);
+    } else if (filter && !filter->time.count && !filter->window) {
+        struct levels steps = step_peaks(trace, selection);
+        take_step_peaks(devices, &steps);
+    }
+    take_traced_peaks(devices, traced, is_wholly_traced(trace, selection));
 }
 
 // Without a peak record, only a trace that is whole shows that nothing was allocated.
 static void take_whole_life(struct memory_use *use, struct trace *trace,
                             struct maybe last_sample_ns) {
     const struct record_peak *peak = catalog_peak(&trace->catalog, DEVICE_ALL);
-    const struct record_peak *pinned = catalog_peak(&trace->catalog, DEVICE_HOST);
-    bool whole = trace_is_whole(trace);
-    if (peak)
-        take_peak(use, peak);
-    else
-        use->peak_bytes = maybe_greater(use->peak_bytes, known_if(whole, 0));
-    use->from_samples = !peak && use->peak_bytes.value;
-    use->peak_pinned_bytes =
-        pinned ? known(pinned->bytes) : maybe_greater(use->peak_pinned_bytes, known_if(whole, 0));
-    if (whole)
-        use->live_at_exit_bytes = known(live_at_exit_bytes(trace, last_sample_ns));
+    if (peak) {
+        use->parts_bytes[MEMORY_PLAIN] = known(peak->plain_bytes);
+        use->parts_bytes[MEMORY_POOL] = known(peak->pool_bytes);
+        use->parts_bytes[MEMORY_VIRTUAL] = known(peak->virtual_bytes);
+        use->parts_bytes[MEMORY_MANAGED] = known(peak->managed_bytes);
+        use->parts_bytes[MEMORY_ARRAY] = known(peak->array_bytes);
+    }
+    if (!trace_is_whole(trace))
+        return;
+    if (!use->peaks.of[LEVEL_CUDA].bytes.value)
+        use->peaks.of[LEVEL_CUDA] = (struct peak){.bytes = known(0)};
+    use->peak_pinned_bytes.known = true;
+    use->live_at_exit_bytes = known(live_at_exit_bytes(trace, last_sample_ns));
+}
+
+static bool has_framework(const struct catalog *catalog, const struct device_levels *traced) {
+    for (size_t i = 0; i < catalog->tensor_peaks.count; i++)
+        if (catalog->tensor_peaks.items[i].device != DEVICE_HOST &&
+            catalog->tensor_peaks.items[i].reserved_bytes)
+            return true;
+    return levels_of_gpus(traced).of[LEVEL_ALLOCATED].bytes.known;
+}
+
+static struct memory_use read_use(struct trace *trace, const struct selection *selection,
+                                  const struct device_levels *traced,
+                                  struct device_levels *devices) {
+    struct gauges gauges = {.peaks = devices,
+                            .selection = selection,
+                            .framework = has_framework(&trace->catalog, traced)};
+    struct maybe last_sample_ns = read_samples(&gauges, trace);
+    refine(devices, trace, selection, traced);
+    const struct peak *host = levels_of(devices, DEVICE_HOST)->of;
+    struct memory_use use = {
+        .framework = gauges.framework,
+        .peaks = levels_of_gpus(devices),
+        .peak_host_tensor_bytes =
+            known_if(host[LEVEL_ALLOCATED].bytes.value > 0, host[LEVEL_ALLOCATED].bytes.value),
+        .peak_pinned_bytes = host[LEVEL_CUDA].bytes,
+        .peak_resident_bytes = host[LEVEL_USED].bytes,
+    };
+    if (!selection_narrows(selection))
+        take_whole_life(&use, trace, last_sample_ns);
+    if (!use.framework)
+        levels_without_framework(&use.peaks);
+    return use;
 }
 
 struct memory_use memory_read(struct trace *trace, const struct selection *selection,
-                              const struct step_times *steps) {
+                              const struct device_levels *traced, struct device_levels *devices) {
     if (!(trace->catalog.settings.record & RECORDS_MEMORY))
         return (struct memory_use){0};
-    struct maybe last_sample_ns = {0};
-    struct memory_use use = sampled_use(trace, selection, &last_sample_ns);
-    const struct filter *filter = selection->filter;
-    if (!selection_narrows(selection)) {
-        take_whole_life(&use, trace, last_sample_ns);
-    } else if (filter && !filter->time.count && !filter->window && steps->peak_bytes.value) {
-        use.peak_bytes = steps->peak_bytes;
-        use.from_samples = false;
-    }
-    use.from_samples &= use.peak_bytes.known;
+    struct device_levels own = {0};
+    struct memory_use use = read_use(trace, selection, traced, devices ? devices : &own);
+    device_levels_free(&own);
     return use;
 }

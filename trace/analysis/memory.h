@@ -1,24 +1,24 @@
-// A process's peak memory. With no framework's allocator to ask, all of it is from the ledger of
-// live CUDA allocations and from the sampler. One thread a trace.
+// A process's peak memory: what its framework's allocator handed out and held, its CUDA
+// allocations, and what the sampler saw. One thread a trace.
 #ifndef GPUSHIM_ANALYSIS_MEMORY_H
 #define GPUSHIM_ANALYSIS_MEMORY_H
 
-#include "trace/analysis/steps.h"
+#include "trace/analysis/memory_levels.h"
 
 // Pinned memory is the host's, so no part of a GPU peak.
 enum { MEMORY_GPU_KINDS = MEMORY_PINNED };
 
 struct memory_use {
-    struct maybe peak_bytes; // over all of the process's GPUs together
-    bool from_samples;       // so the peaks are upper bounds: a sample also covers time near it
-    struct maybe peak_ns;
-    struct maybe parts_bytes[MEMORY_GPU_KINDS]; // of the peak, by enum memory_kind
+    bool framework;      // without one, allocated and reserved are the CUDA allocations
+    struct levels peaks; // over all of the process's GPUs together; LEVEL_USED is the fullest GPU's
+    struct maybe parts_bytes[MEMORY_GPU_KINDS]; // of the peak of CUDA allocations
+    struct maybe peak_host_tensor_bytes;
     struct maybe live_at_exit_bytes, peak_pinned_bytes, peak_resident_bytes;
-    struct maybe peak_device_used_bytes; // on the fullest GPU, by all processes
 };
 
-// `steps` are those of the same selection.
+// `traced` holds the peaks of the selection's events. `devices`, unless it is NULL, gets each
+// device's own peaks.
 struct memory_use memory_read(struct trace *trace, const struct selection *selection,
-                              const struct step_times *steps);
+                              const struct device_levels *traced, struct device_levels *devices);
 
 #endif

@@ -11,7 +11,7 @@ static void add_line(struct overview *overview, const struct trace *trace,
         .complete = trace_is_complete(trace),
         .kernels = known_if(totals->has_gpu, totals->kernels.count),
         .busy_ns = known_if(totals_timed(totals), totals->busy_ns),
-        .peak_bytes = summary->memory.peak_bytes,
+        .peak_bytes = summary->memory.peaks.of[LEVEL_ALLOCATED].bytes,
     };
     for (size_t i = 0; i < STEP_GROUPS; i++)
         line->step_ns[i] = distribution_spread(&summary->steps.groups[i].durations_ns).median;
@@ -37,13 +37,15 @@ static void add_catalog(struct overview *overview, const struct trace *trace) {
 
 static void add_memory(struct overview *overview, const struct trace *trace,
                        const struct memory_use *memory) {
-    struct maybe highest = overview->memory.peak_bytes, start_ns = trace->catalog.start_ns;
-    if (highest.known && memory->peak_bytes.value <= highest.value)
+    const struct peak *peak = &memory->peaks.of[LEVEL_ALLOCATED];
+    struct maybe highest = overview->memory.peaks.of[LEVEL_ALLOCATED].bytes;
+    struct maybe start_ns = trace->catalog.start_ns;
+    if (highest.known && peak->bytes.value <= highest.value)
         return;
     overview->memory = *memory;
     overview->memory_rank = trace->rank;
-    overview->memory_since_ns = known_if(start_ns.known && memory->peak_ns.known,
-                                         floored_difference(memory->peak_ns.value, start_ns.value));
+    overview->memory_since_ns = known_if(start_ns.known && peak->time_ns.known,
+                                         floored_difference(peak->time_ns.value, start_ns.value));
 }
 
 void overview_add(struct overview *overview, const struct selection *selection,

@@ -79,12 +79,14 @@ static void add_batch(struct summary *summary, const struct cursor *cursor, stru
 
 // It reads every kind, used or not, since only reading a chunk shows whether it is damaged.
 static void read_events(struct summary *summary, struct trace *trace,
-                        const struct selection *selection, struct kernel_table *table) {
+                        const struct selection *selection, struct kernel_table *table,
+                        struct device_levels *traced) {
     struct busy busy = {0};
     struct cursor cursor;
     cursor_open(&cursor, trace, KINDS_ALL, selection);
     while (cursor_next(&cursor)) {
         add_batch(summary, &cursor, &busy);
+        levels_add_events(traced, &cursor, 0, FOREVER);
         if (table && cursor.batch.kind == RECORD_KERNEL)
             kernels_add(table, &cursor);
     }
@@ -106,14 +108,16 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
                    .has_ranges = coverage.ranges},
     };
     window_counts_start(&summary->window_kernels, selection);
-    read_events(summary, trace, selection, table);
+    struct device_levels traced = {0};
+    read_events(summary, trace, selection, table, &traced);
     window_counts_finish(&summary->window_kernels);
     summary->totals.has_ranges |= summary->totals.ranges > 0;
     struct rollups rollups;
     rollups_read(&rollups, trace);
     steps_read(&summary->steps, trace, selection, &rollups, NULL);
     rollups_free(&rollups);
-    summary->memory = memory_read(trace, selection, &summary->steps);
+    summary->memory = memory_read(trace, selection, &traced, NULL);
+    device_levels_free(&traced);
 }
 
 void summary_free(struct summary *summary) {

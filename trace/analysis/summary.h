@@ -5,6 +5,7 @@
 #include "trace/analysis/coverage.h"
 #include "trace/analysis/kernels.h"
 #include "trace/analysis/memory.h"
+#include "trace/analysis/steps.h"
 #include "trace/analysis/window_counts.h"
 
 enum { TRANSFER_DIRECTIONS = TRANSFER_MEMSET + 1 };

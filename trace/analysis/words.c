@@ -5,6 +5,7 @@
 #include "trace/model/heap.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -76,6 +77,14 @@ struct words words_share(uint64_t part, uint64_t whole) {
 
 struct words words_maybe(struct words (*say)(uint64_t), struct maybe number) {
     return number.known ? say(number.value) : (struct words){"-"};
+}
+
+void sentence_add(struct sentence *sentence, const char *format, ...) {
+    size_t length = strlen(sentence->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence->text + length, sizeof sentence->text - length, format, arguments);
+    va_end(arguments);
 }
 
 struct meaning words_loss(unsigned cause) {

@@ -2,6 +2,7 @@
 #ifndef GPUSHIM_ANALYSIS_WORDS_H
 #define GPUSHIM_ANALYSIS_WORDS_H
 
+#include "trace/model/failure.h"
 #include "trace/model/number.h"
 
 // Returned by value, so that several can be arguments of one printf. Unknown numbers give "-".
@@ -16,6 +17,13 @@ struct words words_date(uint64_t wall_ns);                    // 2025-01-31 09:3
 struct words words_bytes(uint64_t bytes);                     // 1.50 GiB
 struct words words_share(uint64_t part, uint64_t whole);      // 12.3%
 struct words words_maybe(struct words (*say)(uint64_t), struct maybe number);
+
+// Put together from the parts that are known. Zeroed, it is empty; what does not fit is left out.
+struct sentence {
+    char text[1024];
+};
+
+PRINTF_LIKE(2) void sentence_add(struct sentence *sentence, const char *format, ...);
 
 struct meaning {
     const char *key, *what;

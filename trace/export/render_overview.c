@@ -4,31 +4,17 @@
 #include "trace/analysis/words.h"
 #include "trace/export/screen.h"
 
-#include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
 
 enum { RANKS_LISTED_MOST = 4, VALUE_COLUMNS = SCREEN_COLUMNS - SCREEN_LABEL_COLUMNS };
 
-// A sentence that is put together from the parts that are known.
-struct sentence {
-    char text[1024];
-};
-
-PRINTF_LIKE(2) static void add(struct sentence *sentence, const char *format, ...) {
-    size_t length = strlen(sentence->text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(sentence->text + length, sizeof sentence->text - length, format, arguments);
-    va_end(arguments);
-}
-
 static void add_one_or_count(struct sentence *sentence, const char *lead,
                              const struct dictionary *names, const char *noun) {
     if (names->texts.count == 1)
-        add(sentence, "%s%.64s", lead, names->texts.items[0].data);
+        sentence_add(sentence, "%s%.64s", lead, names->texts.items[0].data);
     else if (names->texts.count)
-        add(sentence, "%s%s", lead, words_counted(names->texts.count, noun).text);
+        sentence_add(sentence, "%s%s", lead, words_counted(names->texts.count, noun).text);
 }
 
 static void print_command(FILE *out, struct text command) {
@@ -48,31 +34,31 @@ static void print_job(FILE *out, const struct run *run, const struct overview *o
     if (overview->command.size)
         print_command(out, overview->command);
     struct sentence sentence = {0};
-    add(&sentence, "%.100s: %s", run->id.data,
-        words_counted(overview->lines.count, "process").text);
+    sentence_add(&sentence, "%.100s: %s", run->id.data,
+                 words_counted(overview->lines.count, "process").text);
     add_one_or_count(&sentence, " on ", &overview->hosts, "host");
     add_one_or_count(&sentence, ", ", &overview->device_names, "GPU model");
     if (overview->life_ns.known)
-        add(&sentence, ", %s", words_time(overview->life_ns.value).text);
+        sentence_add(&sentence, ", %s", words_time(overview->life_ns.value).text);
     if (overview->start_wall_ns.known)
-        add(&sentence, ", from %s", words_date(overview->start_wall_ns.value).text);
+        sentence_add(&sentence, ", from %s", words_date(overview->start_wall_ns.value).text);
     screen_say(out, "Run", "%s", sentence.text);
 }
 
 static void print_completeness(FILE *out, const struct overview *overview) {
     struct sentence sentence = {0};
-    add(&sentence, overview->incomplete ? "INCOMPLETE" : "complete");
+    sentence_add(&sentence, overview->incomplete ? "INCOMPLETE" : "complete");
     if (overview->incomplete && overview->lines.count > 1)
-        add(&sentence, " in %s of %s", words_count(overview->incomplete).text,
-            words_counted(overview->lines.count, "process").text);
+        sentence_add(&sentence, " in %s of %s", words_count(overview->incomplete).text,
+                     words_counted(overview->lines.count, "process").text);
     if (overview->lost)
-        add(&sentence, "; %s LOST, so totals are low",
-            words_counted(overview->lost, "record").text);
+        sentence_add(&sentence, "; %s LOST, so totals are low",
+                     words_counted(overview->lost, "record").text);
     else if (!overview->incomplete && !overview->lacking_windows)
-        add(&sentence, ", no records lost");
+        sentence_add(&sentence, ", no records lost");
     if (overview->lacking_windows)
-        add(&sentence, "; GPU WORK MAY BE MISSING from %s",
-            words_counted(overview->lacking_windows, "window").text);
+        sentence_add(&sentence, "; GPU WORK MAY BE MISSING from %s",
+                     words_counted(overview->lacking_windows, "window").text);
     screen_say(out, "Trace", "%s", sentence.text);
 }
 
@@ -80,28 +66,29 @@ static void print_traced(FILE *out, const struct overview *overview) {
     const struct coverage *coverage = &overview->coverage;
     struct sentence sentence = {0};
     if (coverage->windows) {
-        add(&sentence, "%s%s in %s", overview->narrowed ? "what the filters select of " : "",
+        sentence_add(
+            &sentence, "%s%s in %s", overview->narrowed ? "what the filters select of " : "",
             words_time(coverage->windows_ns).text, words_counted(coverage->windows, "window").text);
         const char *lead = " (";
         for (unsigned cause = 0; cause < 32; cause++) {
             if (coverage->causes >> cause & 1) {
-                add(&sentence, "%s%s", lead, words_window_cause(cause));
+                sentence_add(&sentence, "%s%s", lead, words_window_cause(cause));
                 lead = ", ";
             }
         }
-        add(&sentence, ")");
+        sentence_add(&sentence, ")");
     } else {
-        add(&sentence, "nothing");
+        sentence_add(&sentence, "nothing");
     }
     if (coverage->windows && overview->lines.count > 1)
-        add(&sentence, " on the most traced of %s",
-            words_counted(overview->traced_processes, "process").text);
+        sentence_add(&sentence, " on the most traced of %s",
+                     words_counted(overview->traced_processes, "process").text);
     struct words all = words_count(overview->all_launches.value);
     if (overview->totals.has_calls && overview->all_launches.known)
-        add(&sentence, "; %s of %s launches", words_count(overview->totals.launches).text,
-            all.text);
+        sentence_add(&sentence, "; %s of %s launches", words_count(overview->totals.launches).text,
+                     all.text);
     else if (overview->all_launches.known)
-        add(&sentence, "; launches in the whole job: %s", all.text);
+        sentence_add(&sentence, "; launches in the whole job: %s", all.text);
     screen_say(out, "Traced", "%s", sentence.text);
 }
 
@@ -158,7 +145,8 @@ static void print_gpu(FILE *out, const struct overview *overview) {
 
 static void add_bytes(struct sentence *sentence, const char *what, struct maybe bytes) {
     if (bytes.value)
-        add(sentence, "%s%s %s", *sentence->text ? ", " : "", words_bytes(bytes.value).text, what);
+        sentence_add(sentence, "%s%s %s", *sentence->text ? ", " : "",
+                     words_bytes(bytes.value).text, what);
 }
 
 static void print_memory(FILE *out, const struct overview *overview) {
@@ -171,25 +159,29 @@ static void print_memory(FILE *out, const struct overview *overview) {
     };
     const struct memory_use *memory = &overview->memory;
     struct sentence peak = {0}, parts = {0}, others = {0};
-    if (!memory->peak_bytes.known) {
+    const struct peak *peaks = memory->peaks.of;
+    if (!peaks[LEVEL_ALLOCATED].bytes.known) {
         screen_say(out, "Memory", "not recorded");
         return;
     }
-    add(&peak, "peak %s%s of CUDA allocations", memory->from_samples ? "at most " : "",
-        words_bytes(memory->peak_bytes.value).text);
+    sentence_add(&peak, "peak %s %s", peak_words(&peaks[LEVEL_ALLOCATED]).text,
+                 memory->framework ? "allocated to tensors" : "of CUDA allocations");
     if (overview->memory_since_ns.known)
-        add(&peak, ", %s into the run", words_time(overview->memory_since_ns.value).text);
+        sentence_add(&peak, ", %s into the run", words_time(overview->memory_since_ns.value).text);
     if (overview->lines.count > 1)
-        add(&peak, ", on rank %s", words_maybe(words_count, overview->memory_rank).text);
+        sentence_add(&peak, ", on rank %s", words_maybe(words_count, overview->memory_rank).text);
     screen_say(out, "Memory", "%s", peak.text);
     for (size_t i = 0; i < MEMORY_GPU_KINDS; i++)
         add_bytes(&parts, kinds[i], memory->parts_bytes[i]);
-    if (*parts.text)
+    if (memory->framework)
+        screen_say(out, "", "peak %s reserved; `gpushim memory` says who holds it",
+                   peak_words(&peaks[LEVEL_RESERVED]).text);
+    else if (*parts.text)
         screen_say(out, "", "made of %s", parts.text);
-    if (memory->live_at_exit_bytes.value)
+    if (memory->live_at_exit_bytes.value && !memory->framework)
         screen_say(out, "", "%s still allocated at exit",
                    words_bytes(memory->live_at_exit_bytes.value).text);
-    add_bytes(&others, "on the whole GPU", memory->peak_device_used_bytes);
+    add_bytes(&others, "on the whole GPU", peaks[LEVEL_USED].bytes);
     add_bytes(&others, "pinned", memory->peak_pinned_bytes);
     add_bytes(&others, "host resident", memory->peak_resident_bytes);
     if (*others.text)

@@ -55,9 +55,11 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("sync_ns", known_if(calls, totals->sync_ns)),
         MAYBE_FIELD("failed_calls", known_if(calls, totals->failed_calls)),
         MAYBE_FIELD("ranges.count", known_if(totals->has_ranges, totals->ranges)),
-        MAYBE_FIELD("memory.peak_allocated_bytes", memory->peak_bytes),
-        MAYBE_FIELD("memory.peak_reserved_bytes", memory->peak_bytes),
-        FLAG_FIELD("memory.peak_from_samples", memory->from_samples),
+        MAYBE_FIELD("memory.peak_allocated_bytes", memory->peaks.of[LEVEL_ALLOCATED].bytes),
+        MAYBE_FIELD("memory.peak_reserved_bytes", memory->peaks.of[LEVEL_RESERVED].bytes),
+        FLAG_FIELD("memory.peak_from_samples", memory->peaks.of[LEVEL_ALLOCATED].at_most),
+        FLAG_FIELD("memory.framework", memory->framework),
+        MAYBE_FIELD("memory.peak_cuda_bytes", memory->peaks.of[LEVEL_CUDA].bytes),
         MAYBE_FIELD("memory.peak_plain_bytes", memory->parts_bytes[MEMORY_PLAIN]),
         MAYBE_FIELD("memory.peak_pool_bytes", memory->parts_bytes[MEMORY_POOL]),
         MAYBE_FIELD("memory.peak_virtual_bytes", memory->parts_bytes[MEMORY_VIRTUAL]),
@@ -65,8 +67,9 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("memory.peak_array_bytes", memory->parts_bytes[MEMORY_ARRAY]),
         MAYBE_FIELD("memory.live_at_exit_bytes", memory->live_at_exit_bytes),
         MAYBE_FIELD("memory.peak_pinned_bytes", memory->peak_pinned_bytes),
-        MAYBE_FIELD("memory.peak_device_used_bytes", memory->peak_device_used_bytes),
+        MAYBE_FIELD("memory.peak_device_used_bytes", memory->peaks.of[LEVEL_USED].bytes),
         MAYBE_FIELD("memory.peak_resident_bytes", memory->peak_resident_bytes),
+        MAYBE_FIELD("memory.peak_host_tensor_bytes", memory->peak_host_tensor_bytes),
     };
     sheet_row(sheet, fields, COUNT_OF(fields));
 }

@@ -52,6 +52,29 @@ static void add_peak(struct catalog *catalog, const struct record_peak *peak) {
         catalog->peaks.items[index] = *peak;
 }
 
+static void add_tensor_peak(struct catalog *catalog, const struct record_tensor_peak *peak) {
+    size_t index = idmap_add(&catalog->tensor_peak_devices, peak->device);
+    if (index == catalog->tensor_peaks.count)
+        *LIST_ADD(catalog->tensor_peaks) = *peak;
+    struct record_tensor_peak *kept = &catalog->tensor_peaks.items[index];
+    if (peak->allocated_bytes > kept->allocated_bytes) {
+        kept->allocated_bytes = peak->allocated_bytes;
+        kept->time_ns = peak->time_ns;
+    }
+    if (peak->reserved_bytes > kept->reserved_bytes) {
+        kept->reserved_bytes = peak->reserved_bytes;
+        kept->reserved_ns = peak->reserved_ns;
+    }
+}
+
+static void add_failure(struct catalog *catalog, const struct record_failure *failure) {
+    size_t index = idmap_add(&catalog->failure_numbers, failure->number);
+    if (index == catalog->failures.count)
+        *LIST_ADD(catalog->failures) = *failure;
+    else
+        catalog->failures.items[index] = *failure;
+}
+
 static void add_loss(struct catalog *catalog, const struct record_loss *loss) {
     uint64_t *count = &catalog->losses[lesser(loss->cause, LOSS_CAUSE_LIMIT)];
     *count = greater(*count, loss->count);
@@ -92,6 +115,12 @@ void catalog_add(struct catalog *catalog, enum record_kind kind, const void *rec
         break;
     case RECORD_PEAK:
         add_peak(catalog, record);
+        break;
+    case RECORD_TENSOR_PEAK:
+        add_tensor_peak(catalog, record);
+        break;
+    case RECORD_FAILURE:
+        add_failure(catalog, record);
         break;
     case RECORD_THREAD:
         add_thread(catalog, record);
@@ -136,12 +165,16 @@ void catalog_free(struct catalog *catalog) {
     dictionary_free(&catalog->names);
     idmap_free(&catalog->thread_ids);
     idmap_free(&catalog->peak_devices);
+    idmap_free(&catalog->tensor_peak_devices);
+    idmap_free(&catalog->failure_numbers);
     idmap_free(&catalog->name_ids);
     free(catalog->meta_values.items);
     free(catalog->thread_names.items);
     free(catalog->devices.items);
     free(catalog->notices.items);
     free(catalog->peaks.items);
+    free(catalog->tensor_peaks.items);
+    free(catalog->failures.items);
     free(catalog->name_indexes.items);
     windows_free(&catalog->windows);
 }
@@ -174,6 +207,12 @@ struct text catalog_name(struct catalog *catalog, uint64_t id) {
 const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device) {
     size_t index = idmap_find(&catalog->peak_devices, device);
     return index == IDMAP_ABSENT ? NULL : &catalog->peaks.items[index];
+}
+
+const struct record_tensor_peak *catalog_tensor_peak(const struct catalog *catalog,
+                                                     unsigned device) {
+    size_t index = idmap_find(&catalog->tensor_peak_devices, device);
+    return index == IDMAP_ABSENT ? NULL : &catalog->tensor_peaks.items[index];
 }
 
 uint64_t catalog_lost(const struct catalog *catalog) {

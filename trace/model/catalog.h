@@ -17,6 +17,10 @@ struct catalog {
     LIST(struct record_notice) notices;
     struct idmap peak_devices;
     LIST(struct record_peak) peaks;
+    struct idmap tensor_peak_devices;
+    LIST(struct record_tensor_peak) tensor_peaks;
+    struct idmap failure_numbers;
+    LIST(struct record_failure) failures;
 
     struct dictionary names;
     struct idmap name_ids;
@@ -45,6 +49,8 @@ struct text catalog_name(struct catalog *catalog, uint64_t id);
 
 // NULL if there is none.
 const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device);
+const struct record_tensor_peak *catalog_tensor_peak(const struct catalog *catalog,
+                                                     unsigned device);
 
 // Records lost, over all causes that lose records.
 uint64_t catalog_lost(const struct catalog *catalog);

@@ -70,7 +70,8 @@ static void pick_rows(struct cursor *cursor) {
     const struct selection *selection = cursor->selection;
     enum chunk_class chunk_class = schema_kind(batch->kind)->chunk_class;
     bool traced_kind = chunk_class == CHUNK_HOST || chunk_class == CHUNK_GPU;
-    bool needs_window = traced_kind || (selection->filter && selection->filter->window);
+    bool needs_window = (traced_kind && !selection->around_windows) ||
+                        (selection->filter && selection->filter->window);
     bool narrows = selection_narrows(selection);
     struct judge judge = judge_of(cursor->trace, batch);
     struct place place = {0};

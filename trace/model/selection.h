@@ -25,6 +25,7 @@ struct selection {
     pair_list step_times;        // of the selected steps: start and end, disjoint and in order
     bool regions_only;           // cudaProfilerStart's regions hide the automatic windows
     bool by_label;
+    bool around_windows;     // cursors also give what was traced outside any window
     pair_list own_stretches; // unless every window is shown
     uint64_t from_ns, to_ns;
     uint64_t skipped; // steps

@@ -1,6 +1,6 @@
 // A cursor's rows one at a time, in order of their start. It holds back only as many as the trace's
 // disorder demands, up to a limit; past that every row still comes once, but some come late. It
-// serves steps, GPU work, samples and listings. A timeline belongs to its trace's thread.
+// serves the kinds of `struct event`. A timeline belongs to its trace's thread.
 #ifndef GPUSHIM_MODEL_TIMELINE_H
 #define GPUSHIM_MODEL_TIMELINE_H
 
@@ -16,6 +16,8 @@ struct event {
         struct record_transfer transfer;
         struct record_memory memory;
         struct record_live live;
+        struct record_allocation allocation;
+        struct record_tensor tensor;
     } record;
 };
 
