@@ -1,6 +1,5 @@
 #include "trace/analysis/memory.h"
 
-#include "trace/model/rollups.h"
 #include "trace/model/timeline.h"
 
 struct gauges {
@@ -115,45 +114,16 @@ static void take_traced_peaks(struct device_levels *devices, const struct device
     }
 }
 
-static void raise_by_step(struct levels *peaks, bool tensors, uint64_t allocated_bytes,
-                          uint64_t reserved_bytes, uint64_t cuda_bytes) {
-    peak_raise(&peaks->of[LEVEL_ALLOCATED],
-               (struct peak){.bytes = known_if(tensors, allocated_bytes)});
-    peak_raise(&peaks->of[LEVEL_RESERVED],
-               (struct peak){.bytes = known_if(tensors, reserved_bytes)});
-    peak_raise(&peaks->of[LEVEL_CUDA],
-               (struct peak){.bytes = known_if(cuda_bytes > 0, cuda_bytes)});
-}
-
-static struct levels step_peaks(struct trace *trace, const struct selection *selection) {
-    struct levels peaks = {0};
-    struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
-    for (const struct event *event; (event = timeline_next(timeline));) {
-        const struct record_step *step = &event->record.step;
-        raise_by_step(&peaks, step->flags & STEP_TENSORS, step->peak_allocated_bytes,
-                      step->peak_reserved_bytes, step->peak_bytes);
-    }
-    timeline_close(timeline);
-    struct rollups rollups;
-    rollups_read(&rollups, trace);
-    for (size_t i = 0; i < rollups.buckets.count; i++) {
-        const struct record_rollup *bucket = &rollups.buckets.items[i];
-        if (rollup_share(selection, bucket) == SHARE_ALL)
-            raise_by_step(&peaks, bucket->peak_reserved_bytes > 0, bucket->peak_allocated_bytes,
-                          bucket->peak_reserved_bytes, bucket->peak_bytes);
-    }
-    rollups_free(&rollups);
-    return peaks;
-}
-
 // Steps know only the sum over the GPUs, which is a GPU's own peak if it is the only one.
-static void take_step_peaks(struct device_levels *devices, const struct levels *steps) {
+static void take_step_peaks(struct device_levels *devices, const struct step_times *times) {
+    const struct maybe steps[LEVEL_USED] = {times->peak_allocated_bytes, times->peak_reserved_bytes,
+                                            times->peak_bytes};
     struct levels *all = levels_of(devices, DEVICE_ALL), *only = levels_only_gpu(devices);
-    for (size_t level = 0; level < LEVEL_LIMIT; level++) {
-        if (steps->of[level].bytes.known)
-            all->of[level] = steps->of[level];
-        if (steps->of[level].bytes.known && only)
-            only->of[level] = steps->of[level];
+    for (size_t level = 0; level < LEVEL_USED; level++) {
+        if (steps[level].value)
+            all->of[level] = (struct peak){.bytes = steps[level]};
+        if (steps[level].value && only)
+            only->of[level] = all->of[level];
     }
 }
 
@@ -163,13 +133,13 @@ static bool is_wholly_traced(const struct trace *trace, const struct selection *
 }
 
 static void refine(struct device_levels *devices, struct trace *trace,
-                   const struct selection *selection, const struct device_levels *traced) {
+                   const struct selection *selection, const struct step_times *steps,
+                   const struct device_levels *traced) {
     const struct filter *filter = selection->filter;
     if (!selection_narrows(selection)) {
         take_recorded_peaks(devices, &trace->catalog);
     } else if (filter && !filter->time.count && !filter->window) {
-        struct levels steps = step_peaks(trace, selection);
-        take_step_peaks(devices, &steps);
+        take_step_peaks(devices, steps);
     }
     take_traced_peaks(devices, traced, is_wholly_traced(trace, selection));
 }
@@ -202,13 +172,14 @@ static bool has_framework(const struct catalog *catalog, const struct device_lev
 }
 
 static struct memory_use read_use(struct trace *trace, const struct selection *selection,
+                                  const struct step_times *steps,
                                   const struct device_levels *traced,
                                   struct device_levels *devices) {
     struct gauges gauges = {.peaks = devices,
                             .selection = selection,
                             .framework = has_framework(&trace->catalog, traced)};
     struct maybe last_sample_ns = read_samples(&gauges, trace);
-    refine(devices, trace, selection, traced);
+    refine(devices, trace, selection, steps, traced);
     const struct peak *host = levels_of(devices, DEVICE_HOST)->of;
     struct memory_use use = {
         .framework = gauges.framework,
@@ -226,11 +197,12 @@ static struct memory_use read_use(struct trace *trace, const struct selection *s
 }
 
 struct memory_use memory_read(struct trace *trace, const struct selection *selection,
-                              const struct device_levels *traced, struct device_levels *devices) {
+                              const struct step_times *steps, const struct device_levels *traced,
+                              struct device_levels *devices) {
     if (!(trace->catalog.settings.record & RECORDS_MEMORY))
         return (struct memory_use){0};
     struct device_levels own = {0};
-    struct memory_use use = read_use(trace, selection, traced, devices ? devices : &own);
+    struct memory_use use = read_use(trace, selection, steps, traced, devices ? devices : &own);
     device_levels_free(&own);
     return use;
 }

@@ -4,6 +4,7 @@
 #define GPUSHIM_ANALYSIS_MEMORY_H
 
 #include "trace/analysis/memory_levels.h"
+#include "trace/analysis/steps.h"
 
 // Pinned memory is the host's, so no part of a GPU peak.
 enum { MEMORY_GPU_KINDS = MEMORY_PINNED };
@@ -16,9 +17,10 @@ struct memory_use {
     struct maybe live_at_exit_bytes, peak_pinned_bytes, peak_resident_bytes;
 };
 
-// `traced` holds the peaks of the selection's events. `devices`, unless it is NULL, gets each
-// device's own peaks.
+// `steps` and `traced`, the peaks of events, are the selection's. `devices`, unless it is NULL,
+// gets each device's own peaks.
 struct memory_use memory_read(struct trace *trace, const struct selection *selection,
-                              const struct device_levels *traced, struct device_levels *devices);
+                              const struct step_times *steps, const struct device_levels *traced,
+                              struct device_levels *devices);
 
 #endif

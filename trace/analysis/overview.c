@@ -48,6 +48,16 @@ static void add_memory(struct overview *overview, const struct trace *trace,
                                          floored_difference(peak->time_ns.value, start_ns.value));
 }
 
+static void add_failures(struct overview *overview, struct failures *failures) {
+    overview->failed_processes += failures->count > 0;
+    overview->retries = capped_sum(overview->retries, failures->retries);
+    if (!failures_outrank(failures, &overview->failures))
+        return;
+    failures_free(&overview->failures);
+    overview->failures = *failures;
+    *failures = (struct failures){0};
+}
+
 void overview_add(struct overview *overview, const struct selection *selection,
                   struct summary *summary) {
     const struct trace *trace = selection->trace;
@@ -65,6 +75,7 @@ void overview_add(struct overview *overview, const struct selection *selection,
     add_line(overview, trace, summary);
     add_catalog(overview, trace);
     add_memory(overview, trace, &summary->memory);
+    add_failures(overview, &summary->failures);
     totals_merge(&overview->totals, &summary->totals);
     steps_merge(&overview->steps, &summary->steps);
 }
@@ -76,6 +87,7 @@ void overview_free(struct overview *overview) {
     dictionary_free(&overview->strings);
     kernels_free(&overview->kernels);
     steps_free(&overview->steps);
+    failures_free(&overview->failures);
     notes_free(&overview->warnings);
     notes_free(&overview->notes);
 }

@@ -31,12 +31,14 @@ struct overview {
 
     struct memory_use memory; // of the process with the highest peak
     struct maybe memory_rank, memory_since_ns;
+    struct failures failures; // of the process that outranks the others
+    uint64_t failed_processes, retries;
 
     struct notes warnings; // the shim's
     struct notes notes;
 };
 
-// The kernels go in by summary_read.
+// The kernels go in by summary_read. It may take the summary's failures.
 void overview_add(struct overview *overview, const struct selection *selection,
                   struct summary *summary);
 void overview_free(struct overview *overview);

@@ -116,12 +116,14 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
     rollups_read(&rollups, trace);
     steps_read(&summary->steps, trace, selection, &rollups, NULL);
     rollups_free(&rollups);
-    summary->memory = memory_read(trace, selection, &traced, NULL);
+    summary->memory = memory_read(trace, selection, &summary->steps, &traced, NULL);
     device_levels_free(&traced);
+    failures_read(&summary->failures, trace, selection);
 }
 
 void summary_free(struct summary *summary) {
     steps_free(&summary->steps);
+    failures_free(&summary->failures);
     free(summary->calls.items);
     window_counts_free(&summary->window_kernels);
 }

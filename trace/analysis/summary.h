@@ -5,7 +5,7 @@
 #include "trace/analysis/coverage.h"
 #include "trace/analysis/kernels.h"
 #include "trace/analysis/memory.h"
-#include "trace/analysis/steps.h"
+#include "trace/analysis/memory_failure.h"
 #include "trace/analysis/window_counts.h"
 
 enum { TRANSFER_DIRECTIONS = TRANSFER_MEMSET + 1 };
@@ -31,6 +31,7 @@ struct summary {
     struct totals totals;
     struct step_times steps;
     struct memory_use memory;
+    struct failures failures;
     LIST(uint64_t) calls; // counts, by the index of the function's name; all of its capacity
     struct window_counts window_kernels;
 };

@@ -9,6 +9,7 @@ int command_report(const struct options *options);
 int command_kernels(const struct options *options);
 int command_tree(const struct options *options);
 int command_steps(const struct options *options);
+int command_memory(const struct options *options);
 int command_export(const struct options *options);
 int command_start(const struct options *options);
 int command_stop(const struct options *options);

@@ -2,11 +2,13 @@
 #include "trace/export/render.h"
 
 #include "trace/analysis/words.h"
+#include "trace/export/render_memory.h"
 #include "trace/export/screen.h"
 
 #include <stddef.h>
 #include <string.h>
 
+enum { KERNELS_BESIDE_FAILURE = 3 };
 enum { RANKS_LISTED_MOST = 4, VALUE_COLUMNS = SCREEN_COLUMNS - SCREEN_LABEL_COLUMNS };
 
 static void add_one_or_count(struct sentence *sentence, const char *lead,
@@ -186,6 +188,7 @@ static void print_memory(FILE *out, const struct overview *overview) {
     add_bytes(&others, "host resident", memory->peak_resident_bytes);
     if (*others.text)
         screen_say(out, "", "other peaks: %s", others.text);
+    render_retries(out, "", overview->retries);
 }
 
 static const struct measure {
@@ -253,6 +256,11 @@ static void print_ranks(FILE *out, const struct overview *overview) {
 
 void render_overview(FILE *out, const struct run *run, struct overview *overview) {
     size_t processes = overview->lines.count;
+    bool failed = overview->failures.count > 0;
+    if (failed) {
+        render_failure(out, &overview->failures, overview->failed_processes, processes);
+        putc('\n', out);
+    }
     print_job(out, run, overview);
     print_completeness(out, overview);
     print_traced(out, overview);
@@ -268,7 +276,8 @@ void render_overview(FILE *out, const struct run *run, struct overview *overview
     }
     if (overview->kernels.count) {
         fputs("\nTop kernels, by share of all kernel time\n", out);
-        render_top_kernels(out, &overview->kernels, REPORT_KERNELS);
+        render_top_kernels(out, &overview->kernels,
+                           failed ? KERNELS_BESIDE_FAILURE : REPORT_KERNELS);
     }
     putc('\n', out);
     print_memory(out, overview);

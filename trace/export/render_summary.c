@@ -2,6 +2,7 @@
 #include "trace/export/render.h"
 
 #include "trace/analysis/words.h"
+#include "trace/export/render_memory.h"
 #include "trace/export/screen.h"
 
 #define WORK_FIELDS(group, work, recorded)                                                  \
@@ -70,6 +71,10 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("memory.peak_device_used_bytes", memory->peaks.of[LEVEL_USED].bytes),
         MAYBE_FIELD("memory.peak_resident_bytes", memory->peak_resident_bytes),
         MAYBE_FIELD("memory.peak_host_tensor_bytes", memory->peak_host_tensor_bytes),
+        MAYBE_FIELD("memory.failures",
+                    known_if(catalog->settings.record & RECORDS_MEMORY, summary->failures.count)),
+        MAYBE_FIELD("memory.retries", known_if(memory->framework || summary->failures.retries,
+                                               summary->failures.retries)),
     };
     sheet_row(sheet, fields, COUNT_OF(fields));
 }
@@ -195,6 +200,7 @@ void render_summary(struct sheet *sheet, const struct selection *selection, stru
     if (sheet->format == SHEET_JSON) {
         write_files(json, "files", trace);
         write_losses(json, &trace->catalog);
+        render_failure_json(sheet, &summary->failures, false);
         write_calls(json, &trace->catalog, summary);
         json_object(json, "steps");
         render_step_statistics(json, &summary->steps);

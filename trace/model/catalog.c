@@ -204,6 +204,13 @@ struct text catalog_name(struct catalog *catalog, uint64_t id) {
     return catalog->names.texts.items[index];
 }
 
+const struct record_device *catalog_device(const struct catalog *catalog, unsigned ordinal) {
+    for (size_t i = 0; i < catalog->devices.count; i++)
+        if (catalog->devices.items[i].ordinal == ordinal)
+            return &catalog->devices.items[i];
+    return NULL;
+}
+
 const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device) {
     size_t index = idmap_find(&catalog->peak_devices, device);
     return index == IDMAP_ABSENT ? NULL : &catalog->peaks.items[index];

@@ -48,6 +48,7 @@ size_t catalog_name_index(struct catalog *catalog, uint64_t id);
 struct text catalog_name(struct catalog *catalog, uint64_t id);
 
 // NULL if there is none.
+const struct record_device *catalog_device(const struct catalog *catalog, unsigned ordinal);
 const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device);
 const struct record_tensor_peak *catalog_tensor_peak(const struct catalog *catalog,
                                                      unsigned device);

@@ -1,0 +1,211 @@
+#include "trace/analysis/memory_roles.h"
+
+// PyTorch does not split a large block for a remainder of up to this much, so tensors of one shape
+// may have blocks that differ by as much.
+enum { UNSPLIT_BYTES = 1 << 20 };
+
+struct inference {
+    const struct block *blocks;
+    enum tensor_role *roles;
+    bool *matched;
+    uint64_t now, first_step_ns; // `now` is the latest step, plus 1
+    enum step_phase phase;
+    bool training;
+    // Sizes and indexes of blocks that may be parameters, gradients and optimizer state.
+    pair_list early, gradients, states;
+};
+
+const char *roles_name(enum tensor_role role) {
+    static const char *const names[TENSOR_ROLE_LIMIT] = {
+        [TENSOR_OTHER] = "other",
+        [TENSOR_PARAMETER] = "parameters",
+        [TENSOR_GRADIENT] = "gradients",
+        [TENSOR_OPTIMIZER_STATE] = "optimizer state",
+        [TENSOR_ACTIVATION] = "activations",
+        [TENSOR_TEMPORARY] = "temporaries",
+    };
+    return names[role];
+}
+
+static enum step_phase birth_phase(const struct block *block, enum site_hint hint) {
+    if (hint == HINT_OPTIMIZER)
+        return STEP_PHASE_OPTIMIZER;
+    if (hint == HINT_BACKWARD)
+        return STEP_PHASE_BACKWARD;
+    return block->born.phase == STEP_PHASE_NONE && block->module ? STEP_PHASE_FORWARD
+                                                                 : block->born.phase;
+}
+
+static bool is_before_steps(const struct inference *inference, const struct block *block) {
+    return !block->born.step && block->born.time_ns &&
+           block->born.time_ns < inference->first_step_ns;
+}
+
+static bool dies_in_its_step(const struct block *block) {
+    return block->freed.time_ns && block->freed.step == block->born.step && block->born.step;
+}
+
+static bool dies_in_its_phase(const struct block *block, enum step_phase phase) {
+    return block->freed.time_ns && block->freed.phase == phase &&
+           block->freed.step <= block->born.step;
+}
+
+// A step's results may live on through the next one, until their names are bound again.
+static bool is_lasting(const struct inference *inference, const struct block *block) {
+    uint64_t step = block->born.step;
+    if (block->freed.time_ns && block->freed.step)
+        return block->freed.step > step + 1;
+    return inference->now > step + (step > 1);
+}
+
+static enum tensor_role enlist(pair_list *list, const struct block *block, size_t index,
+                               enum tensor_role role) {
+    *LIST_ADD(*list) = (struct pair){block->bytes, index};
+    return role;
+}
+
+// A model that moves to the GPU in the first step looks like that step's forward pass. Such blocks
+// start out as what they would otherwise be, and need a matching size to become parameters.
+static enum tensor_role first_role(struct inference *inference, size_t index, enum site_hint hint) {
+    const struct block *block = &inference->blocks[index];
+    enum step_phase phase = birth_phase(block, hint);
+    bool lasting = is_lasting(inference, block), first = block->born.step == 1;
+    if (hint == HINT_MODEL)
+        return enlist(&inference->early, block, index, TENSOR_PARAMETER);
+    if (phase == STEP_PHASE_OPTIMIZER)
+        return dies_in_its_step(block) || dies_in_its_phase(block, phase) ||
+                       (block->born.step > 1 && block->born.step == inference->now &&
+                        inference->phase == phase)
+                   ? TENSOR_TEMPORARY
+                   : enlist(&inference->states, block, index, TENSOR_OPTIMIZER_STATE);
+    if (phase == STEP_PHASE_BACKWARD)
+        return dies_in_its_phase(block, phase)
+                   ? TENSOR_TEMPORARY
+                   : enlist(&inference->gradients, block, index, TENSOR_GRADIENT);
+    if (phase == STEP_PHASE_FORWARD && first && !dies_in_its_step(block))
+        return enlist(&inference->early, block, index, lasting ? TENSOR_OTHER : TENSOR_ACTIVATION);
+    if (phase == STEP_PHASE_FORWARD)
+        return lasting && block->born.step ? TENSOR_OTHER : TENSOR_ACTIVATION;
+    if (is_before_steps(inference, block) ||
+        (first && !dies_in_its_step(block) && (lasting || inference->training)))
+        return enlist(&inference->early, block, index, TENSOR_PARAMETER);
+    return phase == STEP_PHASE_NONE && block->born.step && !lasting && !inference->training
+               ? TENSOR_ACTIVATION
+               : TENSOR_OTHER;
+}
+
+static bool are_alike(uint64_t a_bytes, uint64_t b_bytes) {
+    uint64_t least = lesser(a_bytes, b_bytes);
+    return greater(a_bytes, b_bytes) - least <= (least > UNSPLIT_BYTES ? UNSPLIT_BYTES : 0);
+}
+
+// Pairs each early block with one of `others`, by size. Both lists are sorted.
+static void match(struct inference *inference, const pair_list *others) {
+    const pair_list *early = &inference->early;
+    for (size_t i = 0, j = 0; i < early->count && j < others->count;) {
+        struct pair a = early->items[i], b = others->items[j];
+        bool alike = are_alike(a.key, b.key);
+        if (alike)
+            inference->matched[a.value] = inference->matched[b.value] = true;
+        i += alike || a.key < b.key;
+        j += alike || a.key > b.key;
+    }
+}
+
+static uint64_t early_bytes(const struct inference *inference, bool matched,
+                            enum tensor_role role) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < inference->early.count; i++) {
+        struct pair block = inference->early.items[i];
+        if (inference->matched[block.value] == matched &&
+            (matched || inference->roles[block.value] == role))
+            bytes = capped_sum(bytes, block.key);
+    }
+    return bytes;
+}
+
+// Where most of the early blocks are trained, the others are inputs, buffers and workspaces. Where
+// few are, the others are a frozen model. Halfway through backward, too few gradients exist to
+// tell.
+static void settle_early(struct inference *inference, struct sites *sites) {
+    uint64_t trained = early_bytes(inference, true, TENSOR_PARAMETER);
+    uint64_t set_up = early_bytes(inference, false, TENSOR_PARAMETER);
+    bool all_told = inference->states.count || inference->phase != STEP_PHASE_BACKWARD;
+    bool mostly_trained = all_told && trained && trained >= set_up;
+    bool moved_late = !set_up && !(all_told && trained);
+    for (size_t i = 0; i < inference->early.count; i++) {
+        size_t index = inference->early.items[i].value;
+        enum tensor_role *role = &inference->roles[index];
+        if (inference->matched[index] ||
+            sites_of(sites, inference->blocks[index].stack).hint == HINT_MODEL)
+            *role = TENSOR_PARAMETER;
+        else if (*role == TENSOR_PARAMETER && mostly_trained)
+            *role = TENSOR_OTHER;
+        else if (*role == TENSOR_OTHER && moved_late)
+            *role = TENSOR_PARAMETER;
+    }
+}
+
+// What backward made and no parameter accounts for is its scratch space, or a library's workspace.
+static void settle_gradients(struct inference *inference) {
+    for (size_t i = 0; inference->early.count && i < inference->gradients.count; i++) {
+        size_t index = inference->gradients.items[i].value;
+        const struct block *block = &inference->blocks[index];
+        bool current =
+            block->born.step == inference->now && inference->phase == STEP_PHASE_BACKWARD;
+        if (!inference->matched[index])
+            inference->roles[index] = current ? TENSOR_TEMPORARY : TENSOR_OTHER;
+    }
+}
+
+static void survey(struct inference *inference, const struct snapshot *snapshot,
+                   struct sites *sites) {
+    for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
+        const struct block *block = &inference->blocks[i];
+        enum step_phase phase = birth_phase(block, sites_of(sites, block->stack).hint);
+        inference->training |= phase == STEP_PHASE_BACKWARD || phase == STEP_PHASE_OPTIMIZER ||
+                               block->freed.phase == STEP_PHASE_BACKWARD;
+        inference->now = greater(inference->now, block->born.step);
+        bool in_work = block->born.step || phase == STEP_PHASE_FORWARD;
+        if (in_work && block->born.time_ns &&
+            (!inference->first_step_ns || block->born.time_ns < inference->first_step_ns))
+            inference->first_step_ns = block->born.time_ns;
+    }
+}
+
+static void sort_by_size(struct inference *inference) {
+    pair_list scratch = {0};
+    pairs_sort(&inference->early, &scratch);
+    pairs_sort(&inference->gradients, &scratch);
+    pairs_sort(&inference->states, &scratch);
+    free(scratch.items);
+}
+
+enum role_basis roles_infer(const struct snapshot *snapshot, struct sites *sites,
+                            uint64_t first_step_ns, enum tensor_role *roles) {
+    size_t count = snapshot->blocks.list.count;
+    struct inference inference = {.blocks = snapshot->blocks.list.items,
+                                  .roles = roles,
+                                  .now = snapshot->at.step,
+                                  .first_step_ns = first_step_ns,
+                                  .phase = snapshot->at.phase};
+    survey(&inference, snapshot, sites);
+    bool has_history = inference.now > 1 ||
+                       (inference.first_step_ns && inference.first_step_ns <= snapshot->at.time_ns);
+    if (!inference.training && !has_history)
+        return BASIS_NONE;
+    inference.matched = heap_zeroed(count, sizeof *inference.matched);
+    for (size_t i = 0; i < count; i++)
+        if (block_is_tensor(&inference.blocks[i]))
+            roles[i] = first_role(&inference, i, sites_of(sites, inference.blocks[i].stack).hint);
+    sort_by_size(&inference);
+    match(&inference, &inference.gradients);
+    match(&inference, &inference.states);
+    settle_early(&inference, sites);
+    settle_gradients(&inference);
+    free(inference.matched);
+    free(inference.early.items);
+    free(inference.gradients.items);
+    free(inference.states.items);
+    return inference.training ? BASIS_PHASES : BASIS_STEPS;
+}

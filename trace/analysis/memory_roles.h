@@ -1,0 +1,32 @@
+// What each tensor is for. No framework says so to its allocator: it is inferred from when a block
+// was born and freed, from its size, and from its stack. docs/memory.md has the rules. One thread a
+// trace.
+#ifndef GPUSHIM_ANALYSIS_MEMORY_ROLES_H
+#define GPUSHIM_ANALYSIS_MEMORY_ROLES_H
+
+#include "trace/analysis/memory_blocks.h"
+#include "trace/analysis/memory_sites.h"
+
+enum tensor_role {
+    TENSOR_OTHER,
+    TENSOR_PARAMETER,
+    TENSOR_GRADIENT,
+    TENSOR_OPTIMIZER_STATE,
+    TENSOR_ACTIVATION,
+    TENSOR_TEMPORARY,
+    TENSOR_ROLE_LIMIT
+};
+
+enum role_basis {
+    BASIS_NONE,  // there is neither a step nor a phase to go by, so no role is told
+    BASIS_STEPS, // no training was seen: only age tells parameters from activations
+    BASIS_PHASES,
+};
+
+// `roles` has a place for each block of the snapshot. `first_step_ns` is 0 if it is unknown.
+enum role_basis roles_infer(const struct snapshot *snapshot, struct sites *sites,
+                            uint64_t first_step_ns, enum tensor_role *roles);
+
+const char *roles_name(enum tensor_role role);
+
+#endif

@@ -1,0 +1,100 @@
+#include "trace/analysis/memory_sites.h"
+
+#include "trace/model/frames.h"
+
+#include <string.h>
+
+static bool holds(struct text text, const char *part) {
+    return text.data && memmem(text.data, text.size, part, strlen(part));
+}
+
+static struct text keep(struct sites *sites, char *made) {
+    struct text kept = dictionary_keep(sites->strings, text_of(made));
+    free(made);
+    return kept;
+}
+
+static struct text file_name(struct text path) {
+    const char *slash = memrchr(path.data, '/', path.size);
+    return slash ? (struct text){slash + 1, (uint32_t)(path.data + path.size - slash - 1)} : path;
+}
+
+static struct text owner_of(struct sites *sites, struct stack stack) {
+    struct text owner = {0};
+    for (size_t i = stack.count; i-- > 0;) {
+        if (!stack.frames[i].object.data)
+            continue;
+        owner = file_name(stack.frames[i].object);
+        if (!holds(owner, "libcudart.") && !holds(owner, "libcuda.") && !holds(owner, "libgpushim"))
+            break;
+    }
+    return owner.data ? dictionary_keep(sites->strings, owner) : owner;
+}
+
+static bool makes_model(const struct frame *frame) {
+    return holds(frame->file, "torch/nn/modules/") &&
+           (holds(frame->function, "_apply") || holds(frame->function, "__init__"));
+}
+
+// The innermost sign counts: an optimizer may call a closure that runs the model.
+static enum site_hint hint_of(struct stack stack) {
+    enum site_hint hint = HINT_NONE;
+    for (const struct frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
+        if (frame->language == FRAME_BACKWARD)
+            return HINT_BACKWARD;
+        if (holds(frame->file, "torch/optim/"))
+            hint = HINT_OPTIMIZER;
+        else if (makes_model(frame))
+            hint = HINT_MODEL;
+        else if (hint == HINT_OPTIMIZER && frame->language == FRAME_PYTHON &&
+                 !holds(frame->file, "torch/"))
+            hint = HINT_NONE;
+    }
+    return hint;
+}
+
+static struct text describe_stack(struct sites *sites, struct stack stack) {
+    bool python = false;
+    for (size_t i = 0; i < stack.count; i++)
+        python |= stack.frames[i].language == FRAME_PYTHON;
+    char *joined = NULL;
+    for (const struct frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
+        if (python && frame->language == FRAME_NATIVE)
+            continue;
+        char *part = frames_describe(frame), *before = joined;
+        joined = heap_printf("%s%s%s", before ? before : "", before ? " > " : "", part);
+        free(before);
+        free(part);
+    }
+    return joined ? keep(sites, joined) : text_of(NULL);
+}
+
+static struct site read_site(struct sites *sites, uint32_t id) {
+    struct stack stack = frames_of_stack(sites->trace, id);
+    if (!stack.count)
+        return (struct site){0};
+    struct site site = {.stack = describe_stack(sites, stack),
+                        .owner = owner_of(sites, stack),
+                        .hint = hint_of(stack)};
+    struct frame frame = frames_site(sites->trace, id);
+    site.has_lines = stack.count > 1 || frame.line;
+    site.line = keep(sites, frames_describe(&frame));
+    return site;
+}
+
+struct site sites_of(struct sites *sites, uint32_t stack) {
+    size_t index = idmap_add(&sites->stacks, stack);
+    if (index == sites->list.count)
+        *LIST_ADD(sites->list) = stack ? read_site(sites, stack) : (struct site){0};
+    return sites->list.items[index];
+}
+
+struct text sites_name(struct sites *sites, uint32_t name) {
+    return name ? dictionary_keep(sites->strings, catalog_name(&sites->trace->catalog, name))
+                : text_of(NULL);
+}
+
+void sites_free(struct sites *sites) {
+    idmap_free(&sites->stacks);
+    free(sites->list.items);
+}

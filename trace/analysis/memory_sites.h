@@ -1,0 +1,31 @@
+// What the stacks of blocks say, worked out once for each stack. It belongs to its trace's thread.
+#ifndef GPUSHIM_ANALYSIS_MEMORY_SITES_H
+#define GPUSHIM_ANALYSIS_MEMORY_SITES_H
+
+#include "trace/model/trace.h"
+
+enum site_hint { HINT_NONE, HINT_MODEL, HINT_OPTIMIZER, HINT_BACKWARD };
+
+// Texts that are not known have no data.
+struct site {
+    struct text line;
+    struct text stack; // outermost first, with " > " between; only Python's frames if it has any
+    struct text owner; // the library or program that called CUDA
+    enum site_hint hint;
+    bool has_lines; // it is a whole stack, or its one frame has a line
+};
+
+struct sites {
+    struct trace *trace;
+    struct dictionary *strings; // gets the texts, so that they outlast the trace
+    struct idmap stacks;
+    LIST(struct site) list;
+};
+
+struct site sites_of(struct sites *sites, uint32_t stack);
+
+// It has no data for 0.
+struct text sites_name(struct sites *sites, uint32_t name);
+void sites_free(struct sites *sites);
+
+#endif
