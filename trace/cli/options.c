@@ -79,6 +79,7 @@ static void take_csv(struct options *options, const char *value) {
 
 static void take_top(struct options *options, const char *value) {
     options->top = strcasecmp(value, "all") == 0 ? SIZE_MAX : text_number(text_of(value)).value;
+    options->top_given = true;
     if (!options->top)
         fail("--top '%s': expected a number from 1, or all", value);
 }

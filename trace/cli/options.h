@@ -29,6 +29,7 @@ struct options {
     struct filter filter;
     enum sheet_format sheet_format;
     uint64_t top;
+    bool top_given;
     const char *by; // as typed, or NULL
     const char *match, *per;
     uint64_t period, depth; // 0 if not given
