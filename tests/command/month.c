@@ -18,6 +18,8 @@
 
 enum { LAST_STEPS = 500, LISTING_PERIOD = 1 << 20, TRACED_PERIOD = 1 << 16, TRACED_STEPS = 5 };
 
+enum { UNSIZED_STEP = 1001 };
+
 static const struct {
     uint64_t step, duration_ns;
 } planted[] = {
@@ -44,6 +46,8 @@ static struct record_step make_step(uint64_t number) {
                                .launches = prefill ? 400 : 1,
                                .sync_ns = MS,
                                .peak_bytes = number,
+                               .peak_allocated_bytes = number == UNSIZED_STEP ? 0 : number / 2,
+                               .peak_reserved_bytes = number == UNSIZED_STEP ? 0 : number + 1,
                                .flags = traced ? STEP_TRACED : 0,
                                .stage = prefill ? STAGE_PREFILL : STAGE_DECODE,
                                .source = SOURCE_GRAPH};

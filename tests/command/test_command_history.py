@@ -140,6 +140,12 @@ def test_a_month_at_200_steps_a_second_fits_the_least_size_limit(tmp_path):
     percentiles = [prefill[key] / MS for key in ("median_ns", "p90_ns", "p99_ns")]
     assert percentiles == pytest.approx([25, 37, 39.7], rel=0.02)
 
+    (unsized,) = (row for row in rank["rollups"] if row["peak_reserved_bytes"] is None)
+    assert unsized["first_step"] <= 1001 <= unsized["last_step"]
+    for row in (row for row in rank["rollups"] if row is not unsized):
+        peaks = (row["peak_allocated_bytes"], row["peak_reserved_bytes"])
+        assert peaks == (row["last_step"] // 2, row["last_step"] + 1)
+
     worst = sorted(rank["outliers"], key=lambda row: -row["duration_ns"])[:4]
     assert [(row["step"], row["duration_ns"] / MS, row["launches"]) for row in worst] == [
         (300_000_000, 7000, 400),

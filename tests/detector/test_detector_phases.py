@@ -182,6 +182,18 @@ def test_steps_that_are_found_late_are_split_too_with_or_without_names_of_thread
     job.check(splits)
 
 
+@pytest.mark.parametrize("threads", [(LOADER, LOADER, LOADER), (MAIN, LOADER, MAIN)])
+def test_nameless_threads_that_share_the_work_in_another_way_give_no_phases(threads):
+    job = Trainer(named=False)
+
+    def step():
+        for name, thread in zip(["gemm_nn", "fmha_bwd", "fmha_bwd"], threads, strict=True):
+            job.launch(name, thread=thread)
+        job.update()
+
+    assert [split.source for split in job.run(step)] == [None] * 3
+
+
 def accumulation(job):
     for _ in range(5):
         job.passes()

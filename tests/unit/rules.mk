@@ -21,6 +21,8 @@ $(call unit_test,damage,$(UNIT_FORMAT),asan)
 $(call unit_test,payload,$(UNIT_FORMAT),asan)
 $(call unit_test,ring,collector/ring.c collector/slots.c collector/bell.c,asan tsan)
 $(call unit_test,ledger,collector/memory/ledger.c collector/slots.c,asan tsan)
+$(call unit_test,phase_log,$(UNIT_COMMON) $(addprefix collector/,phase_log.c events.c threads.c \
+	ticks.c proc.c ring.c slots.c bell.c),asan)
 
 ASAN_PROGRAMS += $(patsubst asan/%,%,$(filter asan/%,$(UNIT_PROGRAMS)))
 TSAN_PROGRAMS += $(patsubst tsan/%,%,$(filter tsan/%,$(UNIT_PROGRAMS)))

@@ -53,6 +53,10 @@ static bool is_model(const struct cutter *cutter, const struct mark *mark) {
     return is_launch(cutter, mark) && mark->traits & TRAIT_MODEL;
 }
 
+static bool names_backward(const struct cutter *cutter, const struct mark *mark) {
+    return is_launch(cutter, mark) && mark->traits & TRAIT_BACKWARD;
+}
+
 static bool is_upload(const struct cutter *cutter, const struct mark *mark) {
     return mark->kind == EVENT_COPY_TO_DEVICE && is_own(cutter, mark);
 }
@@ -290,6 +294,13 @@ static size_t end_of_backward(const struct cutter *cutter, size_t first) {
     return last_of(cutter, last, first_of(cutter, last, limit, is_own), is_backward) + 1;
 }
 
+// Threads that share out the work in another way than PyTorch's can look much like them.
+static bool doubts_unnamed(const struct cutter *cutter) {
+    size_t backward = first_of(cutter, 0, cutter->count, shows_backward);
+    return first_of(cutter, 0, backward, is_model) == backward ||
+           first_of(cutter, 0, cutter->count, names_backward) < cutter->count;
+}
+
 static void cut_all(struct cutter *cutter) {
     size_t from = 0, count = cutter->count;
     cut_after(cutter, 0, STEP_PHASE_REST);
@@ -351,7 +362,8 @@ enum phase_source cuts_find(struct cuts *cuts, const struct mark *marks, size_t 
     struct cutter cutter = {.cuts = cuts, .marks = marks, .count = count, .step = step};
     cuts->count = 0;
     find_threads(&cutter);
-    if (first_of(&cutter, 0, count, spoils) == count)
+    if (first_of(&cutter, 0, count, spoils) == count &&
+        !(cutter.unnamed && doubts_unnamed(&cutter)))
         cut_all(&cutter);
     if (cutter.failed || !cutter.has_pass) {
         cuts->count = 0;

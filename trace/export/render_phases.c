@@ -41,14 +41,14 @@ static struct phase_times counts_and_peaks(const struct step_times *times) {
     return all;
 }
 
-static struct words median_of(struct phase_times *times, enum step_phase phase) {
-    return words_time(distribution_spread(&times->times_ns[phase]).median.value);
+static uint64_t median_ns(struct phase_times *times, enum step_phase phase) {
+    return distribution_spread(&times->times_ns[phase]).median.value;
 }
 
 static void print_medians(FILE *out, enum step_group group, struct phase_times *times) {
     fprintf(out, "  %-13s %10s", render_group_label(group), words_count(times->count).text);
     for (enum step_phase phase = STEP_PHASE_FORWARD; phase < STEP_PHASE_LIMIT; phase++)
-        fprintf(out, " %12s", median_of(times, phase).text);
+        fprintf(out, " %12s", words_time(median_ns(times, phase)).text);
     putc('\n', out);
 }
 
@@ -79,7 +79,7 @@ void render_phase_table(FILE *out, struct step_times *times) {
     print_sources(out, &all, times->count);
 }
 
-// Untraced steps are the job's own pace, and come first.
+// Shares of the medians, which start-up does not sway. Untraced steps are the job's own pace.
 void render_phase_line(FILE *out, struct step_times *times) {
     enum step_group group = 0;
     while (group < STEP_GROUPS && !times->phases[group].count)
@@ -87,13 +87,15 @@ void render_phase_line(FILE *out, struct step_times *times) {
     if (group == STEP_GROUPS)
         return;
     struct phase_times *phases = &times->phases[group];
-    char *sentence = heap_printf(
-        "Host medians, %s: forward %s, backward %s, optimizer %s, rest %s%s.",
-        render_group_label(group), median_of(phases, STEP_PHASE_FORWARD).text,
-        median_of(phases, STEP_PHASE_BACKWARD).text, median_of(phases, STEP_PHASE_OPTIMIZER).text,
-        median_of(phases, STEP_PHASE_REST).text, phases->told < phases->count ? " (inferred)" : "");
-    screen_wrap(out, "", 2, sentence);
-    free(sentence);
+    double shares[STEP_PHASE_LIMIT], whole = 0;
+    for (enum step_phase phase = STEP_PHASE_FORWARD; phase < STEP_PHASE_LIMIT; phase++)
+        whole += shares[phase] = (double)median_ns(phases, phase);
+    double scale = whole > 0 ? 100 / whole : 0;
+    fprintf(out, "  %s time%s: forward %.0f%%, backward %.0f%%, optimizer %.0f%%, rest %.0f%%\n",
+            group == STEPS_UNTRACED ? "Host" : "Traced host",
+            phases->told < phases->count ? ", inferred" : "", scale * shares[STEP_PHASE_FORWARD],
+            scale * shares[STEP_PHASE_BACKWARD], scale * shares[STEP_PHASE_OPTIMIZER],
+            scale * shares[STEP_PHASE_REST]);
 }
 
 void render_step_peaks(FILE *out, const struct step_times *times) {
