@@ -23,7 +23,7 @@ static bool holds_tensor(const struct block *block, const pair_list *tensors) {
 }
 
 // An empty segment is known by its maker. So is virtual memory, which the ledger has by its handle.
-bool *account_segments(const struct snapshot *snapshot, struct sites *sites) {
+bool *account_segments(const struct snapshot *snapshot, struct origins *origins) {
     const struct block *blocks = snapshot->blocks.list.items;
     size_t count = snapshot->blocks.list.count;
     bool *segments = heap_zeroed(count, sizeof *segments);
@@ -31,7 +31,7 @@ bool *account_segments(const struct snapshot *snapshot, struct sites *sites) {
     for (size_t i = 0; i < count; i++) {
         if (block_is_tensor(&blocks[i]))
             continue;
-        struct text owner = sites_of(sites, blocks[i].stack).owner;
+        struct text owner = origins_of(origins, blocks[i].stack).owner;
         segments[i] =
             holds_tensor(&blocks[i], &tensors) || (owner.data && strstr(owner.data, "libc10"));
     }
@@ -55,10 +55,10 @@ struct segments {
     uint64_t outside_bytes;
 };
 
-static struct segments survey(const struct snapshot *snapshot, struct sites *sites, bool framework,
-                              struct grouper *owners) {
+static struct segments survey(const struct snapshot *snapshot, struct origins *origins,
+                              bool framework, struct grouper *owners) {
     struct segments found = {0};
-    bool *segments = account_segments(snapshot, sites);
+    bool *segments = account_segments(snapshot, origins);
     pair_list tensors = tensors_of(snapshot);
     for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
         const struct block *block = &snapshot->blocks.list.items[i];
@@ -69,7 +69,7 @@ static struct segments survey(const struct snapshot *snapshot, struct sites *sit
                 greater(found.largest_gap_bytes, largest_gap_in(block, &tensors));
         } else if (!block_is_tensor(block)) {
             sum = &found.outside_bytes;
-            grouper_add(owners, sites_of(sites, block->stack).owner, block->bytes, 1);
+            grouper_add(owners, origins_of(origins, block->stack).owner, block->bytes, 1);
         }
         *sum = capped_sum(*sum, block->bytes);
     }
@@ -91,10 +91,10 @@ static void add_leftovers(struct account *account, const struct snapshot *snapsh
     account->used_bytes = known_if(used.known, used.value);
 }
 
-void account_make(struct account *account, const struct snapshot *snapshot, struct sites *sites,
+void account_make(struct account *account, const struct snapshot *snapshot, struct origins *origins,
                   bool framework) {
     struct grouper owners = {0};
-    struct segments segments = survey(snapshot, sites, framework, &owners);
+    struct segments segments = survey(snapshot, origins, framework, &owners);
     uint64_t allocated = snapshot->allocated_bytes.value;
     uint64_t reserved = framework ? greater(snapshot->reserved_bytes.value, allocated) : 0;
     // Of a stream-ordered pool, the ledger has only what is handed out.

@@ -49,19 +49,19 @@ static int call_order(const void *left, const void *right) {
                     ((const struct recent_call *)left)->before_ns);
 }
 
-static void read_calls(struct failure *failure, struct sites *sites, uint32_t listing) {
-    struct selection before = selection_between(sites->trace, 0, failure->time_ns + 1);
+static void read_calls(struct failure *failure, struct origins *origins, uint32_t listing) {
+    struct selection before = selection_between(origins->trace, 0, failure->time_ns + 1);
     struct cursor cursor;
-    cursor_open(&cursor, sites->trace, KIND(RECENT), &before);
+    cursor_open(&cursor, origins->trace, KIND(RECENT), &before);
     while (cursor_next(&cursor)) {
         for (size_t i = 0; i < cursor.picks.count; i++) {
             struct record_recent recent;
             batch_record(&cursor.batch, cursor.picks.items[i].row, &recent);
             if (recent.listing == listing)
-                keep_if_recent(
-                    failure, (struct recent_call){failure->time_ns - recent.time_ns, recent.amount,
-                                                  sites_name(sites, recent.api),
-                                                  sites_name(sites, recent.name), recent.category});
+                keep_if_recent(failure, (struct recent_call){
+                                            failure->time_ns - recent.time_ns, recent.amount,
+                                            origins_name(origins, recent.api),
+                                            origins_name(origins, recent.name), recent.category});
         }
     }
     cursor_close(&cursor);
@@ -109,29 +109,30 @@ static enum failure_cause cause_of(const struct failure *failure) {
     return CAUSE_FULL;
 }
 
-static void read_holding(struct failure *failure, struct sites *sites,
+static void read_holding(struct failure *failure, struct origins *origins,
                          const struct record_failure *record) {
     listing_list listings = {0};
-    listings_read(&listings, sites->trace);
+    listings_read(&listings, origins->trace);
     const struct record_listing *listing = listing_of(&listings, record);
-    struct selection before = selection_between(sites->trace, 0, failure->time_ns);
+    struct selection before = selection_between(origins->trace, 0, failure->time_ns);
     if (listing) {
         bool framework = listing->reserved_bytes && listing->device != DEVICE_HOST;
         struct snapshot snapshot;
-        snapshot_of_listing(&snapshot, sites->trace, listing);
-        growth_read(&failure->growth, sites->trace, &before, framework);
-        holding_make(&failure->holding, &snapshot, sites, framework, failure->growth.first_step_ns);
-        leaks_find(&failure->growth, &snapshot, sites, &before);
+        snapshot_of_listing(&snapshot, origins->trace, listing);
+        growth_read(&failure->growth, origins->trace, &before, framework);
+        holding_make(&failure->holding, &snapshot, origins, framework,
+                     failure->growth.first_step_ns);
+        leaks_find(&failure->growth, &snapshot, origins, &before);
         leaks_finish(&failure->growth);
         snapshot_free(&snapshot);
-        read_calls(failure, sites, listing->number);
+        read_calls(failure, origins, listing->number);
     }
     free(listings.items);
 }
 
-static void explain(struct failure *failure, struct sites *sites,
+static void explain(struct failure *failure, struct origins *origins,
                     const struct record_failure *record) {
-    struct trace *trace = sites->trace;
+    struct trace *trace = origins->trace;
     *failure = (struct failure){
         .rank = trace->rank,
         .device = record->device,
@@ -140,14 +141,14 @@ static void explain(struct failure *failure, struct sites *sites,
         .bytes = known_if(record->bytes > 0, record->bytes),
         .free_bytes = known_if(record->flags & FAILURE_FREE_KNOWN, record->free_bytes),
         .total_bytes = total_bytes_of(&trace->catalog, record->device),
-        .api = sites_name(sites, record->api),
-        .module = sites_name(sites, record->module),
-        .site = sites_of(sites, record->stack),
+        .api = origins_name(origins, record->api),
+        .module = origins_name(origins, record->module),
+        .site = origins_of(origins, record->stack),
         .raised = record->flags & FAILURE_FRAMEWORK,
         .lived_ns = known_if(trace->health.ended,
                              floored_difference(trace->health.end.time_ns, record->time_ns)),
     };
-    read_holding(failure, sites, record);
+    read_holding(failure, origins, record);
     failure->step = failure->holding.step;
     failure->phase = failure->holding.phase;
     place_among_steps(failure, trace);
@@ -172,10 +173,10 @@ void failures_read(struct failures *failures, struct trace *trace,
         if (!reduced && (!last || record->time_ns >= last->time_ns))
             last = record;
     }
-    struct sites sites = {.trace = trace, .strings = &failures->strings};
+    struct origins origins = {.trace = trace, .strings = &failures->strings};
     if (last)
-        explain(&failures->last, &sites, last);
-    sites_free(&sites);
+        explain(&failures->last, &origins, last);
+    origins_free(&origins);
 }
 
 bool failures_outrank(const struct failures *a, const struct failures *b) {

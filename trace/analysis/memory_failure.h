@@ -30,7 +30,7 @@ struct failure {
     uint64_t time_ns, wall_ns;
     struct maybe bytes, free_bytes, total_bytes;
     struct text api, module; // `api` has no data if CUDA was not asked
-    struct site site;
+    struct origin site;
     bool raised; // by the framework
     enum failure_cause cause;
     struct maybe step; // one that it cut short is never recorded, but counts here

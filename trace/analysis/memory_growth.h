@@ -10,7 +10,7 @@ enum series {
     SERIES_TENSORS,      // allocated on the GPUs as a step ends
     SERIES_CUDA,         // a step's peak of CUDA allocations, less the framework's
     SERIES_HOST_TENSORS, // as a step ends
-    SERIES_PINNED,       // steps don't record it: only its sites can show a leak
+    SERIES_PINNED,       // steps don't record it: only its origins can show a leak
     SERIES_LIMIT
 };
 
@@ -29,7 +29,7 @@ struct trend {
 struct leak {
     enum series series;
     unsigned device;
-    struct site site;
+    struct origin site;
     struct text module;
     enum step_phase phase; // of most of the blocks' births
     uint64_t bytes, blocks, bytes_per_step;
@@ -57,7 +57,7 @@ const char *growth_course_name(enum course course);
 void growth_free(struct growth *growth);
 
 // In memory_leaks.c. A site that several snapshots show is kept once, as the fullest has it.
-void leaks_find(struct growth *growth, const struct snapshot *placed, struct sites *sites,
+void leaks_find(struct growth *growth, const struct snapshot *placed, struct origins *origins,
                 const struct selection *selection);
 void leaks_finish(struct growth *growth);
 

@@ -6,7 +6,7 @@ void grouper_add(struct grouper *grouper, struct text name, uint64_t bytes, uint
     if (!bytes && !blocks)
         return;
     size_t index = idmap_add(&grouper->names, (uintptr_t)name.data);
-    struct group *group =
+    struct holder *group =
         index == grouper->list.count ? LIST_ADD(grouper->list) : &grouper->list.items[index];
     group->name = name;
     group->bytes = capped_sum(group->bytes, bytes);
@@ -14,14 +14,14 @@ void grouper_add(struct grouper *grouper, struct text name, uint64_t bytes, uint
 }
 
 static int group_order(const void *left, const void *right) {
-    const struct group *a = left, *b = right;
+    const struct holder *a = left, *b = right;
     if (a->bytes != b->bytes)
         return order_of(b->bytes, a->bytes);
     return a->name.data && b->name.data ? text_compare(a->name, b->name)
                                         : !a->name.data - !b->name.data;
 }
 
-group_list grouper_finish(struct grouper *grouper) {
+holder_list grouper_finish(struct grouper *grouper) {
     idmap_free(&grouper->names);
     LIST_SORT(grouper->list, group_order);
     return grouper->list;
@@ -36,25 +36,25 @@ static struct text phase_name(const struct block *block, uint64_t first_step_ns)
 }
 
 static void group_blocks(struct holding *holding, struct grouper *groupers,
-                         const struct snapshot *snapshot, struct sites *sites,
+                         const struct snapshot *snapshot, struct origins *origins,
                          uint64_t first_step_ns) {
     enum tensor_role *roles = heap_zeroed(snapshot->blocks.list.count, sizeof *roles);
     if (holding->of_tensors && snapshot->device != DEVICE_HOST)
-        holding->basis = roles_infer(snapshot, sites, first_step_ns, roles);
+        holding->basis = roles_infer(snapshot, origins, first_step_ns, roles);
     uint64_t listed_bytes = 0;
     for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
         const struct block *block = &snapshot->blocks.list.items[i];
         if (block_is_tensor(block) != holding->of_tensors)
             continue;
-        struct site site = sites_of(sites, block->stack);
-        const struct text names[GROUPING_LIMIT] = {
-            [BY_ROLE] = text_of(holding->basis == BASIS_NONE ? NULL : roles_name(roles[i])),
-            [BY_PHASE] = phase_name(block, first_step_ns),
-            [BY_MODULE] = sites_name(sites, block->module),
-            [BY_LINE] = site.line,
-            [BY_STACK] = site.stack,
+        struct origin site = origins_of(origins, block->stack);
+        const struct text names[HELD_BY_LIMIT] = {
+            [HELD_BY_ROLE] = text_of(holding->basis == BASIS_NONE ? NULL : roles_name(roles[i])),
+            [HELD_BY_PHASE] = phase_name(block, first_step_ns),
+            [HELD_BY_MODULE] = origins_name(origins, block->module),
+            [HELD_BY_LINE] = site.line,
+            [HELD_BY_STACK] = site.stack,
         };
-        for (size_t by = 0; by < GROUPING_LIMIT; by++)
+        for (size_t by = 0; by < HELD_BY_LIMIT; by++)
             grouper_add(&groupers[by], names[by], block->bytes, 1);
         listed_bytes = capped_sum(listed_bytes, block->bytes);
         holding->blocks++;
@@ -64,9 +64,9 @@ static void group_blocks(struct holding *holding, struct grouper *groupers,
     free(roles);
 }
 
-void holding_make(struct holding *holding, struct snapshot *snapshot, struct sites *sites,
+void holding_make(struct holding *holding, struct snapshot *snapshot, struct origins *origins,
                   bool framework, uint64_t first_step_ns) {
-    snapshot_place(snapshot, sites->trace);
+    snapshot_place(snapshot, origins->trace);
     *holding = (struct holding){
         .known = true,
         .of_tensors = framework,
@@ -75,21 +75,21 @@ void holding_make(struct holding *holding, struct snapshot *snapshot, struct sit
         .phase = snapshot->at.phase,
         .bytes = framework ? snapshot->allocated_bytes.value : snapshot->cuda_bytes.value,
     };
-    struct grouper groupers[GROUPING_LIMIT] = {0};
-    group_blocks(holding, groupers, snapshot, sites, first_step_ns);
-    for (size_t by = 0; by < GROUPING_LIMIT; by++) {
+    struct grouper groupers[HELD_BY_LIMIT] = {0};
+    group_blocks(holding, groupers, snapshot, origins, first_step_ns);
+    for (size_t by = 0; by < HELD_BY_LIMIT; by++) {
         grouper_add(&groupers[by], text_of(NULL), holding->unlisted_bytes, 0);
-        group_list *groups = &holding->groups[by];
+        holder_list *groups = &holding->groups[by];
         *groups = grouper_finish(&groupers[by]);
         if (groups->count == 1 && !groups->items[0].name.data)
             groups->count = 0;
     }
     if (snapshot->device != DEVICE_HOST)
-        account_make(&holding->account, snapshot, sites, framework);
+        account_make(&holding->account, snapshot, origins, framework);
 }
 
 void holding_free(struct holding *holding) {
-    for (size_t by = 0; by < GROUPING_LIMIT; by++)
+    for (size_t by = 0; by < HELD_BY_LIMIT; by++)
         free(holding->groups[by].items);
     free(holding->account.owners.items);
     *holding = (struct holding){0};

@@ -1,20 +1,27 @@
 // Who held one device's memory at one moment: its blocks in groups, and the account that leads from
-// them to the device's own figure. Texts belong to the dictionary of the `sites` that made it.
+// them to the device's own figure. Texts belong to the dictionary of the `origins` that made it.
 // Zeroed, it is unknown. One thread a trace.
 #ifndef GPUSHIM_ANALYSIS_MEMORY_HOLDING_H
 #define GPUSHIM_ANALYSIS_MEMORY_HOLDING_H
 
 #include "trace/analysis/memory_roles.h"
 
-enum grouping { BY_ROLE, BY_PHASE, BY_MODULE, BY_LINE, BY_STACK, GROUPING_LIMIT };
+enum held_by {
+    HELD_BY_ROLE,
+    HELD_BY_PHASE,
+    HELD_BY_MODULE,
+    HELD_BY_LINE,
+    HELD_BY_STACK,
+    HELD_BY_LIMIT
+};
 
 // The group of all blocks of which the grouping knows nothing has a name with no data.
-struct group {
+struct holder {
     struct text name;
     uint64_t bytes, blocks;
 };
 
-typedef LIST(struct group) group_list;
+typedef LIST(struct holder) holder_list;
 
 // The known ones among `allocated` to `unexplained` add up to `used`, if that is known.
 struct account {
@@ -24,7 +31,7 @@ struct account {
     struct maybe others_bytes;                  // other processes, and the driver's own
     struct maybe unexplained_bytes;             // the last two, where they can't be told apart
     struct maybe used_bytes;
-    group_list owners;              // of `cuda_bytes`; they add up to it
+    holder_list owners;             // of `cuda_bytes`; they add up to it
     struct maybe largest_gap_bytes; // in the framework's segments
     bool expandable;                // they are virtual memory
 };
@@ -38,30 +45,30 @@ struct holding {
     uint64_t unlisted_bytes; // in `bytes`, and in the nameless groups, but in no block
     uint64_t excess_bytes;   // of the blocks over `bytes`: frees were lost
     enum role_basis basis;
-    group_list groups[GROUPING_LIMIT]; // largest first; empty where no block has a name
+    holder_list groups[HELD_BY_LIMIT]; // largest first; empty where no block has a name
     struct account account;
 };
 
 // Places the snapshot in its steps. `first_step_ns` is 0 if it is unknown.
-void holding_make(struct holding *holding, struct snapshot *snapshot, struct sites *sites,
+void holding_make(struct holding *holding, struct snapshot *snapshot, struct origins *origins,
                   bool framework, uint64_t first_step_ns);
 void holding_free(struct holding *holding);
 
 // In memory_account.c.
-void account_make(struct account *account, const struct snapshot *snapshot, struct sites *sites,
+void account_make(struct account *account, const struct snapshot *snapshot, struct origins *origins,
                   bool framework);
 
 // A new array that tells, for each block, whether it is a CUDA allocation of the framework's.
-bool *account_segments(const struct snapshot *snapshot, struct sites *sites);
+bool *account_segments(const struct snapshot *snapshot, struct origins *origins);
 
 // Sums blocks by name. Zeroed, it is empty.
 struct grouper {
     struct idmap names;
-    group_list list;
+    holder_list list;
 };
 
 // Equal names must be one copy.
 void grouper_add(struct grouper *grouper, struct text name, uint64_t bytes, uint64_t blocks);
-group_list grouper_finish(struct grouper *grouper);
+holder_list grouper_finish(struct grouper *grouper);
 
 #endif

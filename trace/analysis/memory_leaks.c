@@ -19,8 +19,8 @@ static enum series series_of(const struct block *block, unsigned device) {
 }
 
 // Texts are kept once, so an address stands for its line; no address has the top bit.
-static uint64_t site_key(const struct block *block, struct sites *sites) {
-    struct text line = sites_of(sites, block->stack).line;
+static uint64_t site_key(const struct block *block, struct origins *origins) {
+    struct text line = origins_of(origins, block->stack).line;
     uint64_t key = line.data ? (uintptr_t)line.data
                              : UINT64_C(1) << 62 | (uint64_t)block->module << 8 | block->born.phase;
     return key << 1 | block_is_tensor(block);
@@ -40,16 +40,16 @@ static uint64_t latest_step(const struct snapshot *snapshot, const struct growth
 
 // Blocks of the first step are the model's and the optimizer's, whichever line made them.
 static birth_list aged_births(const struct growth *growth, const struct snapshot *snapshot,
-                              struct sites *sites, const struct selection *selection) {
+                              struct origins *origins, const struct selection *selection) {
     birth_list births = {0};
     uint64_t latest = latest_step(snapshot, growth);
-    bool *segments = account_segments(snapshot, sites);
+    bool *segments = account_segments(snapshot, origins);
     for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
         const struct block *block = &snapshot->blocks.list.items[i];
         uint64_t step = block->born.step;
         if (step > 1 && step <= floored_difference(latest, IN_USE_STEPS) && !segments[i] &&
             selection_meets(selection, block->born.time_ns, block->born.time_ns + 1))
-            *LIST_ADD(births) = (struct birth){site_key(block, sites), step - 1, block};
+            *LIST_ADD(births) = (struct birth){site_key(block, origins), step - 1, block};
     }
     free(segments);
     LIST_SORT(births, birth_order);
@@ -107,9 +107,9 @@ static void keep(struct growth *growth, const struct leak *leak) {
         growth->leaks.items[at] = *leak;
 }
 
-void leaks_find(struct growth *growth, const struct snapshot *placed, struct sites *sites,
+void leaks_find(struct growth *growth, const struct snapshot *placed, struct origins *origins,
                 const struct selection *selection) {
-    birth_list births = aged_births(growth, placed, sites, selection);
+    birth_list births = aged_births(growth, placed, origins, selection);
     uint64_t latest = latest_step(placed, growth);
     for (size_t first = 0, end = 0; first < births.count; first = end) {
         while (end < births.count && births.items[end].site == births.items[first].site)
@@ -119,8 +119,8 @@ void leaks_find(struct growth *growth, const struct snapshot *placed, struct sit
         struct leak leak = sum_births(&births.items[first], end - first, &longest_pause);
         leak.series = series_of(block, placed->device);
         leak.device = placed->device;
-        leak.site = sites_of(sites, block->stack);
-        leak.module = sites_name(sites, block->module);
+        leak.site = origins_of(origins, block->stack);
+        leak.module = origins_name(origins, block->module);
         if (is_leak(growth, &leak, longest_pause, latest))
             keep(growth, &leak);
     }

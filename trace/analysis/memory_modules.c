@@ -2,9 +2,9 @@
 
 #include "trace/model/cursor.h"
 
-static void add_reading(struct module_table *table, struct idmap *modules, struct sites *sites,
+static void add_reading(struct module_table *table, struct idmap *modules, struct origins *origins,
                         const struct record_reading *reading) {
-    struct text name = sites_name(sites, reading->module);
+    struct text name = origins_name(origins, reading->module);
     size_t index = idmap_add(modules, (uintptr_t)name.data);
     if (index == table->rows.count)
         *LIST_ADD(table->rows) = (struct module_row){.name = name, .first_ns = reading->time_ns};
@@ -17,17 +17,17 @@ static void add_reading(struct module_table *table, struct idmap *modules, struc
                                     known(reading->reserved_bytes), known(reading->host_bytes)};
 }
 
-static void read_readings(struct module_table *table, struct sites *sites,
+static void read_readings(struct module_table *table, struct origins *origins,
                           const struct selection *selection) {
     struct idmap modules = {0};
     struct cursor cursor;
-    cursor_open(&cursor, sites->trace, KIND(READING), selection);
+    cursor_open(&cursor, origins->trace, KIND(READING), selection);
     while (cursor_next(&cursor)) {
         for (size_t i = 0; i < cursor.picks.count; i++) {
             struct record_reading reading;
             batch_record(&cursor.batch, cursor.picks.items[i].row, &reading);
             if (reading.moment < MOMENT_LIMIT && cursor.picks.items[i].timing == TIMING_GOOD)
-                add_reading(table, &modules, sites, &reading);
+                add_reading(table, &modules, origins, &reading);
         }
     }
     cursor_close(&cursor);
@@ -61,17 +61,17 @@ static uint64_t last_forward_ns(const struct module_table *table) {
     return last_ns;
 }
 
-static void narrow_to_step(struct module_table *table, struct sites *sites,
+static void narrow_to_step(struct module_table *table, struct origins *origins,
                            const struct record_step *step) {
     struct selection own =
-        selection_between(sites->trace, step->start_ns, step->start_ns + step->duration_ns);
+        selection_between(origins->trace, step->start_ns, step->start_ns + step->duration_ns);
     struct module_table narrow = {
         .step = known(step->number),
         .step_end = {.time_ns = own.to_ns,
                      .allocated_bytes = known_if(step->flags & STEP_TENSORS, step->allocated_bytes),
                      .host_bytes = known_if(step->flags & STEP_HOST_TENSORS, step->host_bytes)},
     };
-    read_readings(&narrow, sites, &own);
+    read_readings(&narrow, origins, &own);
     if (!narrow.rows.count)
         return;
     modules_free(table);
@@ -83,14 +83,14 @@ static int row_order(const void *left, const void *right) {
                     ((const struct module_row *)right)->first_ns);
 }
 
-void modules_read(struct module_table *table, struct sites *sites,
+void modules_read(struct module_table *table, struct origins *origins,
                   const struct selection *selection) {
-    read_readings(table, sites, selection);
+    read_readings(table, origins, selection);
     if (!table->rows.count)
         return;
-    struct record_step step = last_traced_step(sites->trace, selection, last_forward_ns(table));
+    struct record_step step = last_traced_step(origins->trace, selection, last_forward_ns(table));
     if (step.duration_ns)
-        narrow_to_step(table, sites, &step);
+        narrow_to_step(table, origins, &step);
     LIST_SORT(table->rows, row_order);
 }
 

@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_MEMORY_MODULES_H
 #define GPUSHIM_ANALYSIS_MEMORY_MODULES_H
 
-#include "trace/analysis/memory_sites.h"
+#include "trace/analysis/memory_origins.h"
 #include "trace/model/selection.h"
 
 enum { MOMENT_LIMIT = MOMENT_AFTER_BACKWARD + 1 };
@@ -27,7 +27,7 @@ struct module_table {
 };
 
 // Takes the last selected step that was wholly traced and has readings.
-void modules_read(struct module_table *table, struct sites *sites,
+void modules_read(struct module_table *table, struct origins *origins,
                   const struct selection *selection);
 void modules_free(struct module_table *table);
 

@@ -9,7 +9,7 @@ struct reader {
     struct memory_profile *profile;
     struct trace *trace;
     const struct selection *selection;
-    struct sites sites;
+    struct origins origins;
     listing_list listings;
     struct device_levels traced;
     LIST(struct device_levels) windows; // as in the profile
@@ -130,7 +130,7 @@ static void read_holding(struct reader *reader, struct device_memory *device) {
         return;
     if (!snapshot.used_bytes.known && snapshot.cuda_bytes.known)
         fill_from_samples(&snapshot, reader->trace);
-    holding_make(&device->holding, &snapshot, &reader->sites, device->framework,
+    holding_make(&device->holding, &snapshot, &reader->origins, device->framework,
                  reader->profile->growth.first_step_ns);
     snapshot_free(&snapshot);
 }
@@ -146,7 +146,7 @@ static void read_leaks(struct reader *reader, unsigned device) {
         struct snapshot snapshot;
         snapshot_of_listing(&snapshot, reader->trace, listing);
         snapshot_place(&snapshot, reader->trace);
-        leaks_find(&reader->profile->growth, &snapshot, &reader->sites, reader->selection);
+        leaks_find(&reader->profile->growth, &snapshot, &reader->origins, reader->selection);
         snapshot_free(&snapshot);
     }
 }
@@ -194,7 +194,7 @@ static void read_all(struct reader *reader) {
             add_device(reader, &devices.list.items[i]);
     device_levels_free(&devices);
     leaks_finish(&profile->growth);
-    modules_read(&profile->modules, &reader->sites, reader->selection);
+    modules_read(&profile->modules, &reader->origins, reader->selection);
 }
 
 void memory_profile_read(struct memory_profile *profile, struct trace *trace,
@@ -211,11 +211,11 @@ void memory_profile_read(struct memory_profile *profile, struct trace *trace,
     };
     profile->host = host.data ? dictionary_keep(&profile->strings, host) : host;
     struct reader reader = {profile, trace, selection,
-                            .sites = {.trace = trace, .strings = &profile->strings}};
+                            .origins = {.trace = trace, .strings = &profile->strings}};
     if (profile->recorded)
         read_all(&reader);
     failures_read(&profile->failures, trace, selection);
-    sites_free(&reader.sites);
+    origins_free(&reader.origins);
     device_levels_free(&reader.traced);
     free(reader.listings.items);
     free(reader.windows.items);

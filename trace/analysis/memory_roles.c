@@ -127,7 +127,7 @@ static uint64_t early_bytes(const struct inference *inference, bool matched,
 // Where most of the early blocks are trained, the others are inputs, buffers and workspaces. Where
 // few are, the others are a frozen model. Halfway through backward, too few gradients exist to
 // tell.
-static void settle_early(struct inference *inference, struct sites *sites) {
+static void settle_early(struct inference *inference, struct origins *origins) {
     uint64_t trained = early_bytes(inference, true, TENSOR_PARAMETER);
     uint64_t set_up = early_bytes(inference, false, TENSOR_PARAMETER);
     bool all_told = inference->states.count || inference->phase != STEP_PHASE_BACKWARD;
@@ -137,7 +137,7 @@ static void settle_early(struct inference *inference, struct sites *sites) {
         size_t index = inference->early.items[i].value;
         enum tensor_role *role = &inference->roles[index];
         if (inference->matched[index] ||
-            sites_of(sites, inference->blocks[index].stack).hint == HINT_MODEL)
+            origins_of(origins, inference->blocks[index].stack).hint == HINT_MODEL)
             *role = TENSOR_PARAMETER;
         else if (*role == TENSOR_PARAMETER && mostly_trained)
             *role = TENSOR_OTHER;
@@ -159,10 +159,10 @@ static void settle_gradients(struct inference *inference) {
 }
 
 static void survey(struct inference *inference, const struct snapshot *snapshot,
-                   struct sites *sites) {
+                   struct origins *origins) {
     for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
         const struct block *block = &inference->blocks[i];
-        enum step_phase phase = birth_phase(block, sites_of(sites, block->stack).hint);
+        enum step_phase phase = birth_phase(block, origins_of(origins, block->stack).hint);
         inference->training |= phase == STEP_PHASE_BACKWARD || phase == STEP_PHASE_OPTIMIZER ||
                                block->freed.phase == STEP_PHASE_BACKWARD;
         inference->now = greater(inference->now, block->born.step);
@@ -181,7 +181,7 @@ static void sort_by_size(struct inference *inference) {
     free(scratch.items);
 }
 
-enum role_basis roles_infer(const struct snapshot *snapshot, struct sites *sites,
+enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *origins,
                             uint64_t first_step_ns, enum tensor_role *roles) {
     size_t count = snapshot->blocks.list.count;
     struct inference inference = {.blocks = snapshot->blocks.list.items,
@@ -189,7 +189,7 @@ enum role_basis roles_infer(const struct snapshot *snapshot, struct sites *sites
                                   .now = snapshot->at.step,
                                   .first_step_ns = first_step_ns,
                                   .phase = snapshot->at.phase};
-    survey(&inference, snapshot, sites);
+    survey(&inference, snapshot, origins);
     bool has_history = inference.now > 1 ||
                        (inference.first_step_ns && inference.first_step_ns <= snapshot->at.time_ns);
     if (!inference.training && !has_history)
@@ -197,11 +197,12 @@ enum role_basis roles_infer(const struct snapshot *snapshot, struct sites *sites
     inference.matched = heap_zeroed(count, sizeof *inference.matched);
     for (size_t i = 0; i < count; i++)
         if (block_is_tensor(&inference.blocks[i]))
-            roles[i] = first_role(&inference, i, sites_of(sites, inference.blocks[i].stack).hint);
+            roles[i] =
+                first_role(&inference, i, origins_of(origins, inference.blocks[i].stack).hint);
     sort_by_size(&inference);
     match(&inference, &inference.gradients);
     match(&inference, &inference.states);
-    settle_early(&inference, sites);
+    settle_early(&inference, origins);
     settle_gradients(&inference);
     free(inference.matched);
     free(inference.early.items);

@@ -5,7 +5,7 @@
 #define GPUSHIM_ANALYSIS_MEMORY_ROLES_H
 
 #include "trace/analysis/memory_blocks.h"
-#include "trace/analysis/memory_sites.h"
+#include "trace/analysis/memory_origins.h"
 
 enum tensor_role {
     TENSOR_OTHER,
@@ -24,7 +24,7 @@ enum role_basis {
 };
 
 // `roles` has a place for each block of the snapshot. `first_step_ns` is 0 if it is unknown.
-enum role_basis roles_infer(const struct snapshot *snapshot, struct sites *sites,
+enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *origins,
                             uint64_t first_step_ns, enum tensor_role *roles);
 
 const char *roles_name(enum tensor_role role);

@@ -8,8 +8,8 @@
 enum { WINDOWS_SHOWN = 6, RANKS_SHOWN = 8, LEAKS_SHOWN = 5, MODULE_COLUMNS = 28 };
 
 const char *const render_memory_tables[TABLE_LIMIT] = {
-    [BY_ROLE] = "role",         [BY_PHASE] = "phase",         [BY_MODULE] = "module",
-    [BY_LINE] = "line",         [BY_STACK] = "stack",         [TABLE_STEPS] = "step",
+    [HELD_BY_ROLE] = "role",    [HELD_BY_PHASE] = "phase",    [HELD_BY_MODULE] = "module",
+    [HELD_BY_LINE] = "line",    [HELD_BY_STACK] = "stack",    [TABLE_STEPS] = "step",
     [TABLE_WINDOWS] = "window", [TABLE_READINGS] = "reading", [TABLE_LEAKS] = "leak",
 };
 
@@ -113,7 +113,7 @@ static bool print_peak_heading(FILE *out, const struct memory_profile *profile,
 static bool has_peak(const struct device_memory *device) {
     const struct holding *holding = &device->holding;
     if (device->peaks.device == DEVICE_HOST)
-        return holding->groups[BY_LINE].count || holding->groups[BY_MODULE].count;
+        return holding->groups[HELD_BY_LINE].count || holding->groups[HELD_BY_MODULE].count;
     return holding->known || device->peaks.of[LEVEL_ALLOCATED].bytes.value;
 }
 
@@ -127,7 +127,8 @@ static void print_device(FILE *out, const struct memory_profile *profile,
     if (!print_peak_heading(out, profile, device))
         return;
     if (device->peaks.device == DEVICE_HOST)
-        render_groups(out, holding, holding->groups[BY_LINE].count ? BY_LINE : BY_MODULE,
+        render_groups(out, holding,
+                      holding->groups[HELD_BY_LINE].count ? HELD_BY_LINE : HELD_BY_MODULE,
                       lesser(top, 3));
     else if (failed->known && profile->failures.last.device == device->peaks.device &&
              failed->bytes == holding->bytes)
@@ -282,14 +283,15 @@ void render_memory(FILE *out, const struct memory_profile *profile, size_t top) 
     print_hints(out, profile);
 }
 
-static void print_grouping(FILE *out, const struct memory_profile *profile, enum grouping by,
+static void print_grouping(FILE *out, const struct memory_profile *profile, enum held_by by,
                            size_t top) {
-    static const char *const lacks[GROUPING_LIMIT] = {
-        [BY_ROLE] = "Roles are told only of a framework's tensors on a GPU, in a job with steps.",
-        [BY_PHASE] = "The phases of its blocks are unknown.",
-        [BY_MODULE] = "No block has a module; GPUSHIM_RECORD=+ops names them.",
-        [BY_LINE] = "No block has a stack; GPUSHIM_RECORD=+stacks records them.",
-        [BY_STACK] = "No block has a stack; GPUSHIM_RECORD=+stacks records them."};
+    static const char *const lacks[HELD_BY_LIMIT] = {
+        [HELD_BY_ROLE] =
+            "Roles are told only of a framework's tensors on a GPU, in a job with steps.",
+        [HELD_BY_PHASE] = "The phases of its blocks are unknown.",
+        [HELD_BY_MODULE] = "No block has a module; GPUSHIM_RECORD=+ops names them.",
+        [HELD_BY_LINE] = "No block has a stack; GPUSHIM_RECORD=+stacks records them.",
+        [HELD_BY_STACK] = "No block has a stack; GPUSHIM_RECORD=+stacks records them."};
     size_t shown = 0;
     for (const struct device_memory *device = profile->devices.items;
          device < profile->devices.items + profile->devices.count; device++) {
@@ -310,7 +312,7 @@ static void print_grouping(FILE *out, const struct memory_profile *profile, enum
 
 void render_memory_table(FILE *out, const struct memory_profile *profile, unsigned table,
                          size_t top) {
-    if (table < GROUPING_LIMIT) {
+    if (table < HELD_BY_LIMIT) {
         print_grouping(out, profile, table, top);
     } else if (table == TABLE_WINDOWS) {
         fprintf(out, "%-24s %11s %11s\n", "Peaks", "allocated", "reserved");

@@ -7,7 +7,7 @@
 
 // What --by chooses. The groupings of the peak come first.
 enum memory_table {
-    TABLE_STEPS = GROUPING_LIMIT,
+    TABLE_STEPS = HELD_BY_LIMIT,
     TABLE_WINDOWS,
     TABLE_READINGS,
     TABLE_LEAKS,
@@ -54,7 +54,7 @@ void render_retries(FILE *out, const char *label, uint64_t retries);
 struct words render_device(unsigned device);       // GPU 0, the host
 char *render_tail(struct text text, size_t width); // as screen_clip, but it keeps the end
 void render_when(struct sentence *sentence, struct maybe step, enum step_phase phase);
-void render_groups(FILE *out, const struct holding *holding, enum grouping by, size_t top);
+void render_groups(FILE *out, const struct holding *holding, enum held_by by, size_t top);
 void render_holding(FILE *out, const struct holding *holding, size_t top);
 void render_leak(FILE *out, const struct leak *leak);
 

@@ -54,7 +54,7 @@ static void add_part(struct sentence *sentence, struct maybe bytes, const char *
                      words_bytes(bytes.value).text, what);
 }
 
-static void add_largest(struct sentence *sentence, const group_list *groups) {
+static void add_largest(struct sentence *sentence, const holder_list *groups) {
     size_t shown = 0;
     for (size_t i = 0; i < lesser(groups->count, HOLDERS_SHOWN); i++)
         if (groups->items[i].name.data)
@@ -68,7 +68,7 @@ static void print_holders(FILE *out, const struct holding *holding) {
     const struct account *account = &holding->account;
     struct sentence sentence = {0};
     add_part(&sentence, account->allocated_bytes, "in tensors");
-    add_largest(&sentence, &holding->groups[BY_ROLE]);
+    add_largest(&sentence, &holding->groups[HELD_BY_ROLE]);
     add_part(&sentence, account->unused_bytes, "reserved but unused");
     add_part(&sentence, account->cuda_bytes,
              holding->of_tensors ? "in other CUDA allocations" : "in CUDA allocations");
@@ -86,7 +86,7 @@ static void print_holders(FILE *out, const struct holding *holding) {
 }
 
 static const char *advice_on_full(const struct failure *failure) {
-    const group_list *roles = &failure->holding.groups[BY_ROLE];
+    const holder_list *roles = &failure->holding.groups[HELD_BY_ROLE];
     struct text largest = roles->count ? roles->items[0].name : text_of(NULL);
     if (failure->growth.leaks.count)
         return "mending the leak above; a kept tensor also keeps its graph, unless it is detached.";

@@ -54,30 +54,30 @@ static void print_stack(FILE *out, struct text stack) {
         fprintf(out, "%*s...\n", NAME_AT, "");
 }
 
-static void print_group(FILE *out, const struct group *group, uint64_t all_bytes,
-                        enum grouping by) {
-    static const char *const nameless[GROUPING_LIMIT] = {[BY_ROLE] = "(not listed)",
-                                                         [BY_PHASE] = "(phase unknown)",
-                                                         [BY_MODULE] = "(in no module)",
-                                                         [BY_LINE] = "(no stack)",
-                                                         [BY_STACK] = "(no stack)"};
+static void print_group(FILE *out, const struct holder *group, uint64_t all_bytes,
+                        enum held_by by) {
+    static const char *const nameless[HELD_BY_LIMIT] = {[HELD_BY_ROLE] = "(not listed)",
+                                                        [HELD_BY_PHASE] = "(phase unknown)",
+                                                        [HELD_BY_MODULE] = "(in no module)",
+                                                        [HELD_BY_LINE] = "(no stack)",
+                                                        [HELD_BY_STACK] = "(no stack)"};
     fprintf(out, "  %9s %6s %8s  ", words_bytes(group->bytes).text,
             words_share(group->bytes, all_bytes).text,
             words_maybe(words_count, known_if(group->blocks > 0, group->blocks)).text);
     struct text name = group->name.size ? group->name : text_of(nameless[by]);
-    if (by == BY_STACK)
+    if (by == HELD_BY_STACK)
         print_stack(out, name);
     else
         print_name(out, name);
 }
 
-void render_groups(FILE *out, const struct holding *holding, enum grouping by, size_t top) {
-    const group_list *groups = &holding->groups[by];
+void render_groups(FILE *out, const struct holding *holding, enum held_by by, size_t top) {
+    const holder_list *groups = &holding->groups[by];
     uint64_t all_bytes = capped_sum(holding->bytes, holding->excess_bytes);
     size_t shown = groups->count - 1 <= top ? groups->count : lesser(top, groups->count);
-    struct group rest = {0};
+    struct holder rest = {0};
     fprintf(out, "  %9s %6s %8s  %s%s\n", "size", "share", "blocks", render_memory_tables[by],
-            by == BY_PHASE ? " of birth" : "");
+            by == HELD_BY_PHASE ? " of birth" : "");
     for (size_t i = 0; i < shown; i++)
         print_group(out, &groups->items[i], all_bytes, by);
     for (size_t i = shown; i < groups->count; i++) {
@@ -89,7 +89,7 @@ void render_groups(FILE *out, const struct holding *holding, enum grouping by, s
     if (shown < groups->count)
         print_group(out, &rest, all_bytes, by);
     free(name);
-    if (by == BY_ROLE)
+    if (by == HELD_BY_ROLE)
         screen_wrap(out, "", 2,
                     holding->basis == BASIS_PHASES
                         ? "Roles are inferred from the phase of each block's birth and death, and "
@@ -104,11 +104,11 @@ static void print_part(FILE *out, const char *what, struct maybe bytes, struct m
                 words_share(bytes.value, all.value).text, what);
 }
 
-static void print_owners(FILE *out, const group_list *owners) {
+static void print_owners(FILE *out, const holder_list *owners) {
     if (owners->count == 1 && !owners->items[0].name.data)
         return;
     for (size_t i = 0; i < lesser(owners->count, OWNERS_SHOWN); i++) {
-        const struct group *owner = &owners->items[i];
+        const struct holder *owner = &owners->items[i];
         char *name = screen_clip(owner->name.data ? owner->name : text_of("(owner unknown)"), 44);
         fprintf(out, "%20s%9s  %s\n", "", words_bytes(owner->bytes).text, name);
         free(name);
@@ -139,10 +139,10 @@ static void print_account(FILE *out, const struct account *account) {
 }
 
 void render_holding(FILE *out, const struct holding *holding, size_t top) {
-    for (enum grouping by = 0; by < BY_STACK; by++) {
+    for (enum held_by by = 0; by < HELD_BY_STACK; by++) {
         if (holding->groups[by].count) {
             putc('\n', out);
-            render_groups(out, holding, by, by <= BY_PHASE ? SIZE_MAX : top);
+            render_groups(out, holding, by, by <= HELD_BY_PHASE ? SIZE_MAX : top);
         }
     }
     if (holding->unlisted_bytes)

@@ -40,7 +40,7 @@ static struct maybe ordinal_of(unsigned device) {
 }
 
 static void write_group(struct sheet *sheet, const struct memory_profile *profile,
-                        const struct device_memory *device, const struct group *group) {
+                        const struct device_memory *device, const struct holder *group) {
     const struct field fields[] = {
         MAYBE_FIELD("device", ordinal_of(device->peaks.device)),
         FLAG_FIELD("at_peak", device_memory_is_at_peak(device)),
@@ -127,7 +127,7 @@ void render_memory_step(struct sheet *sheet, const struct memory_profile *profil
 static void write_table(struct sheet *sheet, const struct memory_profile *profile, unsigned table,
                         bool alone) {
     const struct memory_profile *own = alone ? profile : NULL;
-    for (size_t i = 0; table < GROUPING_LIMIT && i < profile->devices.count; i++) {
+    for (size_t i = 0; table < HELD_BY_LIMIT && i < profile->devices.count; i++) {
         const struct device_memory *device = &profile->devices.items[i];
         for (size_t group = 0; group < device->holding.groups[table].count; group++)
             write_group(sheet, own, device, &device->holding.groups[table].items[group]);
@@ -147,8 +147,8 @@ void render_memory_rows(struct sheet *sheet, const struct memory_profile *profil
 void render_memory_header(struct sheet *sheet, unsigned table) {
     const struct memory_profile none = {0};
     sheet->skip_row = true;
-    if (table < GROUPING_LIMIT)
-        write_group(sheet, &none, &(struct device_memory){0}, &(struct group){0});
+    if (table < HELD_BY_LIMIT)
+        write_group(sheet, &none, &(struct device_memory){0}, &(struct holder){0});
     else if (table == TABLE_STEPS)
         render_memory_step(sheet, &none, &(struct step_row){0});
     else if (table == TABLE_WINDOWS)
@@ -159,14 +159,14 @@ void render_memory_header(struct sheet *sheet, unsigned table) {
         write_leak(sheet, &none, &(struct leak){0});
 }
 
-static void write_groups(struct sheet *sheet, const char *key, const group_list *groups,
+static void write_groups(struct sheet *sheet, const char *key, const holder_list *groups,
                          bool are_known) {
     if (!are_known) {
         json_string(&sheet->json, key, NULL);
         return;
     }
     json_list(&sheet->json, key);
-    for (const struct group *group = groups->items; group < groups->items + groups->count;
+    for (const struct holder *group = groups->items; group < groups->items + groups->count;
          group++) {
         const struct field fields[] = {TEXT_FIELD("name", group->name),
                                        NUMBER_FIELD("bytes", group->bytes),
@@ -178,8 +178,8 @@ static void write_groups(struct sheet *sheet, const char *key, const group_list 
 
 static void write_holding(struct sheet *sheet, const char *key, const struct holding *holding,
                           bool in_depth) {
-    static const char *const keys[GROUPING_LIMIT] = {"by_role", "by_phase", "by_module", "by_line",
-                                                     "by_stack"};
+    static const char *const keys[HELD_BY_LIMIT] = {"by_role", "by_phase", "by_module", "by_line",
+                                                    "by_stack"};
     static const char *const bases[] = {[BASIS_STEPS] = "age", [BASIS_PHASES] = "phases"};
     const struct account *account = &holding->account;
     const struct field fields[] = {
@@ -210,7 +210,7 @@ static void write_holding(struct sheet *sheet, const char *key, const struct hol
     write_groups(sheet, "cuda_by_owner", &account->owners,
                  account->owners.count ||
                      (account->cuda_bytes.known && !account->cuda_bytes.value));
-    for (size_t by = 0; by < (in_depth ? GROUPING_LIMIT : BY_MODULE); by++)
+    for (size_t by = 0; by < (in_depth ? HELD_BY_LIMIT : HELD_BY_MODULE); by++)
         write_groups(sheet, keys[by], &holding->groups[by], holding->groups[by].count > 0);
     json_end_object(&sheet->json);
 }

@@ -1,4 +1,4 @@
-#include "trace/analysis/memory_sites.h"
+#include "trace/analysis/memory_origins.h"
 
 #include "trace/model/frames.h"
 
@@ -8,8 +8,8 @@ static bool holds(struct text text, const char *part) {
     return text.data && memmem(text.data, text.size, part, strlen(part));
 }
 
-static struct text keep(struct sites *sites, char *made) {
-    struct text kept = dictionary_keep(sites->strings, text_of(made));
+static struct text keep(struct origins *origins, char *made) {
+    struct text kept = dictionary_keep(origins->strings, text_of(made));
     free(made);
     return kept;
 }
@@ -19,7 +19,7 @@ static struct text file_name(struct text path) {
     return slash ? (struct text){slash + 1, (uint32_t)(path.data + path.size - slash - 1)} : path;
 }
 
-static struct text owner_of(struct sites *sites, struct stack stack) {
+static struct text owner_of(struct origins *origins, struct stack stack) {
     struct text owner = {0};
     for (size_t i = stack.count; i-- > 0;) {
         if (!stack.frames[i].object.data)
@@ -28,7 +28,7 @@ static struct text owner_of(struct sites *sites, struct stack stack) {
         if (!holds(owner, "libcudart.") && !holds(owner, "libcuda.") && !holds(owner, "libgpushim"))
             break;
     }
-    return owner.data ? dictionary_keep(sites->strings, owner) : owner;
+    return owner.data ? dictionary_keep(origins->strings, owner) : owner;
 }
 
 static bool makes_model(const struct frame *frame) {
@@ -53,7 +53,7 @@ static enum site_hint hint_of(struct stack stack) {
     return hint;
 }
 
-static struct text describe_stack(struct sites *sites, struct stack stack) {
+static struct text describe_stack(struct origins *origins, struct stack stack) {
     bool python = false;
     for (size_t i = 0; i < stack.count; i++)
         python |= stack.frames[i].language == FRAME_PYTHON;
@@ -66,35 +66,35 @@ static struct text describe_stack(struct sites *sites, struct stack stack) {
         free(before);
         free(part);
     }
-    return joined ? keep(sites, joined) : text_of(NULL);
+    return joined ? keep(origins, joined) : text_of(NULL);
 }
 
-static struct site read_site(struct sites *sites, uint32_t id) {
-    struct stack stack = frames_of_stack(sites->trace, id);
+static struct origin read_site(struct origins *origins, uint32_t id) {
+    struct stack stack = frames_of_stack(origins->trace, id);
     if (!stack.count)
-        return (struct site){0};
-    struct site site = {.stack = describe_stack(sites, stack),
-                        .owner = owner_of(sites, stack),
-                        .hint = hint_of(stack)};
-    struct frame frame = frames_site(sites->trace, id);
+        return (struct origin){0};
+    struct origin site = {.stack = describe_stack(origins, stack),
+                          .owner = owner_of(origins, stack),
+                          .hint = hint_of(stack)};
+    struct frame frame = frames_site(origins->trace, id);
     site.has_lines = stack.count > 1 || frame.line;
-    site.line = keep(sites, frames_describe(&frame));
+    site.line = keep(origins, frames_describe(&frame));
     return site;
 }
 
-struct site sites_of(struct sites *sites, uint32_t stack) {
-    size_t index = idmap_add(&sites->stacks, stack);
-    if (index == sites->list.count)
-        *LIST_ADD(sites->list) = stack ? read_site(sites, stack) : (struct site){0};
-    return sites->list.items[index];
+struct origin origins_of(struct origins *origins, uint32_t stack) {
+    size_t index = idmap_add(&origins->stacks, stack);
+    if (index == origins->list.count)
+        *LIST_ADD(origins->list) = stack ? read_site(origins, stack) : (struct origin){0};
+    return origins->list.items[index];
 }
 
-struct text sites_name(struct sites *sites, uint32_t name) {
-    return name ? dictionary_keep(sites->strings, catalog_name(&sites->trace->catalog, name))
+struct text origins_name(struct origins *origins, uint32_t name) {
+    return name ? dictionary_keep(origins->strings, catalog_name(&origins->trace->catalog, name))
                 : text_of(NULL);
 }
 
-void sites_free(struct sites *sites) {
-    idmap_free(&sites->stacks);
-    free(sites->list.items);
+void origins_free(struct origins *origins) {
+    idmap_free(&origins->stacks);
+    free(origins->list.items);
 }
