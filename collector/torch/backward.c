@@ -61,7 +61,7 @@ void backward_enter_node(struct work *work, struct open_scope *node) {
     if (!holds_runs)
         return;
     struct thread *thread = work->thread;
-    lineage_settle(work, false);
+    lineage_settle(work);
     node->outside = (struct outside_node){thread->origin, work->call, work->floor};
     if (node->sequence) {
         struct node_origin origin = lineage_origin(node->sequence);
@@ -78,7 +78,7 @@ void backward_leave_node(struct work *work, const struct open_scope *node, uint6
     work->node_depth--;
     if (!work->holds_runs)
         return;
-    lineage_settle(work, false);
+    lineage_settle(work);
     work->last_node_end_ns = end_ns;
     work->call = node->outside.call;
     work->floor = node->outside.floor;
@@ -92,7 +92,7 @@ void backward_leave_node(struct work *work, const struct open_scope *node, uint6
 }
 
 void backward_enter_pass(struct work *work) {
-    lineage_settle(work, false);
+    lineage_settle(work);
     atomic_fetch_add(&passes, 1);
     if (!atomic_fetch_add(&work->pass_depth, 1) && !work->node_depth)
         work_tell_phase(work, STEP_PHASE_BACKWARD, true);

@@ -58,29 +58,47 @@ static uint32_t present_stack(struct thread *thread) {
     return stack ? stack : thread->origin.forward_stack;
 }
 
-void lineage_settle(struct work *work, bool with_stack) {
-    uint64_t next = libtorch.next_sequence(), number = work->settled;
-    if (next == number)
-        return;
-    uint32_t stack = with_stack ? present_stack(work->thread) : 0;
-    for (number = next - number > NODES_KEPT ? next - NODES_KEPT : number; number != next;
-         number++) {
+static uint64_t first_kept(uint64_t number, uint64_t end) {
+    return number < end && end - number > NODES_KEPT ? end - NODES_KEPT : number;
+}
+
+void lineage_settle(struct work *work) {
+    uint64_t next = libtorch.next_sequence();
+    for (uint64_t number = first_kept(work->settled, next); number < next; number++) {
         struct kept_node *node = node_for(work->sequence_base + number);
         SET(node->sequence, work->sequence_base + number);
         SET(node->call, work->call);
-        SET(node->stack, stack);
+        SET(node->stack, 0);
         SET(node->claimed, false);
     }
     work->settled = next;
 }
 
-uint64_t lineage_claim(struct work *work, uint64_t number) {
+// NULL if it is yet to be settled, or has been forgotten.
+static struct kept_node *own_node(const struct work *work, uint64_t number) {
     uint64_t sequence = work->sequence_base + number;
     struct kept_node *node = node_for(sequence);
-    if (number >= work->settled || GET(node->sequence) != sequence || GET(node->claimed))
+    return number < work->settled && GET(node->sequence) == sequence ? node : NULL;
+}
+
+void lineage_add_stack(struct work *work, uint64_t number) {
+    uint32_t stack = 0;
+    for (number = first_kept(number, work->settled); number < work->settled; number++) {
+        struct kept_node *node = own_node(work, number);
+        if (!node || GET(node->stack))
+            continue;
+        if (!stack && !(stack = present_stack(work->thread)))
+            return;
+        SET(node->stack, stack);
+    }
+}
+
+uint64_t lineage_claim(struct work *work, uint64_t number) {
+    struct kept_node *node = own_node(work, number);
+    if (!node || GET(node->claimed))
         return 0;
     SET(node->claimed, true);
-    return sequence;
+    return work->sequence_base + number;
 }
 
 struct node_origin lineage_origin(uint64_t sequence) {

@@ -16,9 +16,11 @@ void lineage_add_call(struct module_call *call);
 // All 0 for call 0, and for one that is forgotten.
 struct module_call lineage_call(uint32_t number);
 
-// Puts the nodes that the thread has made since it last settled down to its present call, and to
-// its present stack if `with_stack`.
-void lineage_settle(struct work *work, bool with_stack);
+// Puts the nodes that the thread has made since it last settled down to its present call.
+void lineage_settle(struct work *work);
+
+// Gives the thread's present stack to its settled nodes from PyTorch's `number` on that have none.
+void lineage_add_stack(struct work *work, uint64_t number);
 
 // The `sequence` of a range, if the thread has made the node with PyTorch's `number` and no other
 // operator has claimed it; else 0.

@@ -33,7 +33,7 @@ struct forward {
 
 static void enter_module(struct work *work, struct object *module, struct forward *forward) {
     struct module_call *call = &forward->run.call;
-    lineage_settle(work, false);
+    lineage_settle(work);
     *call = paths_name(module, work->call != 0);
     call->parent = work->call;
     lineage_add_call(call);
@@ -51,7 +51,7 @@ static void enter_module(struct work *work, struct object *module, struct forwar
 
 static void leave_module(struct work *work, const struct forward *forward, bool returned) {
     uint64_t end_ns = clock_now_ns();
-    lineage_settle(work, false);
+    lineage_settle(work);
     if (returned)
         work_write_reading(work, work->thread_id, MOMENT_AFTER_FORWARD, forward->run.call.path,
                            end_ns);

@@ -63,12 +63,23 @@ static inline struct open_scope *open_scope(struct work *work, enum range_scope 
     return scope;
 }
 
+// An operator's name stays where it is, but other names come and go at one address.
+static uint32_t name_of(struct work *work, const char *text) {
+    struct recent_name *recent = &work->names[(uintptr_t)text / 16 % RECENT_NAMES];
+    if (recent->id && !strncmp(text, recent->text.data, recent->text.size) &&
+        !text[recent->text.size])
+        return recent->id;
+    recent->id = names_intern(text, NAME_OF_LABEL);
+    recent->text = names_text(recent->id);
+    return recent->id;
+}
+
 // A label's text travels with its record, since a job can make new ones for ever.
 static void write_scope(struct work *work, const struct open_scope *scope, const char *label,
                         enum range_shape shape, uint64_t end_ns) {
     if (!windows_traced_since(RECORDS_OPS, scope->start_ns))
         return;
-    uint32_t name = scope->scope == SCOPE_LABEL ? 0 : names_intern(label, NAME_OF_LABEL);
+    uint32_t name = scope->scope == SCOPE_LABEL ? 0 : name_of(work, label);
     uint32_t size = name ? 0 : (uint32_t)strnlen(label, RANGE_TEXT_LIMIT_BYTES);
     struct record_range *record =
         threads_reserve(work->thread, RECORD_RANGE, sizeof *record + size);
@@ -148,6 +159,14 @@ static void end_node(const struct record_function *function, struct observer_con
         backward_leave_node(work, node, end_ns);
 }
 
+// Accounts for the nodes that an operator has made, and gives its `sequence`.
+static uint64_t note_nodes(struct work *work, uint64_t first_number) {
+    lineage_settle(work);
+    if (state_records(RECORDS_STACKS) || windows_are_tracing(RECORDS_STACKS))
+        lineage_add_stack(work, first_number);
+    return lineage_claim(work, first_number);
+}
+
 static void end_operator(const struct record_function *function, struct observer_context *context) {
     struct open_scope *scope = (struct open_scope *)context;
     if (scope && scope->scope == SCOPE_AUTOGRAD) {
@@ -159,12 +178,10 @@ static void end_operator(const struct record_function *function, struct observer
     if (!work)
         return;
     uint64_t end_ns = scope ? clock_now_ns() : 0;
-    if (number >= 0)
-        lineage_settle(work, state_records(RECORDS_STACKS) || windows_are_tracing(RECORDS_STACKS));
+    uint64_t sequence = number >= 0 ? note_nodes(work, (uint64_t)number) : 0;
     if (!scope)
         return;
-    if (number >= 0 && scope->thread == work->thread_id)
-        scope->sequence = lineage_claim(work, (uint64_t)number);
+    scope->sequence = sequence;
     write_scope(work, scope, libtorch.name(function), shape_of(work, scope), end_ns);
 }
 

@@ -7,7 +7,7 @@
 #include "collector/torch/libtorch.h"
 #include "trace/common/step_event.h"
 
-enum { OPEN_SCOPES_LIMIT = 256, OPEN_RUNS_LIMIT = 128 };
+enum { OPEN_SCOPES_LIMIT = 256, OPEN_RUNS_LIMIT = 128, RECENT_NAMES = 251 };
 
 // What a node displaces while it runs.
 struct outside_node {
@@ -40,6 +40,11 @@ struct open_run {
     uint64_t start_ns;
 };
 
+struct recent_name {
+    struct text text;
+    uint32_t id;
+};
+
 struct work {
     struct thread *thread;
     uint32_t thread_id; // that it was last used for
@@ -49,13 +54,14 @@ struct work {
     uint32_t module_depth, node_depth, scope_count;
     bool holds_runs;               // during a node
     struct open_scope *evaluating; // a node that the engine is about to call
-    atomic_uint pass_depth;
+    struct open_scope scopes[OPEN_SCOPES_LIMIT];
+    struct recent_name names[RECENT_NAMES];
+    atomic_uint pass_depth; // read by any thread
     // Whoever has set `runs_busy` owns the rest. Runs below `floor` are around a node in progress.
     atomic_bool runs_busy;
     uint32_t run_count, floor;
     uint64_t last_node_end_ns; // 0 if no node has left anything to clear away
     struct open_run runs[OPEN_RUNS_LIMIT];
-    struct open_scope scopes[OPEN_SCOPES_LIMIT];
 };
 
 // Makes the sequence numbers of all threads distinct, and none of them 0.
