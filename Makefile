@@ -52,8 +52,9 @@ $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) preload/exports.map
 		-Wl,--version-script=preload/exports.map,--exclude-libs,ALL \
 		-Wl,-z,now,-z,nodelete,-Bsymbolic-functions -l:libzstd.a -ldl
 
+COMMAND_LIBRARIES := -l:libzstd.a -l:libz.a -liberty -ldl -lm
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a -l:libz.a -liberty -ldl -lm
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ $(COMMAND_LIBRARIES)
 
 # Only plain `make` checks: other goals must run from a finished build where no headers are.
 ifneq ($(filter all,$(or $(MAKECMDGOALS),all)),)

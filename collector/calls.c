@@ -5,6 +5,7 @@
 #include "collector/driver.h"
 #include "collector/events.h"
 #include "collector/kernel_names.h"
+#include "collector/stacks/stacks.h"
 #include "collector/steps.h"
 #include "collector/ticks.h"
 #include "collector/windows.h"
@@ -126,8 +127,15 @@ static inline bool is_traced(const struct call *call) {
            (call->correlation || windows_traced_since(RECORDS_API, call->start_ns));
 }
 
+static inline bool wants_stack(const struct call *call) {
+    enum call_category category = call->api->category;
+    return CALL_LAUNCH <= category && category <= CALL_FREE &&
+           windows_traced_since(RECORDS_STACKS, call->start_ns);
+}
+
 // Kept out of line, so that the code that runs while only watching is short and straight.
 __attribute__((noinline)) HOT static void write_call(const struct call *call) {
+    uint32_t stack = wants_stack(call) ? stacks_capture(call->thread) : 0;
     struct record_call *record = threads_reserve(call->thread, RECORD_CALL, sizeof *record);
     if (!record)
         return;
@@ -141,7 +149,8 @@ __attribute__((noinline)) HOT static void write_call(const struct call *call) {
                                    .status = (uint16_t)call->status,
                                    .category = (uint8_t)call->api->category,
                                    .flags = call->direction | (call->captured ? CALL_CAPTURED : 0),
-                                   .stream = call_number_for(call->stream)};
+                                   .stream = call_number_for(call->stream),
+                                   .stack = stack};
     threads_commit(call->thread);
 }
 

@@ -7,6 +7,7 @@
 #include "collector/memory/tensor_totals.h"
 #include "collector/meta.h"
 #include "collector/names.h"
+#include "collector/stacks/definitions.h"
 #include "collector/state.h"
 #include "collector/window_log.h"
 
@@ -35,6 +36,7 @@ static size_t thread_count;
 
 void catalog_begin_segment(struct chunk_builder *catalog, uint32_t segment) {
     memset(&told, 0, sizeof told);
+    definitions_begin_segment();
     meta_add_header(catalog, segment);
     for (size_t i = 0; i < WINDOWS_KEPT; i++) {
         struct record_window window = window_log_view(&windows[i]);
@@ -79,9 +81,13 @@ static void keep_window(const struct record_window *window) {
 
 void catalog_observe(struct chunk_builder *catalog, enum record_kind kind, const void *record) {
     const struct schema_kind *schema = schema_kind(kind);
-    for (size_t i = 0; i < schema->field_count; i++)
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const void *field = (const char *)record + schema->fields[i].offset;
         if (schema->fields[i].type == FIELD_NAME)
-            define(catalog, *(const uint32_t *)((const char *)record + schema->fields[i].offset));
+            define(catalog, *(const uint32_t *)field);
+        else if (schema->fields[i].type == FIELD_STACK && *(const uint32_t *)field)
+            definitions_add_stack(catalog, *(const uint32_t *)field);
+    }
     if (kind == RECORD_WINDOW)
         keep_window(record);
     else if (kind == RECORD_GAP)
@@ -140,6 +146,7 @@ void catalog_update(struct chunk_builder *catalog) {
         told.cupti = meta_add_cupti(catalog);
     for (struct record_notice notice; log_notice(told.notices, &notice); told.notices++)
         chunk_builder_add(catalog, RECORD_NOTICE, &notice);
+    definitions_add_symbols(catalog);
     update_devices(catalog);
     update_peaks(catalog);
     update_tensor_peaks(catalog);

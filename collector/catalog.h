@@ -7,10 +7,10 @@
 
 void catalog_begin_segment(struct chunk_builder *catalog, uint32_t segment);
 
-// Defines the names that a record uses, and remembers it if later segments will need it too.
+// Defines the names and frames that a record uses, and remembers it if later segments need it too.
 void catalog_observe(struct chunk_builder *catalog, enum record_kind kind, const void *record);
 
-// Adds what has changed elsewhere: devices, peaks, notices, losses and the clock.
+// Adds what has changed elsewhere: symbols, devices, peaks, notices, losses and the clock.
 void catalog_update(struct chunk_builder *catalog);
 
 // The lost records that the trace has been told of.

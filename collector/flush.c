@@ -10,6 +10,7 @@
 #include "collector/output.h"
 #include "collector/proc.h"
 #include "collector/request.h"
+#include "collector/stacks/definitions.h"
 #include "collector/threads.h"
 #include "collector/ticks.h"
 #include "collector/workers.h"
@@ -71,6 +72,7 @@ static bool serve_end(void) {
         return false;
     drain_rings();
     sampler_take(true);
+    definitions_finish();
     output_end(atomic_load(&end_reason));
     request_finish(&end, ticket);
     return true;
@@ -89,6 +91,7 @@ static uint64_t work(void) {
     static uint64_t sample_ns, commit_ns;
     if (atomic_exchange(&state.commit_wanted, false))
         commit_ns = 0;
+    definitions_prepare();
     drain_rings();
     if (is_due(&sample_ns, state.settings.sample_ns))
         sampler_take(false);

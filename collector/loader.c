@@ -49,8 +49,14 @@ struct walk {
 static int visit_headers(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct walk *walk = context;
-    struct loaded_object object = {info->dlpi_name,         UINTPTR_MAX,    0, walk->order++,
-                                   {info->dlpi_addr, NULL}, info->dlpi_subs};
+    struct loaded_object object = {info->dlpi_name,
+                                   UINTPTR_MAX,
+                                   0,
+                                   walk->order++,
+                                   {info->dlpi_addr, NULL},
+                                   info->dlpi_subs,
+                                   info->dlpi_phdr,
+                                   info->dlpi_phnum};
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;

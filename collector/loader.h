@@ -27,6 +27,8 @@ struct loaded_object {
     size_t order; // its place in load order
     struct elf_object elf;
     unsigned long long unloads; // of any object, so far
+    const void *segments;       // its program headers
+    size_t segment_count;
 };
 
 // Visits each loaded object until the visitor returns true, under a lock of the loader's that is

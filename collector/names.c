@@ -27,18 +27,10 @@ static struct table *table(void) {
     return atomic_compare_exchange_strong(&shared_table, &found, made) ? made : found;
 }
 
-static bool claim(atomic_size_t *used, size_t amount, size_t limit, size_t *place) {
-    *place = atomic_load(used);
-    while (*place + amount <= limit)
-        if (atomic_compare_exchange_weak(used, place, *place + amount))
-            return true;
-    return false;
-}
-
 static uint32_t store(struct table *names, struct text text, enum name_use use) {
     size_t share = use == NAME_OF_LABEL ? 2 : 1, offset, index;
-    if (!claim(&arena_used_bytes, text.size, ARENA_BYTES / share, &offset) ||
-        !claim(&ids_used, 1, NAMES_LIMIT / share - 1, &index))
+    if (!slots_claim(&arena_used_bytes, text.size, ARENA_BYTES / share, &offset) ||
+        !slots_claim(&ids_used, 1, NAMES_LIMIT / share - 1, &index))
         return 0;
     memcpy(names->arena + offset, text.data, text.size);
     names->texts[index + 1] = (struct text){names->arena + offset, text.size};

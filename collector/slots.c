@@ -26,6 +26,14 @@ void slots_give(slot_word *words, size_t slot) {
     atomic_fetch_and(&words[slot / 64], ~(UINT64_C(1) << slot % 64));
 }
 
+bool slots_claim(atomic_size_t *used, size_t amount, size_t limit, size_t *place) {
+    *place = atomic_load(used);
+    while (*place + amount <= limit)
+        if (atomic_compare_exchange_weak(used, place, *place + amount))
+            return true;
+    return false;
+}
+
 void *slots_reserve(size_t size_bytes) {
     int saved = errno;
     void *memory =

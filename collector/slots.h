@@ -22,6 +22,9 @@ size_t slots_take(slot_word *words, size_t count);
 bool slots_take_one(slot_word *words, size_t slot);
 void slots_give(slot_word *words, size_t slot);
 
+// For room that is never given back: adds to `used`, and tells where that stood, if it fits.
+bool slots_claim(atomic_size_t *used, size_t amount, size_t limit, size_t *place);
+
 // Zeroed address space that costs memory only where it is touched. NULL on failure.
 void *slots_map(size_t size_bytes);
 

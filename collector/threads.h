@@ -9,6 +9,7 @@
 enum { THREADS_LIMIT = 4096 };
 
 struct api;
+struct stack_room;
 struct work;
 
 // The hooked calls that a thread is in. Nothing here points into its stack, because the job can
@@ -54,7 +55,8 @@ struct thread {
     struct runtime_call runtime;
     struct origin origin;
     struct range_stack ranges;
-    const void *runtime_caller; // of the latest runtime call that allocates or frees
+    struct stack_room *stack_room; // NULL until it first captures a stack
+    const void *runtime_caller;    // of the latest runtime call that allocates or frees
     struct failed_request failed;
 };
 

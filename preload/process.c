@@ -10,6 +10,7 @@
 
 #include "collector/collector.h"
 #include "collector/loader.h"
+#include "collector/stacks/stacks.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
 #include "preload/runtime_hooks.h"
@@ -130,6 +131,7 @@ int export_unload(void *handle) {
     if (scope_has_shrunk()) {
         driver_hooks_unlink();
         runtime_hooks_unlink();
+        stacks_after_unload();
         torch_hooks_unlink();
     }
     return result;

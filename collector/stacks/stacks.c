@@ -1,16 +1,170 @@
 #include "collector/stacks/stacks.h"
 
+#include <errno.h>
+
+#include "collector/identity.h"
+#include "collector/stacks/mix.h"
+#include "collector/stacks/python.h"
+#include "collector/stacks/sites.h"
+#include "collector/stacks/walk.h"
+
+// A thread's working space, since a hook may use little of its stack.
+struct stack_room {
+    uint32_t thread;
+    const int *its_errno; // with the id, it tells that the room has passed to another thread
+    bool busy;
+    struct walk walk;
+    struct python_stack python;
+    size_t count;
+    struct tree_frame merged[STACK_DEPTH_LIMIT + 1]; // innermost first
+};
+
+static const struct tree_frame cut = {.language = FRAME_CUT};
+
+static void append(struct stack_room *room, struct tree_frame frame) {
+    if (room->count < STACK_DEPTH_LIMIT)
+        room->merged[room->count++] = frame;
+    else if (room->count == STACK_DEPTH_LIMIT)
+        room->merged[room->count++] = cut;
+}
+
+static bool is_noise(const struct stack_room *room, uint32_t site) {
+    uint16_t id = sites_place(site)->object;
+    if (!id)
+        return !site;
+    const struct object *object = objects_at(id);
+    bool is_ours = object->start <= (uintptr_t)&cut && (uintptr_t)&cut < object->end;
+    return is_ours || (room->python.count && interpreter_is(id));
+}
+
+// Appends the native frames that lie wholly below an address, from `*next` on. Where the walk
+// broke off, the mark goes after the last of them, and Python's frames may go on beyond it.
+static void append_native(struct stack_room *room, size_t *next, uintptr_t below) {
+    const struct walk *walk = &room->walk;
+    for (; *next < walk->count; ++*next) {
+        uint32_t site = walk->frames[*next].site;
+        if (walk->stack_high - walk->frames[*next].depth_bytes > below)
+            return;
+        if (!is_noise(room, site))
+            append(room, (struct tree_frame){.language = FRAME_NATIVE, .site = site});
+    }
+    if ((*next)++ == walk->count && !walk->whole)
+        append(room, cut);
+}
+
+static void merge(struct stack_room *room) {
+    struct python_stack *python = &room->python;
+    size_t native = 0, described = 0;
+    room->count = 0;
+    for (size_t i = 0; i < python->count; i++) {
+        if (!python->frames[i].anchor && i + 1 < python->count)
+            continue;
+        append_native(room, &native, python->frames[i].anchor);
+        while (described <= i)
+            append(room, python_describe(python, described++));
+    }
+    append_native(room, &native, UINTPTR_MAX);
+}
+
+static uint32_t intern(struct tree_frame frame, uint32_t parent) {
+    frame.parent = parent;
+    uint32_t id = tree_intern(&frame);
+    if (!id)
+        state_lose(LOSS_FRAMES, 1);
+    return id;
+}
+
+__attribute__((noinline)) static uint32_t intern_new(struct stack_room *room, uint32_t forward,
+                                                     uint64_t hash) {
+    merge(room);
+    uint32_t id = forward ? intern((struct tree_frame){.language = FRAME_BACKWARD}, forward) : 0;
+    if (forward && !id)
+        return 0;
+    while (room->count)
+        if (!(id = intern(room->merged[--room->count], id)))
+            return 0;
+    if (id)
+        tree_remember(hash, id);
+    return id;
+}
+
+__attribute__((noinline)) static struct stack_room *take_room(struct thread *thread) {
+    if (!thread->stack_room)
+        thread->stack_room = slots_map(sizeof *thread->stack_room);
+    struct stack_room *room = thread->stack_room;
+    if (room) {
+        room->thread = thread->id;
+        room->its_errno = thread->its_errno;
+        room->busy = true;
+        walk_find_stack(&room->walk);
+    }
+    return room;
+}
+
+// NULL inside another capture, as from a signal handler or the job's own malloc.
+static inline struct stack_room *enter_room(struct thread *thread) {
+    struct stack_room *room = thread->stack_room;
+    if (!room || room->thread != thread->id || room->its_errno != thread->its_errno)
+        return take_room(thread);
+    if (room->busy)
+        return NULL;
+    room->busy = true;
+    return room;
+}
+
+static inline uint32_t identify(struct stack_room *room, const struct thread *thread,
+                                uint64_t hash) {
+    struct python_thread python;
+    bool is_first = thread->id == (uint32_t)identity.pid;
+    bool has_python = interpreter_enter(&python, is_first);
+    room->python.count = 0;
+    if (has_python)
+        hash = python_read(&room->python, python, hash);
+    hash = mix(hash, thread->origin.forward_stack);
+    uint32_t id = tree_recall(hash);
+    if (!id)
+        id = intern_new(room, thread->origin.forward_stack, hash);
+    if (has_python)
+        interpreter_leave(is_first);
+    return id;
+}
+
+static uint32_t capture(struct thread *thread, bool native) {
+    int saved = *thread->its_errno;
+    struct stack_room *room = enter_room(thread);
+    uint32_t id = 0;
+    if (room) {
+        atomic_signal_fence(memory_order_seq_cst);
+        room->walk.count = 0;
+        room->walk.whole = true;
+        // Any start but 0, which mixing in a 0 would leave as it is.
+        uint64_t hash = UINT64_C(0x243f6a8885a308d3);
+        id = identify(room, thread, native ? walk_stack(&room->walk, hash) : hash);
+        atomic_signal_fence(memory_order_seq_cst);
+        room->busy = false;
+    } else {
+        state_lose(LOSS_FRAMES, 1);
+    }
+    *thread->its_errno = saved;
+    return id;
+}
+
 uint32_t stacks_capture(struct thread *thread) {
-    (void)thread;
-    return 0;
+    return capture(thread, true);
 }
 
 uint32_t stacks_capture_python(struct thread *thread) {
-    (void)thread;
-    return 0;
+    return capture(thread, false);
 }
 
 uint32_t stacks_of_caller(const void *return_address) {
-    (void)return_address;
-    return 0;
+    uint32_t site = sites_number((uintptr_t)return_address);
+    if (!site && return_address)
+        state_lose(LOSS_FRAMES, 1);
+    return site ? intern((struct tree_frame){.language = FRAME_NATIVE, .site = site}, 0) : 0;
+}
+
+void stacks_after_unload(void) {
+    if (state_phase() == PHASE_RUNNING)
+        sites_forget_unloaded();
 }

@@ -48,6 +48,8 @@ missing_packages() {
     has_library zlib.h -l:libz.a || echo zlib1g-dev
     has_library xxhash.h || echo libxxhash-dev
     has_library libiberty/demangle.h -liberty || echo libiberty-dev
+    has_library libunwind-x86_64.h || echo libunwind-dev
+    has_library elfutils/libdwelf.h || echo libdw-dev
     if needs_python; then
         python3 -c 'import ensurepip, venv' 2>/dev/null || echo python3-venv
     fi

@@ -10,7 +10,7 @@ GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so\.\d|ld-linux.*")
 # Old functions that a newer glibc gives a new version, because they moved into libc.so or are
 # reached under a new name. Built on glibc 2.28, the same source uses the old ones.
 OLDER_THAN_THEIR_VERSION = re.compile(
-    r"dl(open|close|sym|vsym|addr1?|info|error)|[fl]?stat(at)?(64)?|sem_(init|post|wait|timedwait)"
+    r"dl(m?open|close|sym|vsym|addr1?|info|error)|[fl]?stat(at)?(64)?|sem_(init|post|wait|timedwait)"
     r"|_*pthread_(?!\w*clock(wait|lock|join)|attr_\w+sigmask)\w+|__isoc23_\w+|__libc_start_main"
 )
 

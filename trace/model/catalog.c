@@ -122,6 +122,12 @@ void catalog_add(struct catalog *catalog, enum record_kind kind, const void *rec
     case RECORD_FAILURE:
         add_failure(catalog, record);
         break;
+    case RECORD_FRAME:
+        frame_table_add_frame(&catalog->frames, record);
+        break;
+    case RECORD_OBJECT:
+        frame_table_add_object(&catalog->frames, record);
+        break;
     case RECORD_THREAD:
         add_thread(catalog, record);
         break;
@@ -177,6 +183,7 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->failures.items);
     free(catalog->name_indexes.items);
     windows_free(&catalog->windows);
+    frame_table_free(&catalog->frames);
 }
 
 struct text catalog_meta(const struct catalog *catalog, const char *key) {

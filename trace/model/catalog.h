@@ -4,6 +4,7 @@
 #define GPUSHIM_MODEL_CATALOG_H
 
 #include "trace/common/settings.h"
+#include "trace/model/frame_table.h"
 #include "trace/model/windows.h"
 
 struct catalog {
@@ -27,6 +28,7 @@ struct catalog {
     LIST(uint32_t) name_indexes; // into `names`, for each of `name_ids`
 
     struct windows windows;
+    struct frame_table frames;
 
     uint64_t losses[LOSS_CAUSE_LIMIT + 1]; // the last is for causes that this version lacks
     struct record_clock clock;             // the earliest; wall_ns is 0 if there is none

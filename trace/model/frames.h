@@ -6,20 +6,12 @@
 
 #include "trace/model/trace.h"
 
-// Texts that are not known have no data, and such a line is 0.
-struct frame {
-    enum frame_language language;
-    struct text function; // demangled
-    struct text file, object;
-    uint32_t line;
-    uint64_t address;
-};
-
 struct stack {
     const struct frame *frames; // outermost first; they last until the next call
     size_t count;
 };
 
+// Callers that the trace lacks, or that form a loop, give way to a FRAME_CUT.
 struct stack frames_of_stack(struct trace *trace, uint64_t stack);
 
 // The line that its author would look at: the innermost frame of the job's own code, rather than of

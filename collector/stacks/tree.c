@@ -1,0 +1,75 @@
+#include "collector/stacks/tree.h"
+
+#include <string.h>
+
+#include "collector/slots.h"
+#include "collector/stacks/mix.h"
+
+enum { BUCKETS = 2 * TREE_LIMIT, MEMO_SETS = 1 << 13, MEMO_WAYS = 4 };
+
+// A memo is a hash with an id in place of its low bits, most of which have chosen its set.
+struct table {
+    _Atomic uint64_t memos[MEMO_SETS][MEMO_WAYS];
+    _Atomic uint32_t buckets[BUCKETS]; // an id, or 0; storing one publishes its frame
+    struct tree_frame frames[TREE_LIMIT];
+};
+
+static _Atomic(void *) shared_table;
+static atomic_size_t used;
+
+static struct table *table(void) {
+    return slots_map_once(&shared_table, sizeof(struct table));
+}
+
+static uint32_t store(struct table *tree, const struct tree_frame *frame) {
+    size_t index;
+    if (!slots_claim(&used, 1, TREE_LIMIT - 1, &index))
+        return 0;
+    tree->frames[index + 1] = *frame;
+    return (uint32_t)index + 1;
+}
+
+static uint64_t hash_of(const struct tree_frame *frame) {
+    uint64_t hash = mix(frame->language, (uint64_t)frame->parent << 32 | frame->site << 2);
+    return mix(mix(hash, (uint64_t)frame->function << 32 | frame->file), frame->line);
+}
+
+uint32_t tree_intern(const struct tree_frame *frame) {
+    struct table *tree = table();
+    if (!tree)
+        return 0;
+    uint32_t stored = 0;
+    for (uint64_t hash = hash_of(frame);; hash++) {
+        _Atomic uint32_t *bucket = &tree->buckets[hash % BUCKETS];
+        uint32_t id = atomic_load(bucket);
+        if (!id) {
+            stored = stored ? stored : store(tree, frame);
+            if (!stored || atomic_compare_exchange_strong(bucket, &id, stored))
+                return stored;
+        }
+        if (!memcmp(&tree->frames[id], frame, sizeof *frame))
+            return id;
+    }
+}
+
+const struct tree_frame *tree_at(uint32_t id) {
+    return &table()->frames[id];
+}
+
+uint32_t tree_recall(uint64_t hash) {
+    struct table *tree = table();
+    for (size_t way = 0; tree && way < MEMO_WAYS; way++) {
+        uint64_t memo = atomic_load(&tree->memos[hash % MEMO_SETS][way]);
+        if ((memo ^ hash) >> TREE_ID_BITS == 0)
+            return memo % TREE_LIMIT;
+    }
+    return 0;
+}
+
+void tree_remember(uint64_t hash, uint32_t id) {
+    _Atomic uint64_t *set = table()->memos[hash % MEMO_SETS];
+    size_t way = 0;
+    while (way < MEMO_WAYS && atomic_load(&set[way]))
+        way++;
+    atomic_store(&set[way < MEMO_WAYS ? way : id % MEMO_WAYS], hash - hash % TREE_LIMIT + id);
+}

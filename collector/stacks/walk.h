@@ -1,0 +1,30 @@
+// Walks the calling thread's native frames. It reads only between the stack pointer and the top of
+// that thread's stack, so a wrong rule can spoil a stack but cannot fault.
+#ifndef GPUSHIM_COLLECTOR_WALK_H
+#define GPUSHIM_COLLECTOR_WALK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// Far above the depth limit, because most of an interpreter's frames are then left out.
+enum { WALK_LIMIT = 2048 };
+
+// Innermost first.
+struct walk {
+    uintptr_t stack_low, stack_high;
+    size_t count;
+    bool whole; // it reached the thread's first function
+    struct {
+        uint32_t site;
+        uint32_t depth_bytes; // of the frame's top, below `stack_high`
+    } frames[WALK_LIMIT];
+};
+
+// Once on each thread, before its first walk.
+void walk_find_stack(struct walk *walk);
+
+// Returns `hash` with the frames mixed in.
+uint64_t walk_stack(struct walk *walk, uint64_t hash);
+
+#endif
