@@ -83,10 +83,15 @@ void phase_log_add_step(struct record_step *step) {
             write_stretch(&split.stretches[i]);
 }
 
+static struct placing guess_place(uint64_t time_ns) {
+    struct guess guess = phases_guess(splitter, time_ns);
+    bool in_step = next_step || guess.phase != STEP_PHASE_NONE;
+    return (struct placing){in_step ? next_step + guess.steps_between + 1 : 0, guess.phase, false};
+}
+
 struct placing phase_log_place(uint64_t time_ns) {
     if (time_ns > told_ns)
-        return (struct placing){next_step ? next_step + 1 : 0, phases_guess(splitter, time_ns),
-                                false};
+        return guess_place(time_ns);
     uint64_t oldest = place_count > PLACES_KEPT ? place_count - PLACES_KEPT : 0;
     uint64_t low = oldest, high = place_count;
     while (low < high) {

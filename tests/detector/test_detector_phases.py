@@ -408,6 +408,20 @@ def test_a_found_step_ends_at_its_last_call_though_the_optimizer_is_told_to_go_o
     job.check(job.splits(), "told")
 
 
+@pytest.mark.parametrize("tells", [(), ALL], ids=str)
+def test_what_a_found_step_frees_after_its_last_call_is_gone_at_its_end(tells):
+    job = Trainer(tells=tells)
+    for _ in range(8):
+        job.change(100)
+        job.passes()
+        job.update()
+    job.change(-800)
+    *splits, last = job.splits()
+    assert [split.allocated for split in splits] == list(range(100, 800, 100))
+    assert [split.peaks["rest"] for split in splits[1:]] == list(range(200, 800, 100))
+    assert last.allocated >= 800
+
+
 def test_the_level_at_a_step_s_start_counts_and_the_host_s_is_that_at_its_end():
     job = Trainer()
     job.change(5000)

@@ -60,6 +60,9 @@ static void a_moment_is_placed_in_its_step_and_phase_or_else_guessed(void **unus
     expect_place(2130, (struct placing){3, STEP_PHASE_FORWARD, false});
     expect_place(2150, (struct placing){3, STEP_PHASE_BACKWARD, false});
     expect_place(9000, (struct placing){3, STEP_PHASE_OPTIMIZER, false});
+    launch_passes(2200);
+    expect_place(2170, (struct placing){3, STEP_PHASE_OPTIMIZER, false});
+    expect_place(2250, (struct placing){4, STEP_PHASE_BACKWARD, false});
 }
 
 static void a_reminder_comes_before_a_moment_is_forgotten(void **unused) {

@@ -6,12 +6,22 @@
 
 #define BIT(number) (1U << (number))
 
+enum { TURNS_KEPT = 16 };
+
+// An update, and when the job went on to something else.
+struct turn {
+    uint64_t update_ns, next_ns;
+};
+
 struct splitter {
     uint64_t last_ns;
     struct levels latest;
     uint32_t depths[STEP_PHASE_REST]; // how often the framework is in each phase
     enum step_phase guess;
     bool trains;
+    struct turn turns[TURNS_KEPT];
+    uint64_t turn_count, update_ns;
+    struct phase_stretch last_step;
     struct cuts cuts;
     struct marks marks;
 };
@@ -52,11 +62,23 @@ static enum step_phase guess_of(const struct mark *mark, enum step_phase before)
     return before == STEP_PHASE_BACKWARD ? STEP_PHASE_OPTIMIZER : before;
 }
 
+static void note_turn(struct splitter *splitter, const struct mark *mark) {
+    if (mark_is_launch(mark) && mark->guess == STEP_PHASE_OPTIMIZER &&
+        (mark->told || mark->traits & TRAIT_UPDATE)) {
+        splitter->update_ns = mark->time_ns;
+    } else if (splitter->update_ns && mark->guess != STEP_PHASE_OPTIMIZER) {
+        splitter->turns[splitter->turn_count++ % TURNS_KEPT] =
+            (struct turn){splitter->update_ns, mark->time_ns};
+        splitter->update_ns = 0;
+    }
+}
+
 static void add(struct splitter *splitter, struct mark mark) {
     mark.time_ns = splitter->last_ns = greater(mark.time_ns, splitter->last_ns);
     mark.told |= told_phases(splitter->depths);
     mark.guess = splitter->guess = guess_of(&mark, splitter->guess);
     splitter->trains |= mark.guess == STEP_PHASE_BACKWARD || mark.told;
+    note_turn(splitter, &mark);
     levels_apply(&splitter->latest, &mark);
     marks_add(&splitter->marks, mark);
 }
@@ -190,13 +212,34 @@ static void set_times(struct split *split, const struct cuts *cuts) {
         split->times_ns[at->phase] += at->end_ns - at->start_ns;
 }
 
+static bool is_free(const struct mark *mark) {
+    return mark->kind == EVENT_TENSORS && !mark->rises;
+}
+
+// A step that ends with a call has yet to free that call's temporaries, or its gradients. Frees
+// that nothing follows may be those of the job's exit.
+static void take_last_frees(struct marks *marks, struct split *split) {
+    uint64_t bytes = split->allocated_bytes, end_ns = marks->dropped_ns;
+    const struct mark *mark = marks->items + marks->first, *end = marks->items + marks->end;
+    for (; mark < end &&
+           (is_free(mark) || mark->kind == EVENT_PHASE || mark->kind == EVENT_HOST_TENSORS);
+         mark++)
+        bytes = is_free(mark) ? mark->amount : bytes;
+    if (mark == end || mark->kind == MARK_LOSS)
+        return;
+    split->allocated_bytes = bytes;
+    while (is_free(&marks->items[marks->first]))
+        marks_drop_first(marks);
+    marks->dropped_ns = end_ns;
+}
+
 // Uses up the step's marks.
-static struct split split_marks(struct splitter *splitter, size_t count,
-                                struct phase_stretch step) {
+static struct split split_marks(struct splitter *splitter, size_t count) {
     struct marks *marks = &splitter->marks;
     struct cuts *cuts = &splitter->cuts;
     size_t first = marks->first;
-    struct split split = {.source = cuts_find(cuts, marks->items + first, count, step)};
+    struct split split = {.source =
+                              cuts_find(cuts, marks->items + first, count, splitter->last_step)};
     struct course whole = follow(marks, first + (cuts->count ? 0 : count));
     struct course phases[STEP_PHASE_LIMIT] = {0};
     for (size_t i = 0; i < cuts->count; i++) {
@@ -210,6 +253,9 @@ static struct split split_marks(struct splitter *splitter, size_t count,
     if (split.source)
         set_times(&split, cuts);
     set_sizes(&split, &marks->earlier, &whole, phases);
+    if (split.sizes == SIZES_OF_FRAMEWORK && count &&
+        mark_is_call(&marks->items[first + count - 1]))
+        take_last_frees(marks, &split);
     return split;
 }
 
@@ -219,20 +265,33 @@ static bool is_clean_edge(const struct marks *marks, size_t place) {
 
 struct split phases_split(struct splitter *splitter, uint64_t start_ns, uint64_t end_ns) {
     struct marks *marks = &splitter->marks;
+    splitter->last_step = (struct phase_stretch){.start_ns = start_ns, .end_ns = end_ns};
     bool is_kept = marks->dropped_ns <= start_ns;
     marks_drop_to(marks, marks_after(marks, start_ns));
     size_t end = marks_after(marks, end_ns);
     if (is_kept && is_clean_edge(marks, marks->first) && is_clean_edge(marks, end))
-        return split_marks(splitter, end - marks->first,
-                           (struct phase_stretch){.start_ns = start_ns, .end_ns = end_ns});
+        return split_marks(splitter, end - marks->first);
     marks_drop_to(marks, end);
     return (struct split){0};
 }
 
-enum step_phase phases_guess(const struct splitter *splitter, uint64_t time_ns) {
+// Steps are taken to have as many updates as the last one had.
+static uint64_t steps_between(const struct splitter *splitter, uint64_t time_ns) {
+    uint64_t in_last = 0, since = 0;
+    for (const struct turn *turn = splitter->turns; turn < splitter->turns + TURNS_KEPT; turn++) {
+        if (turn->update_ns > splitter->last_step.end_ns)
+            since += turn->next_ns <= time_ns;
+        else
+            in_last += turn->update_ns > splitter->last_step.start_ns;
+    }
+    return since / greater(in_last, 1);
+}
+
+struct guess phases_guess(const struct splitter *splitter, uint64_t time_ns) {
     const struct marks *marks = &splitter->marks;
     size_t after = marks_after(marks, time_ns);
     if (!splitter->trains || time_ns < marks->dropped_ns)
-        return STEP_PHASE_NONE;
-    return after > marks->first ? marks->items[after - 1].guess : STEP_PHASE_REST;
+        return (struct guess){0};
+    return (struct guess){after > marks->first ? marks->items[after - 1].guess : STEP_PHASE_REST,
+                          steps_between(splitter, time_ns)};
 }

@@ -48,7 +48,11 @@ void phases_lose(struct splitter *splitter, unsigned kinds, uint64_t until_ns);
 // Steps come in order, each after its events. Of one that the log cannot reach, all is unknown.
 struct split phases_split(struct splitter *splitter, uint64_t start_ns, uint64_t end_ns);
 
-// The likely phase of a moment after the last step that was split; none until a job has trained.
-enum step_phase phases_guess(const struct splitter *splitter, uint64_t time_ns);
+// For a moment after the last step that was split. It has no phase until the job has trained.
+struct guess {
+    enum step_phase phase;
+    uint64_t steps_between; // those that seem to be over, though they have not been told
+};
+struct guess phases_guess(const struct splitter *splitter, uint64_t time_ns);
 
 #endif
