@@ -1,7 +1,5 @@
 #include "collector/torch/lineage.h"
 
-#include <errno.h>
-
 #include "collector/stacks/stacks.h"
 
 enum { CALLS_KEPT = 1 << 16, NODES_KEPT = 1 << 17 };
@@ -50,14 +48,6 @@ static struct kept_node *node_for(uint64_t sequence) {
     return &tables->nodes[(sequence + (sequence >> SEQUENCE_BITS) * SPREAD) % NODES_KEPT];
 }
 
-// The engine's threads have no Python frames, and what they make stems from the node that they run.
-static uint32_t present_stack(struct thread *thread) {
-    int saved = errno;
-    uint32_t stack = stacks_capture_python(thread);
-    errno = saved;
-    return stack ? stack : thread->origin.forward_stack;
-}
-
 static uint64_t first_kept(uint64_t number, uint64_t end) {
     return number < end && end - number > NODES_KEPT ? end - NODES_KEPT : number;
 }
@@ -87,7 +77,7 @@ void lineage_add_stack(struct work *work, uint64_t number) {
         struct kept_node *node = own_node(work, number);
         if (!node || GET(node->stack))
             continue;
-        if (!stack && !(stack = present_stack(work->thread)))
+        if (!stack && !(stack = stacks_capture_python(work->thread)))
             return;
         SET(node->stack, stack);
     }

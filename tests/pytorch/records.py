@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from tests.unit.test_specification import KINDS, Bytes, read_chunk
 
-NAME, WINDOW, STEP, RANGE, FRAME, TENSOR, HELD, READING = 2, 5, 10, 12, 21, 23, 26, 30
+NAME, WINDOW, STEP, CALL, RANGE, FRAME, TENSOR, HELD, READING = 2, 5, 10, 11, 12, 21, 23, 26, 30
 HEADER_BYTES = 40
 
 

@@ -6,20 +6,24 @@ OTHER_PYTHON names an interpreter with another version of PyTorch, which then ru
 import os
 import re
 from collections import Counter
+from itertools import dropwhile
 
 import pytest
 
 from tests.paths import BUILD
 from tests.pytorch.harness import JOBS, PyTorch, result_of
-from tests.pytorch.records import RANGE, READING, TENSOR, read_records
+from tests.pytorch.records import CALL, FRAME, RANGE, READING, TENSOR, read_records
 
 pytestmark = pytest.mark.gpu
 
 OTHER_PYTHON = os.environ.get("OTHER_PYTHON")
 LABEL, OPERATOR, AUTOGRAD, MODULE, MODULE_BACKWARD = range(1, 6)
 PUSHED, STARTED = 0, 1
+PYTHON_FRAME, BACKWARD_FRAME = 1, 3
 MOMENTS = ["before forward", "after forward", "before backward", "after backward"]
 EVALUATION = "autograd::engine::evaluate_function: "
+
+needs_cuda = pytest.mark.skipif(bool(OTHER_PYTHON), reason="the job runs on the CPU")
 
 
 def label(each):
@@ -42,9 +46,10 @@ def run_scopes(pytorch, **settings):
 
 class Cases:
     def __init__(self, pytorch):
-        self.outcome = run_scopes(pytorch, record="+shapes", capture="all")
+        self.outcome = run_scopes(pytorch, record="+shapes,+stacks", capture="all")
         self.result, self.report = result_of(self.outcome), pytorch.whole_report()
         self.records = read_records(*pytorch.files())
+        self.frame_by_id = {each.id: each for each in self.records[FRAME]}
         self.all = sorted(self.records[RANGE], key=lambda each: (each.start_ns, each.depth))
 
     def during(self, case, records, field):
@@ -62,9 +67,13 @@ class Cases:
             for place, each in enumerate(found)
         ]
 
+    def frames(self, stack):
+        """From the innermost."""
+        while stack:
+            yield (frame := self.frame_by_id[stack])
+            stack = frame.parent
+
     def readings(self, case):
-        if OTHER_PYTHON:
-            pytest.skip("the job ran on the CPU")
         found = self.during(case, self.records[READING], "time_ns")
         return [[each.module, MOMENTS[each.moment], each.allocated_bytes] for each in found]
 
@@ -138,11 +147,13 @@ def test_each_node_is_with_the_operator_and_module_that_made_it(cases):
         assert modules_around(node, MODULE_BACKWARD) == modules_around(maker, MODULE)
 
 
+@needs_cuda
 def test_forward_readings_are_those_of_hooks(cases):
     forward = [each for each in cases.readings("readings") if "forward" in each[1]]
     assert forward == cases.result["readings"]
 
 
+@needs_cuda
 def test_backward_readings_are_those_of_hooks_less_what_hooks_hold(cases):
     ours = {(name, moment): size for name, moment, size in cases.readings("without backward hooks")}
     assert len(cases.result["backward_hooks"]) == 6
@@ -150,13 +161,41 @@ def test_backward_readings_are_those_of_hooks_less_what_hooks_hold(cases):
         assert ours[name, moment] == size - (held if moment == "after backward" else 0)
 
 
+@needs_cuda
 def test_tensors_are_born_in_their_modules(cases):
-    cases.readings("training")
     born = [t for t in cases.during("training", cases.records[TENSOR], "time_ns") if not t.freed]
     on_gpu = [(each.bytes, each.module) for each in born if each.device == 0]
     output, weight = 4 * 1024 * 4, 8 * 1024 * 4
     assert (output, "head") in on_gpu
     assert [module for size, module in on_gpu if size == weight] == [None, "head"]
+
+
+def test_readings_have_the_cpus_total(cases):
+    before, after = cases.during("on_host", cases.records[READING], "time_ns")
+    assert after.host_bytes - before.host_bytes == 4000
+
+
+@needs_cuda
+def test_backward_launches_continue_from_their_forward_lines(cases):
+    source = (JOBS / "scopes.py").read_text().splitlines()
+
+    def forward_line(call):
+        frames = dropwhile(lambda frame: frame.language != BACKWARD_FRAME, cases.frames(call.stack))
+        own = (f for f in frames if f.language == PYTHON_FRAME and f.file.endswith("scopes.py"))
+        return source[next(own).line - 1].strip()
+
+    lines = {
+        (label(node), forward_line(call))
+        for node in cases.ranges("training", AUTOGRAD)
+        for call in cases.records[CALL]
+        if call.name and holds(node, call)
+    }
+    block = "return x + self.activation(self.linear(x))"
+    assert lines == {
+        ("AddmmBackward0", "return self.head(x)"),
+        ("AddmmBackward0", block),
+        ("TanhBackward0", block),
+    }
 
 
 def test_a_start_in_mid_forward_finds_the_root(cases):

@@ -132,6 +132,10 @@ def training():
     Net().to(DEVICE)(batch()).sum().backward()
 
 
+def on_host():
+    nn.Tanh()(torch.ones(1000))
+
+
 def readings():
     model, seen = Net().to(DEVICE), []
 
@@ -257,7 +261,7 @@ def main():
     Late()(torch.ones(1))
     result = {}
     cases = [inputs, training, readings, backward_hooks, roots, reentrant, recomputed, failure]
-    for case in [*cases, threads, operators, unchanged]:
+    for case in [*cases, on_host, threads, operators, unchanged]:
         gc.collect()
         with record_function(f"case {case.__name__}"):
             result[case.__name__] = case()
