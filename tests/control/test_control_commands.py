@@ -208,7 +208,7 @@ def test_wait_returns_a_window_that_the_exit_closed(job):
         (["--steps", "1", "--steps", "2"], "twice"),
         (["--time", "+5"], "unit"),
         (["--stages", "train:1"], "prefill or decode"),
-        (["--record", "+stacks"], "not available"),
+        (["--record", "+stack"], "stacks, ops and shapes"),
         (["--record", "nccl"], "nothing to record"),
         (["--label", "7"], "start with a letter"),
         (["--label", "a/../b"], "not safe"),

@@ -156,6 +156,7 @@ static void record_is_a_list_or_changes_to_the_default(void **state) {
     assert_int_equal(with("GPUSHIM_RECORD=GPU, nvtx")->record, RECORDS_GPU | RECORDS_NVTX);
     assert_int_equal(with("GPUSHIM_RECORD=-memory,-api")->record, RECORDS_GPU | RECORDS_NVTX);
     assert_int_equal(with("GPUSHIM_RECORD= +gpu,-stacks")->record, 15);
+    assert_int_equal(with("GPUSHIM_RECORD=shapes")->record, RECORDS_OPS | RECORDS_SHAPES);
     assert_int_equal(with("GPUSHIM_RECORD=gpu,+api,-gpu")->record, RECORDS_API);
     assert_int_equal(with("GPUSHIM_RECORD=nccl")->record, 0);
 }
@@ -192,8 +193,6 @@ static void a_bad_value_is_named_with_its_cause_and_form(void **state) {
         {"GPUSHIM_EXPORT=chrome,html", "not available in this version"},
         {"GPUSHIM_EXPORT=snapshot", "not available in this version"},
         {"GPUSHIM_EXPORT=chromes", "choices"},
-        {"GPUSHIM_RECORD=+stacks", "not available in this version"},
-        {"GPUSHIM_RECORD=gpu,ops", "not available in this version"},
         {"GPUSHIM_RECORD=gpu api", "choices"},
         {"GPUSHIM_RECORD=gpu,", "choices"},
         {"GPUSHIM_BUFFER=65535", "less than 64k"},

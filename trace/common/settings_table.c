@@ -228,8 +228,6 @@ static const char *scan_record_item(const char **text, unsigned *record) {
     for (const struct choice *choice = choices; choice < choices + COUNT(choices); choice++) {
         if (!scan_word(text, choice->word))
             continue;
-        if (choice->value == NOT_AVAILABLE)
-            return removes ? NULL : not_available;
         *record = removes ? *record & ~(unsigned)choice->value : *record | (unsigned)choice->value;
         return NULL;
     }
@@ -312,7 +310,8 @@ static const struct setting table[] = {
     {"GPUSHIM_SLOW_STEP", "--slow-step", "off", "off, or a factor such as 2x or 1.5x",
      "how much slower than the recent median a step must be to open a window", parse_slow_step},
     {"GPUSHIM_RECORD", "--record", "gpu,api,memory,nvtx,nccl",
-     "a list of gpu, api, memory, nvtx and nccl, or changes to the default such as -memory",
+     "a list of gpu, api, memory, nvtx, nccl, stacks, ops and shapes, or changes such as "
+     "+ops,-memory",
      "what to record", parse_record},
     {"GPUSHIM_DRIVE", "--drive", "0", "0 or 1",
      "whether windows start and stop an outside profiler instead of using CUPTI", parse_drive},
