@@ -189,25 +189,48 @@ static void place_moment(struct life_event *moment, const struct batch *batch, s
         moment->phase = STEP_PHASE_REST;
 }
 
+static void place_batch(struct snapshot *snapshot, const pair_list *moments,
+                        const struct cursor *cursor, struct life_event *last_end) {
+    const struct batch *batch = &cursor->batch;
+    for (size_t i = 0; i < cursor->picks.count; i++) {
+        struct pick pick = cursor->picks.items[i];
+        if (pick.timing != TIMING_GOOD)
+            continue;
+        uint64_t start_ns = batch->columns[0][pick.row],
+                 end_ns = start_ns + batch->columns[1][pick.row];
+        for (size_t at = pairs_search(moments, start_ns);
+             at < moments->count && moments->items[at].key < end_ns; at++)
+            place_moment(moment_of(snapshot, moments->items[at].value), batch, pick.row);
+        if (batch->kind == RECORD_STEP && end_ns > last_end->time_ns)
+            *last_end = (struct life_event){
+                .time_ns = end_ns, .step = batch->columns[COLUMN_step_number][pick.row] + 1};
+    }
+}
+
+// What follows the last step is in one that never finished. The job may have counted it to the
+// step before, whose end it had yet to find.
+static void place_unfinished(struct snapshot *snapshot, const pair_list *moments,
+                             struct life_event last_end) {
+    for (size_t at = pairs_search(moments, last_end.time_ns); at < moments->count; at++) {
+        struct life_event *moment = moment_of(snapshot, moments->items[at].value);
+        if (moment->step || moments->items[at].value % 2)
+            moment->step = greater(moment->step, last_end.step + 1);
+    }
+}
+
 void snapshot_place(struct snapshot *snapshot, struct trace *trace) {
     struct selection everything = selection_between(trace, 0, FOREVER);
     everything.around_windows = true;
     pair_list moments = {0};
     list_moments(&moments, snapshot);
+    struct life_event last_end = {0};
     struct cursor cursor;
     cursor_open(&cursor, trace, KIND(STEP) | KIND(PHASE), &everything);
-    while (cursor_next(&cursor)) {
-        for (size_t i = 0; i < cursor.picks.count; i++) {
-            struct pick pick = cursor.picks.items[i];
-            uint64_t start_ns = cursor.batch.columns[0][pick.row];
-            uint64_t end_ns =
-                pick.timing == TIMING_GOOD ? start_ns + cursor.batch.columns[1][pick.row] : 0;
-            for (size_t at = pairs_search(&moments, start_ns);
-                 at < moments.count && moments.items[at].key < end_ns; at++)
-                place_moment(moment_of(snapshot, moments.items[at].value), &cursor.batch, pick.row);
-        }
-    }
+    while (cursor_next(&cursor))
+        place_batch(snapshot, &moments, &cursor, &last_end);
     cursor_close(&cursor);
+    if (last_end.step)
+        place_unfinished(snapshot, &moments, last_end);
     free(moments.items);
 }
 

@@ -58,6 +58,7 @@ static void group_blocks(struct holding *holding, struct grouper *groupers,
             grouper_add(&groupers[by], names[by], block->bytes, 1);
         listed_bytes = capped_sum(listed_bytes, block->bytes);
         holding->blocks++;
+        holding->has_lines |= site.has_lines;
     }
     holding->unlisted_bytes = floored_difference(holding->bytes, listed_bytes);
     holding->excess_bytes = floored_difference(listed_bytes, holding->bytes);

@@ -45,6 +45,7 @@ struct holding {
     uint64_t unlisted_bytes; // in `bytes`, and in the nameless groups, but in no block
     uint64_t excess_bytes;   // of the blocks over `bytes`: frees were lost
     enum role_basis basis;
+    bool has_lines;                    // as in the origin of any block
     holder_list groups[HELD_BY_LIMIT]; // largest first; empty where no block has a name
     struct account account;
 };

@@ -121,7 +121,12 @@ void leaks_find(struct growth *growth, const struct snapshot *placed, struct ori
         leak.device = placed->device;
         leak.site = origins_of(origins, block->stack);
         leak.module = origins_name(origins, block->module);
-        if (is_leak(growth, &leak, longest_pause, latest))
+        // Where their maker is unknown, emptied segments look like allocations outside the
+        // framework.
+        bool cached =
+            leak.series == SERIES_CUDA &&
+            leak.bytes > floored_difference(placed->cuda_bytes.value, placed->reserved_bytes.value);
+        if (!cached && is_leak(growth, &leak, longest_pause, latest))
             keep(growth, &leak);
     }
     free(births.items);

@@ -145,17 +145,35 @@ static void replay_events(struct snapshot *snapshot, struct trace *trace, struct
     blocks_free(&replay.later);
 }
 
+static bool is_overcounted(const struct snapshot *snapshot) {
+    uint64_t tensor_bytes = 0, cuda_bytes = 0;
+    for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
+        const struct block *block = &snapshot->blocks.list.items[i];
+        uint64_t *sum = block_is_tensor(block) ? &tensor_bytes : &cuda_bytes;
+        *sum = capped_sum(*sum, block->bytes);
+    }
+    return tensor_bytes > snapshot->allocated_bytes.value ||
+           (snapshot->cuda_bytes.known && cuda_bytes > snapshot->cuda_bytes.value);
+}
+
+// With no listing, tracing may have been on since before anything was allocated. If instead it was
+// off for a while, frees are missing, and only the window's own events can be trusted.
 void snapshot_of_events(struct snapshot *snapshot, struct trace *trace,
                         const listing_list *listings, unsigned device, uint64_t time_ns) {
     *snapshot = (struct snapshot){.device = device, .at.time_ns = time_ns};
-    struct pair traced = traced_around(trace, time_ns);
+    struct pair traced = traced_around(trace, time_ns), times = {0, traced.value};
     const struct record_listing *listing = opening_listing(listings, device, traced);
     if (listing) {
         seed(snapshot, trace, listing);
-        traced = (struct pair){lesser(traced.key, listing->time_ns),
-                               greater(traced.value, listing->time_ns + 1)};
+        times = (struct pair){lesser(traced.key, listing->time_ns),
+                              greater(traced.value, listing->time_ns + 1)};
     }
-    replay_events(snapshot, trace, traced);
+    replay_events(snapshot, trace, times);
+    if (times.key < traced.key && !listing && is_overcounted(snapshot)) {
+        snapshot_free(snapshot);
+        *snapshot = (struct snapshot){.device = device, .at.time_ns = time_ns};
+        replay_events(snapshot, trace, traced);
+    }
     if (listing && !snapshot->cuda_bytes.known)
         snapshot->cuda_bytes = known(listing->live_bytes);
 }

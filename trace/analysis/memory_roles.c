@@ -4,12 +4,17 @@
 // may have blocks that differ by as much.
 enum { UNSPLIT_BYTES = 1 << 20 };
 
+// PyTorch takes cuBLAS's workspaces from its allocator, one for each thread that multiplies.
+enum { WORKSPACE_BYTES = 8320 << 10, HOPPER_WORKSPACE_BYTES = 32 << 20, HOPPER_MAJOR = 9 };
+
 struct inference {
     const struct block *blocks;
     enum tensor_role *roles;
     bool *matched;
-    uint64_t now, first_step_ns; // `now` is the latest step, plus 1
+    uint64_t now;               // the latest step, plus 1
+    uint64_t steps_ns, work_ns; // the start of step 0; that, or any earlier sign of a step
     enum step_phase phase;
+    uint64_t first_update; // the step, plus 1, of the oldest block that the optimizer made
     bool training;
     // Sizes and indexes of blocks that may be parameters, gradients and optimizer state.
     pair_list early, gradients, states;
@@ -37,8 +42,13 @@ static enum step_phase birth_phase(const struct block *block, enum site_hint hin
 }
 
 static bool is_before_steps(const struct inference *inference, const struct block *block) {
-    return !block->born.step && block->born.time_ns &&
-           block->born.time_ns < inference->first_step_ns;
+    return !block->born.step && block->born.time_ns && block->born.time_ns < inference->work_ns;
+}
+
+// The first step may be found to start a little way into the first forward pass.
+static uint64_t step_of(const struct inference *inference, const struct block *block) {
+    bool is_first = !block->born.step && block->module && block->born.time_ns < inference->steps_ns;
+    return is_first ? 1 : block->born.step;
 }
 
 static bool dies_in_its_step(const struct block *block) {
@@ -47,15 +57,26 @@ static bool dies_in_its_step(const struct block *block) {
 
 static bool dies_in_its_phase(const struct block *block, enum step_phase phase) {
     return block->freed.time_ns && block->freed.phase == phase &&
-           block->freed.step <= block->born.step;
+           block->freed.step == block->born.step;
 }
 
 // A step's results may live on through the next one, until their names are bound again.
 static bool is_lasting(const struct inference *inference, const struct block *block) {
-    uint64_t step = block->born.step;
+    uint64_t step = step_of(inference, block);
     if (block->freed.time_ns && block->freed.step)
         return block->freed.step > step + 1;
     return inference->now > step + (step > 1);
+}
+
+// State is made in the first update, or with a stack that says so, whenever a parameter first has a
+// gradient. What else is born in that phase and stays is the job's own.
+static bool is_state(const struct inference *inference, const struct block *block,
+                     enum site_hint hint) {
+    bool in_progress =
+        block->born.step == inference->now && inference->phase == STEP_PHASE_OPTIMIZER;
+    if (dies_in_its_step(block) || dies_in_its_phase(block, STEP_PHASE_OPTIMIZER))
+        return false;
+    return block->born.step <= inference->first_update || (hint == HINT_OPTIMIZER && !in_progress);
 }
 
 static enum tensor_role enlist(pair_list *list, const struct block *block, size_t index,
@@ -69,15 +90,14 @@ static enum tensor_role enlist(pair_list *list, const struct block *block, size_
 static enum tensor_role first_role(struct inference *inference, size_t index, enum site_hint hint) {
     const struct block *block = &inference->blocks[index];
     enum step_phase phase = birth_phase(block, hint);
-    bool lasting = is_lasting(inference, block), first = block->born.step == 1;
+    bool lasting = is_lasting(inference, block), first = step_of(inference, block) == 1;
+
     if (hint == HINT_MODEL)
         return enlist(&inference->early, block, index, TENSOR_PARAMETER);
+    if (phase == STEP_PHASE_OPTIMIZER && is_state(inference, block, hint))
+        return enlist(&inference->states, block, index, TENSOR_OPTIMIZER_STATE);
     if (phase == STEP_PHASE_OPTIMIZER)
-        return dies_in_its_step(block) || dies_in_its_phase(block, phase) ||
-                       (block->born.step > 1 && block->born.step == inference->now &&
-                        inference->phase == phase)
-                   ? TENSOR_TEMPORARY
-                   : enlist(&inference->states, block, index, TENSOR_OPTIMIZER_STATE);
+        return lasting ? TENSOR_OTHER : TENSOR_TEMPORARY;
     if (phase == STEP_PHASE_BACKWARD)
         return dies_in_its_phase(block, phase)
                    ? TENSOR_TEMPORARY
@@ -166,11 +186,37 @@ static void survey(struct inference *inference, const struct snapshot *snapshot,
         inference->training |= phase == STEP_PHASE_BACKWARD || phase == STEP_PHASE_OPTIMIZER ||
                                block->freed.phase == STEP_PHASE_BACKWARD;
         inference->now = greater(inference->now, block->born.step);
+        if (phase == STEP_PHASE_OPTIMIZER && block_is_tensor(block) && !dies_in_its_step(block))
+            inference->first_update = lesser(inference->first_update, block->born.step);
         bool in_work = block->born.step || phase == STEP_PHASE_FORWARD;
         if (in_work && block->born.time_ns &&
-            (!inference->first_step_ns || block->born.time_ns < inference->first_step_ns))
-            inference->first_step_ns = block->born.time_ns;
+            (!inference->work_ns || block->born.time_ns < inference->work_ns))
+            inference->work_ns = block->born.time_ns;
     }
+}
+
+// Takes the youngest block of that size from the first step or before it out of the list.
+static bool drop_workspace(struct inference *inference, pair_list *list, uint64_t bytes) {
+    struct pair *found = NULL;
+    for (struct pair *item = list->items; item < list->items + list->count; item++) {
+        const struct block *block = &inference->blocks[item->value];
+        if (item->key == bytes && block->born.step <= 1 && !block->freed.time_ns &&
+            (!found || block->born.time_ns > inference->blocks[found->value].born.time_ns))
+            found = item;
+    }
+    if (!found)
+        return false;
+    inference->roles[found->value] = TENSOR_OTHER;
+    *found = list->items[--list->count];
+    return true;
+}
+
+// Forward's and backward's would otherwise pass for a parameter and its gradient.
+static void drop_workspaces(struct inference *inference, const struct record_device *device) {
+    uint64_t bytes =
+        device && device->major >= HOPPER_MAJOR ? HOPPER_WORKSPACE_BYTES : WORKSPACE_BYTES;
+    if (drop_workspace(inference, &inference->gradients, bytes))
+        drop_workspace(inference, &inference->early, bytes);
 }
 
 static void sort_by_size(struct inference *inference) {
@@ -187,11 +233,13 @@ enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *ori
     struct inference inference = {.blocks = snapshot->blocks.list.items,
                                   .roles = roles,
                                   .now = snapshot->at.step,
-                                  .first_step_ns = first_step_ns,
+                                  .first_update = UINT64_MAX,
+                                  .steps_ns = first_step_ns,
+                                  .work_ns = first_step_ns,
                                   .phase = snapshot->at.phase};
     survey(&inference, snapshot, origins);
-    bool has_history = inference.now > 1 ||
-                       (inference.first_step_ns && inference.first_step_ns <= snapshot->at.time_ns);
+    bool has_history =
+        inference.now > 1 || (inference.work_ns && inference.work_ns <= snapshot->at.time_ns);
     if (!inference.training && !has_history)
         return BASIS_NONE;
     inference.matched = heap_zeroed(count, sizeof *inference.matched);
@@ -199,6 +247,7 @@ enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *ori
         if (block_is_tensor(&inference.blocks[i]))
             roles[i] =
                 first_role(&inference, i, origins_of(origins, inference.blocks[i].stack).hint);
+    drop_workspaces(&inference, catalog_device(&origins->trace->catalog, snapshot->device));
     sort_by_size(&inference);
     match(&inference, &inference.gradients);
     match(&inference, &inference.states);

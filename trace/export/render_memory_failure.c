@@ -131,7 +131,7 @@ static void print_cause(FILE *out, const struct failure *failure) {
         screen_say(out, "Why", "%s", causes[failure->cause].why);
     screen_say(out, "Try", "%s%s",
                advice && !failure->growth.leaks.count ? advice : advice_on_full(failure),
-               failure->site.has_lines || failure->growth.leaks.count
+               failure->holding.has_lines || failure->growth.leaks.count
                    ? ""
                    : " GPUSHIM_RECORD=+stacks names the lines.");
 }

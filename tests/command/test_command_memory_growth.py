@@ -1,0 +1,185 @@
+"""`gpushim memory`: leaks and what only looks like one, churn, and running out."""
+
+import random
+
+import pytest
+
+from tests.command import allocator as a
+from tests.command.allocator import ACTIVATION, GIB, MODEL, Job, memory, sizes, train
+from tests.command.cli import gpushim, report, rows, screen
+from tests.command.traces import MIB, START
+
+
+def keeping(folder, rule, steps=100, stacks=True, **options):
+    """Each step keeps one more tensor if `rule`, which may drop others, says so."""
+    job, kept = Job(folder, **options), []
+    stack = job.stack(("train.py", 41, "step")) if stacks else 0
+
+    def drop(count):
+        job.free(*kept[:count])
+        del kept[:count]
+
+    def each(step):
+        if rule(step, drop):
+            kept.append(job.make(MIB, stack))
+
+    return train(job, steps, each=each)
+
+
+@pytest.mark.parametrize(
+    ("rule", "per_step"),
+    [
+        (lambda step, drop: True, MIB),
+        (lambda step, drop: step % 8 == 0, MIB // 8),
+        (lambda step, drop: step >= 50, MIB),
+    ],
+    ids=["always", "now and then", "from halfway"],
+)
+def test_a_leak_is_named_by_its_line(tmp_path, rule, per_step):
+    path = keeping(tmp_path, rule).finish()
+    rank = memory(path)
+    (leak,) = rank["leaks"]
+    assert (leak["line"], leak["bytes_per_step"]) == ("train.py:41 in step", per_step)
+    assert (leak["kind"], rank["tensor_growth"]["course"]) == ("tensors", "growing")
+    assert "a step of tensors on GPU 0, at train.py:41 in step" in screen("memory", path)
+
+
+@pytest.mark.parametrize(
+    ("rule", "course"),
+    [
+        (lambda step, drop: step < 8, "steady"),
+        (lambda step, drop: step < 85, "levelled"),
+        (lambda step, drop: drop(step >= 60) or True, "levelled"),
+        (lambda step, drop: drop(10 * (step % 10 == 0)) or True, "steady"),
+        (lambda step, drop: drop(40 * (step % 40 == 0)) or True, "steady"),
+        (lambda step, drop: drop(90 * (step == 90)) or True, "steady"),
+        (lambda step, drop: drop(random.Random(step).choice([0, 0, 9])) or True, "steady"),
+    ],
+    ids=["warm-up", "cache", "queue", "sawtooth", "long sawtooth", "one tooth", "noise"],
+)
+def test_what_levels_off_or_falls_again_is_no_leak(tmp_path, rule, course):
+    rank = memory(keeping(tmp_path, rule).finish())
+    assert (rank["leaks"], rank["tensor_growth"]["course"]) == ([], course)
+
+
+def test_without_stacks_the_setting_is_named(tmp_path):
+    path = keeping(tmp_path, lambda step, drop: True, 20, stacks=False).finish()
+    (leak,) = rows("memory", path, "--by", "leak")
+    assert (leak["line"], leak["phase"], leak["bytes_per_step"]) == ("", "rest", str(MIB))
+    assert "never freed. GPUSHIM_RECORD=+stacks names the line" in screen("memory", path)
+    assert memory(path, "--steps", "0-4")["tensor_growth"]["course"] is None
+
+
+def test_a_tensor_that_is_made_larger_grows_without_a_site(tmp_path):
+    job, cache = Job(tmp_path), []
+    for step in job.steps(30):
+        job.free(*cache)
+        cache = [job.make((step + 1) * MIB)]
+    rank = memory(job.finish())
+    assert (rank["tensor_growth"], rank["leaks"]) == (
+        {"course": "growing", "bytes_per_step": MIB},
+        [],
+    )
+
+
+@pytest.mark.parametrize("reserved", [0, GIB])
+def test_cuda_allocations_leak_and_churn_too(tmp_path, reserved):
+    job = Job(tmp_path, reserved=reserved)
+    if reserved:
+        job.make(MIB)
+    job.top = 1 << 50
+    for _ in job.steps(40):
+        job.make(2 * MIB, job.caller("libsolver.so"), kind=a.PLAIN)
+        job.free(job.make(MIB, job.caller("libtidy.so"), kind=a.PLAIN))
+    rank = memory(job.finish())
+    (leak,) = rank["leaks"]
+    assert (leak["kind"], leak["bytes_per_step"]) == ("cuda", 2 * MIB)
+    assert "libsolver.so" in leak["line"]
+    assert rank["cuda_growth"] == {"course": "growing", "bytes_per_step": 2 * MIB}
+    assert (rank["churn"], rank["steady"]["steps"]) == ({"calls": 72, "steps": 36}, 36)
+
+
+def failing(folder, size, free, last=5, steps=None, **options):
+    """Fails in the backward pass of step `last`, which never ends unless more `steps` follow."""
+    fail = {key: options.pop(key) for key in list(options) if key not in ("rank", "reserved")}
+    job = train(Job(folder, **options), last)
+    job.step, job.phase = last, a.FORWARD
+    saved = job.make(3 * ACTIVATION)
+    job.phase = a.BACKWARD
+    listing = job.fail(size, free, stack=job.stack(("train.py", 9, "step")), **fail)
+    for place in range(20):
+        call = {"api": job.trace.name("cudaMemsetAsync"), "category": 4, "amount": place + 1}
+        job.trace.add("recent", time_ns=START + job.now - 20 + place, listing=listing, **call)
+    job.tick()
+    if steps:
+        job.free(saved)
+        list(job.steps(steps, first=last))
+    return job.finish()
+
+
+def test_running_out_leads_both_screens(tmp_path):
+    figures = {"process_bytes": 2 * GIB, "used_bytes": 3 * GIB}
+    path = failing(tmp_path, 79 * GIB, 77 * GIB, **figures)
+    for command in ("report", "memory"):
+        text = screen(command, path)
+        assert text.startswith("OUT OF MEMORY on GPU 0 in step 5 (backward); the process ended")
+        assert "for 79.0 GiB at train.py:9 in step; 77.0 GiB was free of 80.0 GiB" in text
+        assert "(activations 60.0 MiB, optimizer state 24.0 MiB, parameters 12.0 MiB)" in text
+        assert "Try a smaller batch" in text
+    assert len(gpushim("report", path).stdout.splitlines()) <= 30
+    for failure in (report(path)["out_of_memory"], memory(path)["out_of_memory"]):
+        assert (failure["bytes"], failure["step"], failure["cause"]) == (79 * GIB, 5, "full")
+        assert sum(filter(None, failure["held"]["parts"].values())) == 3 * GIB
+        assert sizes(failure["held"]["by_role"])["parameters"] == MODEL
+        assert [call["bytes"] for call in failure["last_calls"]] == list(range(13, 21))
+    assert report(path, "--steps", "2")["out_of_memory"] is None
+
+
+@pytest.mark.parametrize(
+    ("size", "free", "options", "cause", "words"),
+    [
+        (GIB, 70 * GIB, {"api": None}, "limit", "set_per_process_memory_fraction"),
+        (GIB, GIB // 2, {}, "fragmented", "in pieces, the largest of 916 MiB"),
+        (90 * GIB, 70 * GIB, {}, "too-large", "more than the whole GPU has"),
+        (
+            4 * GIB,
+            GIB,
+            {"process_bytes": 2 * GIB, "used_bytes": 79 * GIB},
+            "other-processes",
+            "nvidia-smi",
+        ),
+    ],
+)
+def test_the_cause_is_told(tmp_path, size, free, options, cause, words):
+    path = failing(tmp_path, size, free, **options)
+    assert report(path)["out_of_memory"]["cause"] == cause
+    assert words in screen("report", path)
+
+
+def test_a_leak_that_ends_the_job_is_part_of_the_explanation(tmp_path):
+    job = keeping(tmp_path, lambda step, drop: True, 30)
+    job.fail(2 * GIB, 0)
+    text = screen("report", job.finish())
+    assert "LEAK 1.00 MiB a step of tensors on GPU 0, at train.py:41" in text
+    assert "Try mending the leak" in text
+
+
+@pytest.mark.parametrize(
+    ("flags", "key", "count"), [(a.RETRIED, "retries", 7), (a.REDUCED, "reduced", 1)]
+)
+def test_a_retry_is_no_failure(tmp_path, flags, key, count):
+    path = failing(tmp_path, GIB, 0, steps=2, flags=flags, retries=7)
+    rank = memory(path)
+    assert (rank["failures"], rank["out_of_memory"], rank[key]) == (0, None, count)
+    text = screen("report", path)
+    assert text.startswith("Job") and "7 allocations succeeded only on a retry" in text
+
+
+def test_the_rank_that_died_leads_one_that_went_on(tmp_path):
+    survivor = failing(tmp_path, 4 * GIB, 0, last=2, steps=3, rank=0)
+    failing(tmp_path, 4 * GIB, 0, last=6, rank=1)
+    train(Job(tmp_path, rank=2)).finish()
+    assert "the job went on for 3 more steps" in screen("report", survivor)
+    for command in ("report", "memory"):
+        headline = "OUT OF MEMORY on GPU 0 of rank 1 in step 6 (backward); also in 1 other process"
+        assert screen(command, tmp_path).startswith(headline)
