@@ -139,7 +139,7 @@ def test_running_out_leads_both_screens(tmp_path):
     ("size", "free", "options", "cause", "words"),
     [
         (GIB, 70 * GIB, {"api": None}, "limit", "set_per_process_memory_fraction"),
-        (GIB, GIB // 2, {}, "fragmented", "in pieces, the largest of 916 MiB"),
+        (GIB, GIB // 2, {}, "fragmented", "in pieces, the largest of 856 MiB"),
         (90 * GIB, 70 * GIB, {}, "too-large", "more than the whole GPU has"),
         (
             4 * GIB,

@@ -132,10 +132,17 @@ static bool is_wholly_traced(const struct trace *trace, const struct selection *
            !catalog_lost(&trace->catalog);
 }
 
+// So that a device is not missed for having no sample or event in the selection.
+static void add_known_devices(struct device_levels *devices, const struct catalog *catalog) {
+    for (size_t i = 0; i < catalog->peaks.count; i++)
+        levels_of(devices, catalog->peaks.items[i].device);
+}
+
 static void refine(struct device_levels *devices, struct trace *trace,
                    const struct selection *selection, const struct step_times *steps,
                    const struct device_levels *traced) {
     const struct filter *filter = selection->filter;
+    add_known_devices(devices, &trace->catalog);
     if (!selection_narrows(selection)) {
         take_recorded_peaks(devices, &trace->catalog);
     } else if (filter && !filter->time.count && !filter->window) {

@@ -121,6 +121,8 @@ static void apply(struct replay *replay, const struct event *event) {
         return;
     bool before = (is_tensor ? tensor->time_ns : allocation->time_ns) <= snapshot->at.time_ns;
     struct block block = is_tensor ? block_of_tensor(tensor) : block_of_allocation(allocation);
+    if (!block.freed.time_ns && block.born.time_ns == snapshot->at.time_ns)
+        snapshot->at = block.born;
     if (is_tensor && (before || !snapshot->reserved_bytes.known))
         snapshot->reserved_bytes = known(tensor->reserved_bytes);
     if (is_tensor)
