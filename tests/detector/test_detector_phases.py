@@ -1,6 +1,7 @@
 """Made-up PyTorch jobs that know the phase of each launch, and their own peaks of memory."""
 
 import bisect
+import random
 from collections import namedtuple
 from contextlib import contextmanager, nullcontext
 
@@ -490,3 +491,29 @@ def test_a_step_that_the_log_cannot_reach_is_unknown_and_the_next_is_not():
         job.read()
     splits = job.run(job.train, 2)
     assert [(s.source, s.sizes) for s in splits] == [(None, None), ("inferred", "framework")]
+
+
+def test_any_stream_gives_phases_that_tile_their_steps_and_the_true_peaks():
+    dice, job = random.Random(1), Trainer()
+    kernels = ["gemm_nn", FILL, ADAM[1], native("add"), "fmha_bwd"]
+    deeds = [
+        lambda: job.launch(dice.choice(kernels)),
+        lambda: job.event(LAUNCH, "gemm_nt", span=dice.randrange(MS), thread=AUTOGRAD),
+        lambda: job.change(dice.randrange(-job.level, 999), dice.choice([MAIN, AUTOGRAD, LOADER])),
+        lambda: job.fetch(dice.randrange(3)),
+        job.read,
+    ]
+    for _ in range(3000):
+        with job.telling(dice.choice(ALL)) if dice.randrange(3) == 0 else nullcontext():
+            for deed in dice.choices(deeds, [4, 2, 4, 1, 1], k=dice.randrange(12)):
+                deed()
+        job.end()
+    splits = job.splits(step_on="api")
+    assert [split.peak for split in splits] == [max(p.values(), default=0) for p in job.steps]
+    known = [split for split in splits if split.source]
+    assert 500 < len(known) < 2500
+    for split in known:
+        starts = [start for start, _ in split.cuts]
+        assert starts == sorted(starts) and split.start == starts[0] <= starts[-1] <= split.end
+        assert sum(split.times.values()) == split.end - split.start
+        assert max(split.peaks.values()) == split.peak
