@@ -417,10 +417,9 @@ def test_what_a_found_step_frees_after_its_last_call_is_gone_at_its_end(tells):
         job.passes()
         job.update()
     job.change(-800)
-    *splits, last = job.splits()
-    assert [split.allocated for split in splits] == list(range(100, 800, 100))
-    assert [split.peaks["rest"] for split in splits[1:]] == list(range(200, 800, 100))
-    assert last.allocated >= 800
+    splits = job.splits()
+    assert [split.allocated for split in splits] == list(range(100, 900, 100))
+    assert [split.peaks["rest"] for split in splits[1:]] == list(range(200, 900, 100))
 
 
 def test_the_level_at_a_step_s_start_counts_and_the_host_s_is_that_at_its_end():

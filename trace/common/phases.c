@@ -22,6 +22,7 @@ struct splitter {
     struct turn turns[TURNS_KEPT];
     uint64_t turn_count, update_ns;
     struct phase_stretch last_step;
+    size_t last_frees[EVENT_SYNC + 1]; // after the last step that ended with each kind of call
     struct cuts cuts;
     struct marks marks;
 };
@@ -216,21 +217,31 @@ static bool is_free(const struct mark *mark) {
     return mark->kind == EVENT_TENSORS && !mark->rises;
 }
 
+static bool is_aftermath(const struct mark *mark) {
+    return is_free(mark) || mark->kind == EVENT_PHASE || mark->kind == EVENT_HOST_TENSORS;
+}
+
 // A step that ends with a call has yet to free that call's temporaries, or its gradients. Frees
-// that nothing follows may be those of the job's exit.
-static void take_last_frees(struct marks *marks, struct split *split) {
-    uint64_t bytes = split->allocated_bytes, end_ns = marks->dropped_ns;
-    const struct mark *mark = marks->items + marks->first, *end = marks->items + marks->end;
-    for (; mark < end &&
-           (is_free(mark) || mark->kind == EVENT_PHASE || mark->kind == EVENT_HOST_TENSORS);
-         mark++)
-        bytes = is_free(mark) ? mark->amount : bytes;
-    if (mark == end || mark->kind == MARK_LOSS)
+// that nothing follows may run on into the job's exit, so no more count than after the last such
+// call.
+static void take_last_frees(struct splitter *splitter, const struct mark *call,
+                            struct split *split) {
+    struct marks *marks = &splitter->marks;
+    const struct mark *end = call + 1, *limit = marks->items + marks->end;
+    while (end < limit && is_aftermath(end))
+        end++;
+    if (end < limit && end->kind == MARK_LOSS)
         return;
-    split->allocated_bytes = bytes;
-    while (is_free(&marks->items[marks->first]))
+    size_t *usual = &splitter->last_frees[call->kind], count = 0;
+    for (const struct mark *mark = call + 1; mark < end && (end < limit || count < *usual);
+         mark++) {
+        count += is_free(mark);
+        split->allocated_bytes = is_free(mark) ? mark->amount : split->allocated_bytes;
+    }
+    *usual = count;
+    for (; count && is_free(&marks->items[marks->first]); count--)
         marks_drop_first(marks);
-    marks->dropped_ns = end_ns;
+    marks->dropped_ns = call->time_ns;
 }
 
 // Uses up the step's marks.
@@ -255,7 +266,7 @@ static struct split split_marks(struct splitter *splitter, size_t count) {
     set_sizes(&split, &marks->earlier, &whole, phases);
     if (split.sizes == SIZES_OF_FRAMEWORK && count &&
         mark_is_call(&marks->items[first + count - 1]))
-        take_last_frees(marks, &split);
+        take_last_frees(splitter, &marks->items[first + count - 1], &split);
     return split;
 }
 
