@@ -11,6 +11,7 @@ CFLAGS ?= -O2 -g
 CORES ?= $(shell nproc)
 VENV ?= $(BUILD)/venv
 SIM_TORCH ?= $(BUILD)/pytorch
+PYTHONS ?= $(BUILD)/pythons
 MAKEFLAGS += --no-print-directory
 
 ifndef CUDA_INCLUDE
@@ -62,7 +63,8 @@ $(SHIM_OBJECTS) $(COMMAND_OBJECTS): | check-build
 endif
 
 SETUP = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
-	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' scripts/setup/setup.sh
+	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' PYTHONS='$(PYTHONS)' \
+	scripts/setup/setup.sh
 # A make of its own, so that it sees what set-up has just installed.
 SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
 

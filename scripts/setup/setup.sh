@@ -8,7 +8,7 @@ set -eu
 action=$1 purpose=$2
 here=$(dirname "$0")
 : "${BUILD:=build}" "${VENV:=$BUILD/venv}" "${CC:=cc}" "${CUDA_INCLUDE:=}"
-: "${CPPFLAGS:=}" "${LDFLAGS:=}" "${SIM_TORCH:=}"
+: "${CPPFLAGS:=}" "${LDFLAGS:=}" "${SIM_TORCH:=}" "${PYTHONS:=}"
 
 fail() {
     printf 'setup: %s\n' "$@" >&2
@@ -127,6 +127,27 @@ install_pytorch() {
     echo "$wanted" >"$SIM_TORCH/installed.txt"
 }
 
+# Each version that stacks are read from, and two that they are not. A test skips one that is absent.
+install_pythons() {
+    for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.13t; do
+        [ ! -x "$PYTHONS/$version/bin/python" ] || continue
+        if ! has_program micromamba; then
+            echo "setup: there is no micromamba, so stacks are tested only on the system's Python"
+            return
+        fi
+        case $version in
+        *t) package=python-freethreading=${version%t} ;;
+        *) package=python=$version ;;
+        esac
+        echo "setup: installing from conda-forge into $PYTHONS/$version: $package"
+        mkdir -p "$PYTHONS"
+        folder=$(cd "$PYTHONS" && pwd)
+        micromamba create --quiet --yes --no-pyc --root-prefix "$folder/cache" \
+            --prefix "$folder/$version" --override-channels --channel conda-forge "$package" ||
+            fail "could not fetch $package; 'make test PYTHONS=' goes without those tests"
+    done
+}
+
 install_cuda_headers() {
     pins=$here/cuda-headers.txt
     echo "setup: no CUDA 13 toolkit with CUPTI and NVTX was found"
@@ -161,4 +182,5 @@ else
     [ -n "$CUDA_INCLUDE" ] || install_cuda_headers
     [ "$purpose" != test ] || install_python_tools
     [ "$purpose" != test ] || [ -z "$SIM_TORCH" ] || install_pytorch
+    [ "$purpose" != test ] || [ -z "$PYTHONS" ] || install_pythons
 fi

@@ -3,6 +3,7 @@
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/shim_path.h"
+#include "trace/common/stack_libraries.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -122,6 +123,18 @@ static void check_shim(struct doctor *doctor) {
     free(path);
 }
 
+static void check_stacks(struct doctor *doctor) {
+    bool has_libunwind = dlopen(LIBUNWIND_NAME, RTLD_NOW | RTLD_LOCAL);
+    doctor_says(doctor, "stacks", CHECK_OK, NULL, "unwound with %s",
+                has_libunwind ? "libunwind" : "libgcc, as there is no " LIBUNWIND_NAME);
+    if (debug_info_problem())
+        doctor_says(doctor, "stacks", CHECK_CAUTION,
+                    "For native files and lines, install libdw where traces are read.",
+                    "native frames have only function names: %s", debug_info_problem());
+    else
+        doctor_says(doctor, "stacks", CHECK_OK, NULL, "libdw gives native files and lines");
+}
+
 int command_doctor(const struct options *options) {
     static struct doctor doctor;
     doctor.sheet = sheet_on(stdout, options->sheet_format);
@@ -130,6 +143,7 @@ int command_doctor(const struct options *options) {
     check_injection(&doctor);
     check_folder(&doctor);
     check_shim(&doctor);
+    check_stacks(&doctor);
     doctor_check_cuda(&doctor);
     render_checks_end(&doctor.sheet, doctor.problems);
     return doctor.problems ? STATUS_GATE_FAILED : STATUS_DONE;
