@@ -104,7 +104,7 @@ def test_doctor_passes_a_good_machine_and_leaves_no_context_or_file(tmp_path):
     checks = doctor(tmp_path, 0, SIM_DEVICES="2", SIM_LOG=str(log), LD_PRELOAD=str(SHIM))
     states = {check["subject"]: check["state"] for check in checks if check["subject"] != "folder"}
     assert states == dict.fromkeys(
-        ["settings", "injection", "shim", "driver", "GPU", "CUPTI", "NVML"], "ok"
+        ["settings", "injection", "shim", "stacks", "driver", "GPU", "CUPTI", "NVML"], "ok"
     )
     assert sum("Simulated GPU" in check["found"] for check in checks) == 2
     assert "attach" in log.read_text() and "context" not in log.read_text()
