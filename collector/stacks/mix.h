@@ -4,8 +4,10 @@
 
 #include <stdint.h>
 
+#define MIX_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+
 static inline uint64_t mix(uint64_t hash, uint64_t word) {
-    __uint128_t product = (__uint128_t)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    __uint128_t product = (__uint128_t)(hash ^ word) * MIX_FACTOR;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 

@@ -16,16 +16,18 @@ enum rule_kind {
 };
 
 struct rule {
-    int32_t offset;
     uint8_t kind;
-    int8_t bp_word; // where the caller's frame pointer is saved, from the top; 0 if it is not
+    int16_t bp_offset; // where the caller's frame pointer is saved, from the top; 0 if it is not
+    int32_t offset;
 };
 
-// RULE_NONE if the offsets, which are in bytes, do not fit.
+// RULE_NONE unless the offsets make sense. Under RULE_FROM_SP, walks rely on their being inside the
+// frame.
 static inline struct rule rule_of(enum rule_kind kind, int64_t offset, int64_t bp_offset) {
-    if (offset != (int32_t)offset || offset % 8 || bp_offset > 0 || bp_offset < 8 * INT8_MIN)
+    if (offset != (int32_t)offset || offset % 8 || bp_offset % 8 || bp_offset > 0 ||
+        bp_offset < INT16_MIN || (kind == RULE_FROM_SP && (offset < 8 || offset + bp_offset < 0)))
         return (struct rule){.kind = RULE_NONE};
-    return (struct rule){(int32_t)offset, (uint8_t)kind, (int8_t)(bp_offset / 8)};
+    return (struct rule){(uint8_t)kind, (int16_t)bp_offset, (int32_t)offset};
 }
 
 // `address` is inside a call instruction. These need several KB of stack.

@@ -3,13 +3,9 @@
 #include <errno.h>
 
 #include "collector/slots.h"
-#include "collector/stacks/mix.h"
-
-enum { BUCKETS = 2 * SITES_LIMIT };
 
 struct table {
-    struct site sites[SITES_LIMIT + 1];
-    _Atomic uint32_t buckets[BUCKETS];
+    struct sites sites;
     struct place places[SITES_LIMIT];
 };
 
@@ -20,8 +16,8 @@ static struct table *table(void) {
     return slots_map_once(&shared_table, sizeof(struct table));
 }
 
-const struct site *sites_table(void) {
-    return table() ? table()->sites : NULL;
+const struct sites *sites_table(void) {
+    return table() ? &table()->sites : NULL;
 }
 
 struct place *sites_place(uint32_t number) {
@@ -50,11 +46,11 @@ __attribute__((noinline)) static uint32_t add(struct table *known, uintptr_t ret
         return 0;
     uint32_t number = (uint32_t)index + 1;
     describe(&known->places[number], return_address - 1);
-    atomic_store(&known->sites[number].return_address, return_address);
-    for (uint64_t hash = mix(0, return_address);; hash++) {
-        _Atomic uint32_t *bucket = &known->buckets[hash % BUCKETS];
+    atomic_store(&known->sites.by_number[number].return_address, return_address);
+    for (size_t at = sites_first_bucket(return_address);; at++) {
+        _Atomic uint32_t *bucket = &known->sites.buckets[at % SITE_BUCKETS];
         uint32_t old = atomic_load(bucket);
-        if (!atomic_load(&known->sites[old].return_address) &&
+        if (!atomic_load(&known->sites.by_number[old].return_address) &&
             atomic_compare_exchange_strong(bucket, &old, number))
             return number;
     }
@@ -64,16 +60,16 @@ uint32_t sites_number(uintptr_t return_address) {
     struct table *known = table();
     if (!known || !return_address)
         return 0;
-    for (uint64_t hash = mix(0, return_address);; hash++) {
-        uint32_t number = atomic_load(&known->buckets[hash % BUCKETS]);
+    for (size_t at = sites_first_bucket(return_address);; at++) {
+        uint32_t number = atomic_load(&known->sites.buckets[at % SITE_BUCKETS]);
         if (!number)
             return add(known, return_address);
-        if (atomic_load(&known->sites[number].return_address) == return_address)
+        if (atomic_load(&known->sites.by_number[number].return_address) == return_address)
             return number;
     }
 }
 
-struct rule sites_learn_rule(uint32_t number) {
+void sites_learn_rule(uint32_t number) {
     const struct place *place = sites_place(number);
     struct rule rule = {.kind = RULE_NONE};
     if (place->object) {
@@ -83,8 +79,11 @@ struct rule sites_learn_rule(uint32_t number) {
         rule = libunwind_is_ready() ? libunwind_rule(object, address) : libgcc_rule(address);
         loader_leave();
     }
-    atomic_store(&table()->sites[number].rule, rule);
-    return rule;
+    // Two threads may be here at once. They store the same rule.
+    struct site *site = &table()->sites.by_number[number];
+    atomic_store(&site->offset, rule.offset);
+    atomic_store(&site->bp_offset, rule.bp_offset);
+    atomic_store(&site->kind, rule.kind);
 }
 
 void sites_forget_unloaded(void) {
@@ -94,6 +93,6 @@ void sites_forget_unloaded(void) {
         const struct place *place = sites_place(number);
         if (atomic_load(&place->ready) &&
             (!place->object || !atomic_load(&objects_at(place->object)->loaded)))
-            atomic_store(&table()->sites[number].return_address, 0);
+            atomic_store(&table()->sites.by_number[number].return_address, 0);
     }
 }

@@ -42,8 +42,8 @@ static bool is_noise(const struct stack_room *room, uint32_t site) {
 static void append_native(struct stack_room *room, size_t *next, uintptr_t below) {
     const struct walk *walk = &room->walk;
     for (; *next < walk->count; ++*next) {
-        uint32_t site = walk->frames[*next].site;
-        if (walk->stack_high - walk->frames[*next].depth_bytes > below)
+        uint32_t site = (uint32_t)walk->frames[*next].site;
+        if (walk->frames[*next].top > below)
             return;
         if (!is_noise(room, site))
             append(room, (struct tree_frame){.language = FRAME_NATIVE, .site = site});

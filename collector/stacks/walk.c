@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-#include "collector/stacks/mix.h"
 #include "collector/stacks/sites.h"
 
 enum {
@@ -65,54 +64,70 @@ struct registers {
     uintptr_t sp, bp;
 };
 
-// Moves to the caller's frame, whose return address then lies just below `sp`.
-static inline bool step(struct registers *at, struct rule rule, uintptr_t high) {
-    uintptr_t top;
-    if (__builtin_expect(rule.kind == RULE_FROM_SP || rule.kind == RULE_FROM_BP, true)) {
-        top = (rule.kind == RULE_FROM_SP ? at->sp : at->bp) + (uintptr_t)rule.offset;
-        if (top < at->sp + 8 || top > high)
-            return false;
-        uintptr_t saved = top + (uintptr_t)(8 * rule.bp_word);
-        if (saved < at->sp)
-            return false;
-        at->bp = rule.bp_word ? word_at(saved) : at->bp;
-    } else {
-        top = rule.kind == RULE_REALIGNED ? realigned_top(at->sp, at->bp, rule.offset, high) : 0;
-        if (!top)
-            return false;
-        at->bp = word_at(at->bp);
+// Every step moves to the caller's frame, whose return address then lies just below `sp`. This one
+// takes any kind of rule, and gives a zero `sp` where there is no going on.
+__attribute__((noinline)) static struct registers step(struct walk *walk, struct registers at,
+                                                       const struct site *site, uint32_t number) {
+    bool has_room = (uintptr_t)__builtin_frame_address(0) > walk->stack_low + UNWINDER_STACK_BYTES;
+    if (site->kind == RULE_UNASKED && number && has_room)
+        sites_learn_rule(number);
+    enum rule_kind kind = site->kind;
+    walk->whole = kind == RULE_OUTERMOST;
+    if (kind == RULE_REALIGNED) {
+        uintptr_t top = realigned_top(at.sp, at.bp, site->offset, walk->stack_high);
+        return (struct registers){top, top ? word_at(at.bp) : 0};
     }
+    uintptr_t top = (kind == RULE_FROM_SP ? at.sp : at.bp) + (uintptr_t)site->offset;
+    uintptr_t saved = top + (uintptr_t)site->bp_offset;
+    if ((kind != RULE_FROM_SP && kind != RULE_FROM_BP) || top < at.sp + 8 ||
+        top > walk->stack_high || saved < at.sp)
+        return (struct registers){0};
+    return (struct registers){top, saved < top ? word_at(saved) : at.bp};
+}
+
+// Nearly all frames of optimised code are of this kind.
+static inline bool step_quickly(struct registers *at, const struct site *site, uintptr_t high) {
+    if (site->kind != RULE_FROM_SP)
+        return false;
+    uintptr_t top = at->sp + (uintptr_t)site->offset;
+    if (top > high)
+        return false;
+    intptr_t bp_offset = site->bp_offset;
+    if (bp_offset)
+        at->bp = word_at(top + (uintptr_t)bp_offset);
     at->sp = top;
     return true;
 }
 
-__attribute__((noinline)) static struct rule learn(const struct walk *walk, uint32_t site) {
-    bool has_room = (uintptr_t)__builtin_frame_address(0) > walk->stack_low + UNWINDER_STACK_BYTES;
-    return site && has_room ? sites_learn_rule(site) : (struct rule){.kind = RULE_NONE};
+// A caller is often the site that was first seen just after its callee.
+static inline size_t find_site(const struct sites *sites, size_t callee, uintptr_t return_address) {
+    if (sites->by_number[callee + 1].return_address == return_address)
+        return callee + 1;
+    size_t number = sites->buckets[sites_first_bucket(return_address)];
+    if (__builtin_expect(sites->by_number[number].return_address == return_address, true))
+        return number;
+    return sites_number(return_address);
 }
 
 __attribute__((noinline)) uint64_t walk_stack(struct walk *walk, uint64_t hash) {
-    const struct site *sites = sites_table();
-    uintptr_t frame = (uintptr_t)__builtin_frame_address(0), high = walk->stack_high;
-    struct registers at = {frame + 16, word_at(frame)};
-    struct rule rule = {.kind = RULE_NONE};
-    size_t count = 0;
+    const struct sites *sites = sites_table();
+    uintptr_t own = (uintptr_t)__builtin_frame_address(0), high = walk->stack_high;
+    struct registers at = {own + 16, word_at(own)};
+    struct walk_frame *frame = walk->frames;
+    walk->whole = false;
     // On a stack that the job made for itself, there is no telling what is safe to read.
-    bool goes_on = sites && walk->stack_low < at.sp && at.sp < high;
-    for (uint32_t site = 0; goes_on && count < WALK_LIMIT; count++) {
+    if (!sites || at.sp <= walk->stack_low || at.sp >= high)
+        at.sp = 0;
+    for (size_t number = 0; at.sp && frame < walk->frames + WALK_LIMIT; frame++) {
         uintptr_t return_address = word_at(at.sp - 8);
-        // A caller is often the site that was first seen just after its callee.
-        if (atomic_load(&sites[++site].return_address) != return_address || !return_address)
-            site = sites_number(return_address);
-        rule = atomic_load(&sites[site].rule);
-        if (rule.kind == RULE_UNASKED)
-            rule = learn(walk, site);
-        goes_on = step(&at, rule, high);
-        walk->frames[count].site = site;
-        walk->frames[count].depth_bytes = (uint32_t)(high - at.sp);
-        hash = mix(hash, site);
+        if (!return_address)
+            break;
+        number = find_site(sites, number, return_address);
+        if (!__builtin_expect(step_quickly(&at, &sites->by_number[number], high), true))
+            at = step(walk, at, &sites->by_number[number], (uint32_t)number);
+        *frame = (struct walk_frame){at.sp, number};
+        hash = mix(hash, number);
     }
-    walk->count = count;
-    walk->whole = rule.kind == RULE_OUTERMOST;
+    walk->count = (size_t)(frame - walk->frames);
     return mix(hash, walk->whole);
 }

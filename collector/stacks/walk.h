@@ -10,15 +10,17 @@
 // Far above the depth limit, because most of an interpreter's frames are then left out.
 enum { WALK_LIMIT = 2048 };
 
+struct walk_frame {
+    uintptr_t top; // 0 if it is not known
+    size_t site;
+};
+
 // Innermost first.
 struct walk {
     uintptr_t stack_low, stack_high;
     size_t count;
     bool whole; // it reached the thread's first function
-    struct {
-        uint32_t site;
-        uint32_t depth_bytes; // of the frame's top, below `stack_high`
-    } frames[WALK_LIMIT];
+    struct walk_frame frames[WALK_LIMIT];
 };
 
 // Once on each thread, before its first walk.
