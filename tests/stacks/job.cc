@@ -110,6 +110,12 @@ KEPT void shapes() {
     on_own_stack();
 }
 
+// The first that has room for an unwinder has barely enough.
+static void small_threads() {
+    for (size_t size = 16 << 10; size <= 32 << 10; size += 512)
+        run_thread(on_thread, size, size);
+}
+
 KEPT void thrower(size_t number) {
     probe(number);
     throw std::runtime_error("expected");
@@ -184,6 +190,7 @@ int main(int, char **words) {
     AFTER((name == "shapes"       ? shapes
            : name == "exceptions" ? exceptions
            : name == "plugins"    ? plugins
+           : name == "small"      ? small_threads
            : name == "forks"      ? forks
                                   : variety)());
     require(!cuCtxSynchronize() && !cuMemFree(memory));

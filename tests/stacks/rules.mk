@@ -1,5 +1,5 @@
 STACK_FOLDER := $(BUILD)/stacks
-STACK_PROGRAMS := $(addprefix $(STACK_FOLDER)/,list job first.so second.so embed pythons)
+STACK_PROGRAMS := $(addprefix $(STACK_FOLDER)/,list job first.so second.so stuck.so embed pythons)
 TEST_PROGRAMS += $(STACK_PROGRAMS)
 ASAN_PROGRAMS += stacks/list
 
@@ -26,6 +26,9 @@ $(STACK_FOLDER)/first.so: tests/stacks/plugin.c
 
 $(STACK_FOLDER)/second.so: tests/stacks/plugin.c
 	$(CC) $(KNOWN_FRAMES) -fPIC -shared -DNAME=in_second -DFRAME=512 $< -o $@
+
+$(STACK_FOLDER)/stuck.so: tests/stacks/stuck.c
+	$(CC) $(KNOWN_FRAMES) -fPIC -shared $< -o $@
 
 $(STACK_FOLDER)/embed: tests/stacks/embed.c
 	$(CC) $(KNOWN_FRAMES) $< -o $@ -ldl

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.paths import BUILD
-from tests.scenarios.harness import Scenario, eventually
+from tests.scenarios.harness import SHIM, Scenario, eventually
 from tests.scenarios.test_scenario_sanitizers import sanitized
 from tests.stacks import harness
 from tests.stacks.harness import CUT, DEPTH_LIMIT, NATIVE, PROGRAMS, calls_of, listing, without
@@ -85,6 +85,14 @@ def test_a_stack_that_cannot_be_followed_is_marked(shapes):
 def test_a_thread_has_its_whole_stack(shapes, number):
     assert shapes[number].functions("job") == ["on_thread", GROW, "inlined", "probe"]
     assert {frame.language for frame in shapes[number].frames} == {NATIVE}
+
+
+@pytest.mark.parametrize("unwinder", ["libunwind", "libgcc"])
+def test_no_unwinder_runs_on_a_thread_with_too_little_stack(job, unwinder):
+    start(job, JOB, "small", unwinder=unwinder).finish()
+    calls = by_size(job)
+    assert [frame.language for frame in calls[16 << 10].frames] == [CUT]
+    assert calls[32 << 10].functions("job") == ["on_thread", GROW, "inlined", "probe"]
 
 
 @pytest.mark.parametrize("record", ["+stacks", None])
@@ -172,6 +180,15 @@ def test_a_library_replaced_on_disk_lends_no_names(job):
     shutil.copy(SECOND, plugin)
     running.finish()
     assert by_size(job)[1].functions("plugin.so") == [None, None]
+
+
+def test_symbols_on_a_disk_that_hangs_cost_no_record(job):
+    program = "init repeat 5 [ launch scale 100 sync usleep 20000 ]"
+    outcome = job.run(program, preload=[SHIM, PROGRAMS / "stuck.so"], log="debug", **STACKS)
+    job.whole_report()
+    calls = calls_of(job.out, harness.LAUNCH)
+    assert [call.site.function for call in calls] == ["launch_some"] * 500
+    assert "slow to read" in outcome.stderr
 
 
 def test_each_segment_defines_the_frames_that_it_uses(job):

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 static void print_kind(unsigned kind, const struct schema_kind *schema) {
-    static const char *const types[] = {"u8", "u16", "u32", "u64", "name", "text"};
+    static const char *const types[] = {"u8", "u16", "u32", "u64", "name", "text", "stack"};
     printf("kind\t%u\t%s\t%d\n", kind, schema->name, schema->chunk_class);
     for (size_t i = 0; i < schema->field_count; i++)
         printf("field\t%s\t%zu\t%s\t%s\n", schema->name, i, schema->fields[i].name,
