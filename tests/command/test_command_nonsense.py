@@ -45,7 +45,14 @@ def test_every_command_gives_a_sound_answer(tmp_path, seed):
     assert all((rank["gpu"]["busy_ns"] or 0) <= (rank["gpu"]["span_ns"] or 0) for rank in ranks)
     listed = [len(rank["steps"]) for rank in ask("steps", tmp_path, *filters)["ranks"]]
     assert listed == [rank["steps"]["count"] for rank in ranks]
-    for command in ("report", "kernels", "steps"):
+    everything = "name,class,stream,launch,phase,line,stack,operator,shape,module,label"
+    groups = ask("kernels", tmp_path, *filters, "--by", everything, "--period", "2")
+    assert counted == sum(row["count"] for row in groups["kernels"])
+    for by in ("scope", "stack"):
+        scopes = ask("tree", tmp_path, *filters, "--by", by)["scopes"]
+        launched = sum(row["launched"] or 0 for row in scopes if row["depth"] == 0)
+        assert launched == counted + sum(row["count"] for row in groups["copies"])
+    for command in ("report", "kernels", "steps", "tree"):
         assert gpushim(command, tmp_path, *filters).stdout.replace("\n", "").isprintable()
     assert len(ask("memory", tmp_path, *filters)["ranks"]) == 2
     assert gpushim("memory", tmp_path, *filters).stdout.replace("\n", "").isprintable()

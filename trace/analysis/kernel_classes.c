@@ -55,6 +55,8 @@ static const struct rule {
     {CLASS_MATRIX_PLAIN,
      "sgemm dgemm cgemm zgemm scudnn gemv gemmsn gemmk1 grad_alg dgrad_engine conv_depthwise",
      NULL},
+    {CLASS_ELEMENTWISE, "fbgemm", "fp8 quantize elementwise"},
+    {CLASS_INDEXING, "fbgemm", NULL},
     {CLASS_MATRIX,
      "gemm matmul cutlass xmma cijk_ triton_tem_ winograd convolve convolution conv1d conv2d "
      "conv3d "

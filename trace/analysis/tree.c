@@ -6,6 +6,9 @@
 #include "trace/model/sites.h"
 #include "trace/model/walk.h"
 
+// A --time that repeats can cut a trace into any number of pieces.
+enum { TIME_PIECES_LIMIT = 1 << 20 };
+
 // Empty while it ends at 0.
 struct reach {
     uint64_t first_ns, last_ns;
@@ -14,8 +17,9 @@ struct reach {
 struct gathering {
     bool open;
     uint32_t path, parent_slot;
-    uint32_t counted;            // a bit for each phase and each sum in which this call is counted
-    uint64_t start_ns, since_ns; // the second is on the reader's clock
+    uint8_t phases[OVER_LIMIT]; // a bit for each in which this call has run
+    uint64_t start_ns, in_steps_ns;
+    uint64_t since_ns; // on the reader's clock
     struct reach all, own;
 };
 
@@ -27,6 +31,7 @@ struct reader {
     LIST(struct gathering) slots;
     uint64_t now_ns, clock_ns; // the clock runs only in selected time
     struct pair selected;      // the piece of that which holds `now_ns`, or is next
+    uint64_t pieces_left;
 };
 
 void tree_init(struct tree *tree, enum tree_by by) {
@@ -72,15 +77,27 @@ static void hand_in(struct reader *reader, struct gathering *scope, bool even_if
     struct tree_tally *tally = tally_now(reader, scope->path);
     for (size_t over = 0; over < sums_now(reader); over++) {
         struct tree_sums *sums = &tally->sums[over];
-        uint32_t bit = UINT32_C(1) << (over * STEP_PHASE_LIMIT + reader->moment.phase);
-        sums->calls += !(scope->counted & bit);
-        scope->counted |= bit;
+        scope->phases[over] |= (uint8_t)(1U << reader->moment.phase);
         grow(&sums->host_ns, host_ns);
         grow(&sums->span_ns, scope->all.last_ns - scope->all.first_ns);
         grow(&sums->self_span_ns, scope->own.last_ns - scope->own.first_ns);
     }
+    scope->in_steps_ns += reader->moment.whole ? host_ns : 0;
     scope->since_ns = reader->clock_ns;
     scope->all = scope->own = (struct reach){0};
+}
+
+static void count_call(struct reader *reader, struct gathering *scope, enum tree_over over) {
+    for (unsigned phase = 0; scope->phases[over] >> phase; phase++)
+        if (scope->phases[over] >> phase & 1)
+            tree_tally(reader->tree, scope->path, phase)->sums[over].calls++;
+    scope->phases[over] = 0;
+}
+
+// A phase is called once in each step.
+static void count_phases(struct reader *reader) {
+    for (size_t over = 0; over < OVER_LIMIT; over++)
+        count_call(reader, &reader->slots.items[NO_SLOT], over);
 }
 
 static void hand_in_all(struct reader *reader) {
@@ -97,16 +114,19 @@ static void move_on(struct reader *reader, uint64_t time_ns) {
             break;
         hand_in_all(reader);
         *selected = selection_next_time(reader->selection, selected->value);
+        if (--reader->pieces_left == 0) {
+            reader->tree->splintered = true;
+            *selected = (struct pair){0, FOREVER};
+        }
     }
     reader->now_ns = time_ns;
 }
 
-// A phase is called once in each step.
 static void turn(struct reader *reader, const struct moment *moment) {
     hand_in_all(reader);
     if (moment->step_start_ns != reader->moment.step_start_ns) {
         reader->tree->steps += moment->whole;
-        reader->slots.items[NO_SLOT].counted = 0;
+        count_phases(reader);
     }
     reader->moment = *moment;
 }
@@ -121,10 +141,14 @@ static void enter(struct reader *reader, const struct visit *visit) {
                                                           .since_ns = reader->clock_ns};
 }
 
+// The edges of steps fall anywhere, so a call is one of the steps' if most of it lies in them.
 static void leave(struct reader *reader, const struct visit *visit) {
     struct gathering *scope = &reader->slots.items[visit->slot];
     hand_in(reader, scope,
             scope->start_ns == visit->time_ns && visit->time_ns >= reader->selected.key);
+    count_call(reader, scope, OVER_ALL);
+    if (scope->in_steps_ns >= (visit->time_ns - scope->start_ns) / 2)
+        count_call(reader, scope, OVER_STEPS);
     scope->open = false;
 }
 
@@ -190,12 +214,14 @@ void tree_read(struct tree *tree, struct trace *trace, const struct selection *s
     struct reader reader = {.tree = tree,
                             .selection = selection,
                             .sites = {.trace = trace, .paths = &tree->paths},
-                            .selected = selection_next_time(selection, 0)};
+                            .selected = selection_next_time(selection, 0),
+    .pieces_left = selection_stretches(selection)->count + selection->step_times.count + TIME_PIECES_LIMIT};
     *LIST_ADD(reader.slots) = (struct gathering){.open = true};
     struct walk *walk = walk_open(trace, selection, &tree->paths, options[tree->by]);
     for (const struct visit *visit; (visit = walk_next(walk));)
         take(&reader, visit);
     hand_in_all(&reader);
+    count_phases(&reader);
     tree->left_out += walk_close(walk);
     tree->has_gpu |= coverage_of(selection).gpu;
     sites_free(&reader.sites);

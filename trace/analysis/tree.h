@@ -40,6 +40,7 @@ struct tree {
     LIST(struct tree_tally) tallies;
     uint64_t steps; // whole ones, summed over the traces
     bool has_gpu, has_phases;
+    bool splintered; // the selection has too many pieces to measure the host's time by
     uint64_t untimed, without_call, left_out;
 
     // Once finished. Each row is followed by those under it, in the order in which they first ran.

@@ -71,7 +71,7 @@ static struct maybe add_row(struct tree *tree, const struct tree_tally *tally,
         .tally = tally,
         .depth = depth,
         .parent = parent,
-        .has_host = !is_root || tally->phase != STEP_PHASE_NONE,
+        .has_host = !tree->splintered && (!is_root || tally->phase != STEP_PHASE_NONE),
         .has_span = tree->has_gpu && (is_root || tree->by != TREE_BY_STACK),
     };
     return known(tree->rows.count - 1);
@@ -133,6 +133,8 @@ static void add_notes(const struct tree *tree, struct notes *notes) {
                   "PyTorch's operators, modules and labels under GPUSHIM_RECORD=+ops.");
     else if (tree->by == TREE_BY_CLASS && !has_modules)
         notes_say(notes, all, "There are no modules; GPUSHIM_RECORD=+ops records PyTorch's.");
+    if (tree->splintered)
+        notes_say(notes, all, "--time selects too many pieces, so host times and calls are unknown.");
     if (tree->untimed)
         notes_say(notes, all, "%s with untimed, reversed or absurd times: counted, but in no time.",
                   words_counted(tree->untimed, "GPU record").text);

@@ -1,6 +1,7 @@
 #include "trace/export/chrome_events.h"
 
 #include "trace/analysis/words.h"
+#include "trace/export/chrome_inputs.h"
 #include "trace/model/demangle.h"
 #include "trace/model/timeline.h"
 
@@ -103,25 +104,74 @@ static void write_call(struct chrome_process *process, const struct record_call 
         write_flow(process, head, link, false);
 }
 
-static void write_range(struct chrome_process *process, const struct record_range *range) {
-    struct pair times_ns = {range->start_ns, range->start_ns + range->duration_ns};
-    char *inline_name = range->name ? NULL : json_quote(range->text);
-    struct head head = {
-        .category = QUOTED("user_annotation"),
-        .name = inline_name ? inline_name : quoted_name(process, range->name, false),
-        .row = range->shape == RANGE_STARTED
-                   ? tracks_host(&process->tracks, TRACK_STARTED, times_ns)
-                   : tracks_thread(&process->tracks, range->thread, range->domain),
-        .start_ns = range->start_ns,
-    };
-    struct json *json =
-        open_slice(process, head, known_if(range->shape != RANGE_MARK, range->duration_ns));
+static bool is_module(const struct record_range *range) {
+    return range->scope == SCOPE_MODULE || range->scope == SCOPE_MODULE_BACKWARD;
+}
+
+static struct row_id row_of_range(struct tracks *tracks, const struct record_range *range) {
+    if (range->shape == RANGE_STARTED)
+        return tracks_host(tracks, TRACK_STARTED,
+                           (struct pair){range->start_ns, range->start_ns + range->duration_ns});
+    return is_module(range) ? tracks_modules(tracks, range->thread)
+                            : tracks_thread(tracks, range->thread, range->domain);
+}
+
+// A new string. Tools know the backward pass and modules by torch.profiler's prefixes.
+static char *name_of_range(struct chrome_process *process, const struct record_range *range) {
+    const char *prefix = range->scope == SCOPE_AUTOGRAD ? "autograd::engine::evaluate_function: "
+                         : is_module(range)             ? "nn.Module: "
+                                                        : "";
+    char *own = range->name ? NULL : json_quote(range->text);
+    char *name =
+        heap_printf("\"%s%s", prefix, (own ? own : quoted_name(process, range->name, false)) + 1);
+    free(own);
+    return name;
+}
+
+static void write_range_arguments(struct chrome_process *process,
+                                  const struct record_range *range) {
+    struct json *json = process->tracks.json;
     if (range->domain)
         json_quoted(json, "domain", quoted_name(process, range->domain, false));
     if (range->flags & RANGE_UNCLOSED)
         json_flag(json, "unclosed", true);
+    if (range->sequence)
+        json_number(json, "Sequence number", range->sequence);
+    if (range->detail && is_module(range))
+        json_quoted(json, "class", quoted_name(process, range->detail, false));
+    else if (range->detail)
+        chrome_write_inputs(json, catalog_name(&process->trace->catalog, range->detail));
+    if (range->scope == SCOPE_MODULE_BACKWARD)
+        json_flag(json, "backward", true);
+}
+
+static void write_range(struct chrome_process *process, const struct record_range *range) {
+    if (range->scope > SCOPE_MODULE_BACKWARD || range->shape > RANGE_MARK)
+        return;
+    bool is_operator = range->scope == SCOPE_OPERATOR || range->scope == SCOPE_AUTOGRAD;
+    char *name = name_of_range(process, range);
+    struct head head = {.category = is_operator ? QUOTED("cpu_op") : QUOTED("user_annotation"),
+                        .name = name,
+                        .row = row_of_range(&process->tracks, range),
+                        .start_ns = range->start_ns};
+    struct json *json =
+        open_slice(process, head, known_if(range->shape != RANGE_MARK, range->duration_ns));
+    write_range_arguments(process, range);
     close_slice(json);
-    free(inline_name);
+    free(name);
+}
+
+static void write_phase(struct chrome_process *process, const struct record_phase *phase) {
+    if (phase->phase == STEP_PHASE_NONE || phase->phase >= STEP_PHASE_LIMIT)
+        return;
+    char name[32];
+    snprintf(name, sizeof name, QUOTED("%s"), words_phase(phase->phase));
+    struct pair times_ns = {phase->start_ns, phase->start_ns + phase->duration_ns};
+    struct head head = {.category = QUOTED("phase"),
+                        .name = name,
+                        .row = tracks_host(&process->tracks, TRACK_PHASES, times_ns),
+                        .start_ns = phase->start_ns};
+    close_slice(open_slice(process, head, known(phase->duration_ns)));
 }
 
 static void write_allocation(struct chrome_process *process,
@@ -143,7 +193,7 @@ static void write_allocation(struct chrome_process *process,
 
 static void write_host_events(struct chrome_process *process) {
     struct cursor cursor;
-    cursor_open(&cursor, process->trace, KIND(CALL) | KIND(RANGE) | KIND(ALLOCATION),
+    cursor_open(&cursor, process->trace, KIND(CALL) | KIND(RANGE) | KIND(PHASE) | KIND(ALLOCATION),
                 process->selection);
     while (cursor_next(&cursor)) {
         for (size_t i = 0; i < cursor.picks.count; i++) {
@@ -155,6 +205,8 @@ static void write_host_events(struct chrome_process *process) {
                 write_call(process, &record.call);
             else if (cursor.batch.kind == RECORD_RANGE)
                 write_range(process, &record.range);
+            else if (cursor.batch.kind == RECORD_PHASE)
+                write_phase(process, &record.phase);
             else
                 write_allocation(process, &record.allocation);
         }

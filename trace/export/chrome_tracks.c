@@ -104,6 +104,16 @@ struct row_id tracks_thread(struct tracks *tracks, uint32_t thread, uint32_t dom
     return (struct row_id){tracks->host_pid, track->lanes.items[0].key};
 }
 
+struct row_id tracks_modules(struct tracks *tracks, uint32_t thread) {
+    struct track *track = track_of(tracks, TRACK_MODULES, thread);
+    if (!track->lanes.count) {
+        struct row_id row = {tracks->host_pid, invent_tid(tracks)};
+        *LIST_ADD(track->lanes) = (struct pair){.key = row.tid};
+        name_row(tracks->json, row, heap_printf("thread %" PRIu32 " (modules)", thread), thread);
+    }
+    return (struct row_id){tracks->host_pid, track->lanes.items[0].key};
+}
+
 // A lane that is free by the start, or NULL. Beyond the first few, lanes are tried one a call, so
 // that any number of overlapping events costs linear time.
 static struct pair *take_lane(struct track *track, struct pair times_ns) {
@@ -124,8 +134,10 @@ struct row_id tracks_host(struct tracks *tracks, enum track_kind kind, struct pa
     struct row_id row = {tracks->host_pid, lane ? lane->key : invent_tid(tracks)};
     if (!lane) {
         *LIST_ADD(track->lanes) = (struct pair){row.tid, times_ns.value};
-        name_row(tracks->json, row, heap_printf(kind == TRACK_STEPS ? "steps" : "NVTX ranges"),
-                 kind != TRACK_STEPS);
+        const char *name = kind == TRACK_STEPS    ? "steps"
+                           : kind == TRACK_PHASES ? "phases"
+                                                  : "started ranges";
+        name_row(tracks->json, row, heap_printf("%s", name), kind != TRACK_STEPS);
     }
     return row;
 }

@@ -15,7 +15,9 @@ enum track_kind {
     TRACK_THREAD,  // a thread's calls and pushed ranges, which nest
     TRACK_DOMAIN,  // its pushed ranges in another NVTX domain, which nest among themselves
     TRACK_STARTED, // ranges that were started, not pushed
+    TRACK_MODULES, // a thread's modules, which nest among themselves, but may cross its labels
     TRACK_STEPS,
+    TRACK_PHASES,
     TRACK_STREAM,
     TRACK_KINDS
 };
@@ -43,6 +45,7 @@ void tracks_free(struct tracks *tracks);
 // Each names its row on first use, so call them between events.
 uint64_t tracks_gpu_pid(struct tracks *tracks, uint16_t device);
 struct row_id tracks_thread(struct tracks *tracks, uint32_t thread, uint32_t domain);
+struct row_id tracks_modules(struct tracks *tracks, uint32_t thread);
 struct row_id tracks_host(struct tracks *tracks, enum track_kind kind, struct pair times_ns);
 struct row_id tracks_stream(struct tracks *tracks, uint16_t device, uint32_t stream,
                             struct pair times_ns);

@@ -13,13 +13,13 @@ enum { NAME_LEAST = 32, MORE_INDENT = 9, MORE_BYTES = 400, FRAMES_SHOWN = 6, COP
 struct columns {
     int count, name;
     bool range; // with the longest
+    bool all_keys;
 };
 
 static struct columns columns_for(FILE *out, uint64_t count, bool range) {
     size_t width = greater(5, strlen(words_count(count).text));
-    return (struct columns){
-        (int)width, (int)greater(NAME_LEAST, screen_columns(out) - (range ? 36 : 27) - width),
-        range};
+    size_t name = greater(NAME_LEAST, screen_columns(out) - (range ? 36 : 27) - width);
+    return (struct columns){.count = (int)width, .name = (int)name, .range = range};
 }
 
 static void print_cells(FILE *out, struct columns columns, const char *const cells[6]) {
@@ -148,10 +148,10 @@ static void print_stack(FILE *out, const struct paths *paths, uint32_t innermost
     }
 }
 
-// The keys from `first` on, which found no room on the row's own line. A copy has no `shorts`,
-// and no use for a kernel's name, class and launch.
-static void print_more_keys(FILE *out, const struct groups *groups, const struct group *group,
-                            size_t first, const struct short_names *shorts) {
+// A new string: the keys from `first` on. A copy has no `shorts`, and no use for a kernel's name,
+// class and launch.
+static char *say_keys(const struct groups *groups, const struct group *group, size_t first,
+                      const struct short_names *shorts) {
     const struct grouping *grouping = &groups->grouping;
     char *line = heap_printf("%s", "");
     for (const size_t *by = grouping->by + first; by < grouping->by + grouping->by_count; by++) {
@@ -164,6 +164,13 @@ static void print_more_keys(FILE *out, const struct groups *groups, const struct
         free(line);
         line = longer;
     }
+    return line;
+}
+
+// What found no room on the row's own line.
+static void print_more_keys(FILE *out, const struct groups *groups, const struct group *group,
+                            size_t first, const struct short_names *shorts) {
+    char *line = say_keys(groups, group, first, shorts);
     if (*line)
         screen_wrap(out, "", MORE_INDENT, line);
     free(line);
@@ -195,21 +202,53 @@ static struct words words_place(const struct groups *groups, const struct group 
     return words;
 }
 
+// All keys stand in the last column if all rows' fit there, and otherwise just the first.
 static void print_group(FILE *out, struct columns columns, const struct groups *groups,
                         struct group *group, const struct short_names *shorts) {
-    size_t by = groups->grouping.by[0];
-    char *key = say_key(groups, group, by, shorts);
-    struct words place = words_place(groups, group);
-    bool fits = by == BY_NAME || strlen(place.text) + strlen(key) <= (size_t)columns.name;
-    char *whole = heap_printf("%s%s", place.text, key);
+    const struct grouping *grouping = &groups->grouping;
+    char *key = columns.all_keys ? say_keys(groups, group, 0, shorts)
+                                 : say_key(groups, group, grouping->by[0], shorts);
+    char *whole = heap_printf("%s%s", words_place(groups, group).text, key);
     char *name = screen_clip(text_of(whole), (size_t)columns.name);
+    size_t said = columns.all_keys ? grouping->by_count
+                                   : grouping->by[0] == BY_NAME || strcmp(name, whole) == 0;
     print_row(out, columns, &group->sums, groups->kernels.all_ns, name);
-    print_more_keys(out, groups, group, fits, shorts);
-    if (groups->grouping.in_detail)
+    print_more_keys(out, groups, group, said, shorts);
+    if (grouping->in_detail)
         print_details(out, groups, group);
     free(name);
     free(whole);
     free(key);
+}
+
+static bool all_keys_fit(const struct groups *groups, size_t shown,
+                         const struct short_names *shorts, size_t width) {
+    bool fit = true;
+    for (size_t i = 0; i < shown && fit; i++) {
+        char *keys = say_keys(groups, &groups->kernels.rows.items[i], 0, shorts);
+        fit = strlen(keys) <= width;
+        free(keys);
+    }
+    return fit;
+}
+
+static void print_title(FILE *out, const struct groups *groups) {
+    const struct group_table *table = &groups->kernels;
+    const struct grouping *grouping = &groups->grouping;
+    bool just_names = grouping->by[0] == BY_NAME && grouping->by_count == 1 && !grouping->period;
+    fprintf(out, "%s %s %s, %s in all\n\n", words_counted(table->matched.count, "kernel").text,
+            just_names ? "under" : "in",
+            words_counted(table->rows.count, just_names ? "name" : "group").text,
+            words_maybe(words_time, known_if(table->matched.timed, table->matched.total_ns)).text);
+}
+
+static struct words words_heading(const struct grouping *grouping) {
+    struct words words = {0};
+    for (size_t i = 0, at = 0; i < grouping->by_count && at < NAME_LEAST - 12; i++)
+        at += (size_t)snprintf(words.text + at, sizeof words.text - at, "%s%s", i ? " | " : "",
+                               grouping->by[i] == BY_NAME ? "kernel"
+                                                          : group_by_words[grouping->by[i]]);
+    return words;
 }
 
 static void print_kernels(FILE *out, struct groups *groups, size_t shown) {
@@ -218,15 +257,11 @@ static void print_kernels(FILE *out, struct groups *groups, size_t shown) {
     struct columns columns = columns_for(out, table->matched.count, true);
     size_t place_width = grouping->period ? strlen(words_count(grouping->period).text) + 3 : 0;
     shown = lesser(shown, table->rows.count);
-    struct short_names shorts =
-        shorten_shown(table, shown, greater(NAME_LEAST, (size_t)columns.name - place_width));
-    bool by_name = grouping->by[0] == BY_NAME,
-         just_names = by_name && grouping->by_count == 1 && !grouping->period;
-    fprintf(out, "%s %s %s, %s in all\n\n", words_counted(table->matched.count, "kernel").text,
-            just_names ? "under" : "in",
-            words_counted(table->rows.count, just_names ? "name" : "group").text,
-            words_maybe(words_time, known_if(table->matched.timed, table->matched.total_ns)).text);
-    print_heading(out, columns, by_name ? "kernel" : group_by_words[grouping->by[0]]);
+    size_t width = (size_t)columns.name - place_width;
+    struct short_names shorts = shorten_shown(table, shown, greater(NAME_LEAST, width));
+    columns.all_keys = all_keys_fit(groups, shown, &shorts, width);
+    print_title(out, groups);
+    print_heading(out, columns, words_heading(grouping).text);
     struct kernel_row rest = {0};
     for (size_t i = 0; i < table->rows.count; i++) {
         if (i < shown)
@@ -238,17 +273,23 @@ static void print_kernels(FILE *out, struct groups *groups, size_t shown) {
     free_short_names(&shorts);
 }
 
+// In decimal units, as links and memories are rated.
+static struct words words_bandwidth(uint64_t bytes_per_second) {
+    struct words words;
+    bool giga = bytes_per_second >= 999500000;
+    double rate = (double)bytes_per_second / (giga ? 1e9 : 1e6);
+    snprintf(words.text, sizeof words.text, "%.*f %s", rate < 9.995 ? 2 : rate < 99.95, rate,
+             giga ? "GB/s" : "MB/s");
+    return words;
+}
+
 static void print_copy(FILE *out, const struct groups *groups, struct group *group) {
-    struct maybe rate = group_bandwidth(group);
-    char bandwidth[32] = "-";
-    if (rate.known)
-        snprintf(bandwidth, sizeof bandwidth, "%.*f GB/s", rate.value < 99.5e9 ? 2 : 0,
-                 (double)rate.value / 1e9);
+    struct words bandwidth = words_maybe(words_bandwidth, group_bandwidth(group));
     char *name = heap_printf("%s%s", words_place(groups, group).text, group->sums.name.data);
     char *clipped = screen_clip(text_of(name), screen_columns(out) - 44);
     fprintf(out, "%8s %11s %9s %11s  %s\n",
             words_maybe(words_time, known_if(group->sums.timed, group->sums.total_ns)).text,
-            words_count(group->sums.count).text, words_bytes(group->bytes).text, bandwidth,
+            words_count(group->sums.count).text, words_bytes(group->bytes).text, bandwidth.text,
             clipped);
     free(clipped);
     free(name);

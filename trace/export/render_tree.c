@@ -6,7 +6,10 @@
 
 #include <string.h>
 
-enum { FIGURES_COLUMNS = 39, INDENT_LIMIT = 20, WHOLE = 1 << 30, HOST_DISCOUNT = 4 };
+enum { FIGURES_COLUMNS = 39, INDENT_LIMIT = 20, WHOLE = 1 << 30 };
+
+// What a share is divided by, when rows compete for the screen.
+enum { HOST_DISCOUNT = 8, OPERATOR_DISCOUNT = 2, INNER_DISCOUNT = 16 };
 
 struct line {
     uint64_t weight;     // its share, of WHOLE; no more than that of any row around it
@@ -57,13 +60,21 @@ static void place_rows(struct page *page) {
         line->holder = parent && parent->folded ? parent->holder : row->parent;
         line->depth = parent ? parent->depth + !parent->folded : 0;
         line->in_match = matches || (parent && parent->in_match);
-        line->wanted = line->in_match && (sums_of(page, i)->calls || sums_of(page, i)->launched);
+        line->wanted = line->in_match && (sums_of(page, i)->calls || (row->has_host && sums_of(page, i)->host_ns) || sums_of(page, i)->launched);
     }
     for (size_t i = tree->rows.count; i-- > 0;)
         holder_of(page, i)->wanted |= page->lines[i].wanted;
 }
 
-// Time on the GPU counts for more than time on the host.
+// Modules and labels tell more than the operators in them, and those more than the operators that
+// they call in turn.
+static uint64_t discount_of(const struct paths *paths, uint32_t index) {
+    const struct path *path = &paths->list.items[index];
+    if (path->kind != PATH_OPERATOR && path->kind != PATH_AUTOGRAD)
+        return 1;
+    return paths->list.items[path->parent].op ? INNER_DISCOUNT : OPERATOR_DISCOUNT;
+}
+
 static void weigh_rows(struct page *page) {
     const struct tree *tree = page->tree;
     uint64_t all_host_ns = 0;
@@ -72,12 +83,12 @@ static void weigh_rows(struct page *page) {
             all_host_ns = greater(all_host_ns, sums_of(page, i)->host_ns);
     page->lines[tree->rows.count].weight = WHOLE;
     for (size_t i = 0; i < tree->rows.count; i++) {
+        uint32_t path = tree->rows.items[i].tally->path;
         uint64_t gpu = ratio_of(sums_of(page, i)->gpu_ns, tree->gpu_ns[page->over], WHOLE).value;
         uint64_t host = ratio_of(sums_of(page, i)->host_ns, all_host_ns, WHOLE).value;
-        bool is_phase = tree->rows.items[i].tally->path == PATH_ROOT;
+        uint64_t weight = greater(gpu, host / HOST_DISCOUNT) / discount_of(&tree->paths, path);
         page->lines[i].weight =
-            is_phase ? WHOLE
-                     : lesser(greater(gpu, host / HOST_DISCOUNT), holder_of(page, i)->weight);
+            path == PATH_ROOT ? WHOLE : lesser(weight, holder_of(page, i)->weight);
     }
 }
 
@@ -149,6 +160,13 @@ static struct words words_of_gpu_share(const struct page *page, struct maybe tim
     return words_share(sum_ns, time_ns.known ? page->tree->gpu_ns[page->over] : 0);
 }
 
+// Otherwise a mark on the holder is enough.
+static bool has_line_for_hidden(const struct page *page, const struct line *holder) {
+    bool is_top = holder == &page->lines[page->tree->rows.count];
+    return holder->hidden_inside && holder->shown_inside &&
+           (is_top || holder->hidden_gpu_ns > page->tree->gpu_ns[page->over] / 100);
+}
+
 static void print_row(const struct page *page, size_t index) {
     const struct line *line = &page->lines[index];
     struct tree_figures figures =
@@ -163,7 +181,7 @@ static void print_row(const struct page *page, size_t index) {
                  calls = words_maybe(words_calls, figures.calls);
     struct words span = words_maybe(words_time, self ? figures.self_span_ns : figures.span_ns);
     struct words host = words_maybe(words_time, self ? figures.self_host_ns : figures.host_ns);
-    const char *mark = line->hidden_inside && !line->shown_inside ? " +" : "";
+    const char *mark = line->hidden_inside && !has_line_for_hidden(page, line) ? " +" : "";
     size_t width =
         screen_columns(page->out) - FIGURES_COLUMNS - lesser(2 * line->depth, INDENT_LIMIT);
     char *whole = name_of(page, index),
@@ -178,7 +196,7 @@ static void print_row(const struct page *page, size_t index) {
 
 // Their times add up only where all have the same divisor, and include all that is in them.
 static void print_hidden(const struct page *page, const struct line *holder, size_t depth) {
-    if (!holder->hidden_inside || !holder->shown_inside)
+    if (!has_line_for_hidden(page, holder))
         return;
     uint64_t count = page->view.per == PER_STEP ? page->tree->steps : page->view.per == PER_RUN;
     struct maybe all_ns = known_if(page->tree->has_gpu, holder->hidden_gpu_ns);
