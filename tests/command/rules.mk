@@ -10,3 +10,9 @@ $(BUILD)/command/month: $(call objects,tests/command/month.c collector/history.c
 		trace/common/tally.c trace/common/outliers.c)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a
+
+TEST_PROGRAMS += $(BUILD)/command/occupancy
+
+$(BUILD)/command/occupancy: $(BUILD)/obj/tests/command/occupancy.o
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@

@@ -10,6 +10,7 @@ import pytest
 
 from tests.command import traces as t
 from tests.command.cli import gpushim, refusal
+from tests.command.scoped import ENGINE, OPERATOR, opened, scoped_training
 from tests.command.traces import MIB, MS, SECOND, START, US, WALL, Trace, training
 
 
@@ -204,3 +205,47 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(tmp_path, name):
 )
 def test_a_wrong_export_is_refused(tmp_path, arguments, expected):
     assert expected in refusal("export", training(tmp_path).write().path, *arguments, cwd=tmp_path)
+
+
+def test_operators_modules_and_phases_are_as_tools_expect_them(tmp_path):
+    document = export(scoped_training(tmp_path).path, "--steps", "0")
+    operators = {event["name"]: event for event in of(document, "cpu_op")}
+    assert operators["aten::addmm"]["args"] == {
+        "Input Dims": [[4, 128], [128, 64], []],
+        "Input type": ["float", "float", ""],
+    }
+    node = operators["autograd::engine::evaluate_function: AddmmBackward0"]
+    assert (node["tid"], node["args"], len(operators)) == (ENGINE, {"Sequence number": 1}, 3)
+    labels = [(event["name"], event["args"]) for event in of(document, "user_annotation")]
+    assert ("nn.Module: layers.1", {"class": "Linear", "backward": True}) in labels
+    assert ("gradients", {}) in labels
+    assert [event["name"] for event in of(document, "phase")] == [
+        "forward",
+        "backward",
+        "optimizer",
+    ]
+    assert_rows_nest(document)
+
+
+@pytest.mark.parametrize(
+    ("detail", "sizes", "types"),
+    [
+        (
+            "(bfloat16[2], bfloat16[3, 4], ...), int64[]",
+            [[[2], [3, 4]], []],
+            ["TensorList", "long int"],
+        ),
+        ("float16[?], qint8[1]", [[], [1]], ["c10::Half", "qint8"]),
+        ('(,["', [[[], []]], ["TensorList"]),
+    ],
+)
+def test_any_inputs_give_sound_arguments_and_later_kinds_are_passed_over(
+    tmp_path, detail, sizes, types
+):
+    trace = opened(tmp_path)
+    trace.scope(0, 10, "aten::cat", OPERATOR, detail=detail)
+    trace.scope(0, 10, "from a later version", kind=99)
+    trace.phase(0, 10, 99)
+    document = export(trace.end().write().path)
+    (event,) = [event for event in document["traceEvents"] if event["ph"] == "X"]
+    assert event["args"] == {"Input Dims": sizes, "Input type": types}

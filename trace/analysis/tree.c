@@ -215,7 +215,8 @@ void tree_read(struct tree *tree, struct trace *trace, const struct selection *s
                             .selection = selection,
                             .sites = {.trace = trace, .paths = &tree->paths},
                             .selected = selection_next_time(selection, 0),
-    .pieces_left = selection_stretches(selection)->count + selection->step_times.count + TIME_PIECES_LIMIT};
+                            .pieces_left = selection_stretches(selection)->count +
+                                           selection->step_times.count + TIME_PIECES_LIMIT};
     *LIST_ADD(reader.slots) = (struct gathering){.open = true};
     struct walk *walk = walk_open(trace, selection, &tree->paths, options[tree->by]);
     for (const struct visit *visit; (visit = walk_next(walk));)

@@ -134,7 +134,8 @@ static void add_notes(const struct tree *tree, struct notes *notes) {
     else if (tree->by == TREE_BY_CLASS && !has_modules)
         notes_say(notes, all, "There are no modules; GPUSHIM_RECORD=+ops records PyTorch's.");
     if (tree->splintered)
-        notes_say(notes, all, "--time selects too many pieces, so host times and calls are unknown.");
+        notes_say(notes, all,
+                  "--time selects too many pieces, so host times and calls are unknown.");
     if (tree->untimed)
         notes_say(notes, all, "%s with untimed, reversed or absurd times: counted, but in no time.",
                   words_counted(tree->untimed, "GPU record").text);

@@ -60,7 +60,9 @@ static void place_rows(struct page *page) {
         line->holder = parent && parent->folded ? parent->holder : row->parent;
         line->depth = parent ? parent->depth + !parent->folded : 0;
         line->in_match = matches || (parent && parent->in_match);
-        line->wanted = line->in_match && (sums_of(page, i)->calls || (row->has_host && sums_of(page, i)->host_ns) || sums_of(page, i)->launched);
+        line->wanted = line->in_match &&
+                       (sums_of(page, i)->calls || (row->has_host && sums_of(page, i)->host_ns) ||
+                        sums_of(page, i)->launched);
     }
     for (size_t i = tree->rows.count; i-- > 0;)
         holder_of(page, i)->wanted |= page->lines[i].wanted;
