@@ -18,8 +18,7 @@ PUBLIC = REPO.parent / "shared/traces"
 IN_RECORDED = {
     "_ffma_aligna4_alignc4_execute_kernel": PLAIN,
     "simt_sgemm": PLAIN,
-    "tensorop_bf16": TENSOR,
-    "sm90_xmma_gemm_bf16": TENSOR,
+    "tensorop_s1688": TENSOR,
     "splitKreduce": "matrix",
     "fmha_cutlassB": "attention",
     "vectorized_layer_norm": "normalization",
