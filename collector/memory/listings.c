@@ -34,10 +34,13 @@ static void spend(uint64_t *spent_ns, uint64_t cost_ns, uint64_t now_ns) {
     *spent_ns = (*spent_ns > now_ns ? *spent_ns : now_ns) + cost_ns;
 }
 
+// A peak is listed again as more becomes known of it.
+enum ripeness { GREEN, AGED, AGED_AND_PLACED };
+
 static struct listed_peak {
     uint32_t epoch;
     uint64_t bytes, listed_ns, spent_ns;
-    bool ripe;
+    enum ripeness ripeness;
     // The device's own figures, if they were read while its CUDA allocations were as at the peak.
     uint64_t read_live_bytes;
     struct nvml_reading reading;
@@ -47,15 +50,17 @@ static uint64_t height_of(const struct high_water_peak *peak) {
     return peak->allocated_bytes ? peak->allocated_bytes : peak->live_bytes;
 }
 
-static bool is_ripe(const struct high_water_peak *peak, uint64_t now_ns) {
-    return now_ns > peak->time_ns + RIPE_PEAK_NS && phase_log_place(peak->time_ns).settled;
+static enum ripeness ripeness_of(const struct high_water_peak *peak, uint64_t now_ns) {
+    if (now_ns < peak->time_ns + RIPE_PEAK_NS)
+        return GREEN;
+    return phase_log_place(peak->time_ns).settled ? AGED_AND_PLACED : AGED;
 }
 
 static bool is_peak_due(const struct listed_peak *listed, const struct high_water_peak *peak,
                         uint64_t now_ns) {
     if (now_ns < listed->listed_ns + PEAK_PERIOD_NS)
         return false;
-    if (peak->epoch == listed->epoch && !is_ripe(peak, now_ns))
+    if (peak->epoch == listed->epoch && ripeness_of(peak, now_ns) <= listed->ripeness)
         return false;
     return height_of(peak) > listed->bytes + listed->bytes / NOTABLE_GROWTH ||
            can_spend(listed->spent_ns, PEAK_SAVINGS_NS, now_ns);
@@ -71,7 +76,7 @@ static void keep_reading(struct listed_peak *listed, uint16_t device, uint64_t l
 static void list_peak(uint16_t device, uint64_t now_ns, bool urgent) {
     struct listed_peak *listed = &listed_peaks[accounts_index(device)];
     struct high_water_peak peak = high_water_peak(device);
-    if (!peak.epoch || (peak.epoch == listed->epoch && listed->ripe))
+    if (!peak.epoch || (peak.epoch == listed->epoch && listed->ripeness == AGED_AND_PLACED))
         return;
     keep_reading(listed, device, peak.live_bytes);
     bool due = urgent || (is_peak_due(listed, &peak, now_ns) && listing_output_has_room());
@@ -83,7 +88,7 @@ static void list_peak(uint16_t device, uint64_t now_ns, bool urgent) {
     listed->epoch = peak.epoch;
     listed->bytes = height_of(&peak);
     listed->listed_ns = now_ns;
-    listed->ripe = is_ripe(&peak, now_ns);
+    listed->ripeness = ripeness_of(&peak, now_ns);
     spend(&listed->spent_ns, (listing->held_count + 1) * ROW_COST_NS, now_ns);
     listing_output_add(listing);
 }

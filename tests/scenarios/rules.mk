@@ -5,9 +5,10 @@ JOB_DRIVER := $(BUILD)/sim/libcuda.so.1
 JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread lookups exceptions \
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
 	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so constructor.so)
+JOB_PROGRAMS += $(addprefix $(JOB_FOLDER)/,libc10.so libc10_cuda.so owner.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
-SANITIZED_JOBS := scenarios/script sim/libcupti.so.13 sim/libnvidia-ml.so.1
+SANITIZED_JOBS := scenarios/script scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1
 ASAN_PROGRAMS += $(SANITIZED_JOBS)
 TSAN_PROGRAMS += $(SANITIZED_JOBS)
 
@@ -65,4 +66,13 @@ $(JOB_FOLDER)/constructor.so: tests/scenarios/jobs/constructor.c $(JOB_DRIVER)
 	$(job_link) -shared
 
 $(JOB_FOLDER)/machine.so: tests/scenarios/jobs/machine.c
+	$(job_link) -shared
+
+$(JOB_FOLDER)/libc10.so: tests/scenarios/jobs/c10.c
+	$(job_link) -shared -Wl,-soname,$(@F)
+
+$(JOB_FOLDER)/libc10_cuda.so: tests/scenarios/jobs/c10_cuda.c $(JOB_FOLDER)/libc10.so $(JOB_DRIVER)
+	$(job_link) -shared '-Wl,-rpath,$$ORIGIN'
+
+$(JOB_FOLDER)/owner.so: tests/scenarios/jobs/owner.c $(JOB_DRIVER)
 	$(job_link) -shared
