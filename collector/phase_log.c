@@ -1,5 +1,6 @@
 #include "collector/phase_log.h"
 
+#include "collector/memory/tensor_totals.h"
 #include "collector/state.h"
 #include "trace/common/phases.h"
 
@@ -56,7 +57,7 @@ static void write_stretch(const struct phase_stretch *stretch) {
 static void set_sizes(struct record_step *step, const struct split *split) {
     step->flags |= (split->sizes == SIZES_OF_FRAMEWORK ? STEP_TENSORS : 0) |
                    (split->sizes == SIZES_OF_CUDA ? STEP_NO_FRAMEWORK : 0) |
-                   (split->knows_host ? STEP_HOST_TENSORS : 0) |
+                   (split->knows_host && !tensors_host_is_lost() ? STEP_HOST_TENSORS : 0) |
                    (split->knows_allocations ? STEP_ALLOCATIONS : 0);
     step->peak_allocated_bytes = split->peak_allocated_bytes;
     step->peak_reserved_bytes = split->peak_reserved_bytes;

@@ -33,10 +33,10 @@ struct origin {
 
 // The thread's latest request for memory, if that failed and may yet be met; else `number` is 0.
 struct failed_request {
-    uint64_t bytes, launches, allocated_bytes;
+    uint64_t bytes, launches;
     uint32_t number, api;
     uint16_t device;
-    bool retried_in_pieces;
+    bool by_framework;
 };
 
 struct thread {
@@ -54,10 +54,10 @@ struct thread {
     struct driver_call driver;
     struct runtime_call runtime;
     struct origin origin;
+    struct failed_request failed;
     struct range_stack ranges;
     struct stack_room *stack_room; // NULL until it first captures a stack
     const void *runtime_caller;    // of the latest runtime call that allocates or frees
-    struct failed_request failed;
 };
 
 struct thread_local_part {

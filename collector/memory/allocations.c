@@ -109,7 +109,8 @@ void allocations_fail(struct allocation_site site, uint64_t bytes, int device) {
     if (state_records(RECORDS_MEMORY) && find_device(&device))
         failures_note(
             threads_local.thread,
-            &(struct record_failure){.bytes = bytes, .device = (uint16_t)device, .api = site.api});
+            &(struct record_failure){.bytes = bytes, .device = (uint16_t)device, .api = site.api},
+            tensors_is_allocator(site.caller));
 }
 
 struct pending_free allocations_begin_free(struct allocation_site site, enum ledger_space space,

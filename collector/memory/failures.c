@@ -111,46 +111,41 @@ static void keep(const struct record_failure *record) {
     slot->stage = NEW;
 }
 
-// A request lasts while its thread launches nothing and the framework hands out nothing.
 static bool is_same_request(const struct thread *thread, uint16_t device) {
     const struct failed_request *request = &thread->failed;
-    return request->number && request->device == device && request->launches == thread->launches &&
-           (!request->retried_in_pieces ||
-            request->allocated_bytes == tensors_totals(device).allocated_bytes);
+    return request->number && request->device == device && request->launches == thread->launches;
 }
 
-// A job may abort on the next line. A framework's own verdict is yet to come, and may be a retry.
-static void wait_until_saved(const struct record_failure *record) {
+// A job may abort on the next line. Its last failure must not find the waits used up by probing.
+static void wait_until_saved(bool is_verdict) {
     static atomic_uint waits[2];
-    bool is_verdict = record->flags & FAILURE_FRAMEWORK;
-    if ((is_verdict || record->device == DEVICE_HOST || !tensors_known(record->device)) &&
-        waits[is_verdict] < WAITS_LIMIT && waits[is_verdict]++ < WAITS_LIMIT)
+    if (waits[is_verdict] < WAITS_LIMIT && waits[is_verdict]++ < WAITS_LIMIT)
         request_make(&failures_saving, &state.step_bell, clock_now_ns() + SAVE_WAIT_NS);
 }
 
-void failures_note(struct thread *thread, const struct record_failure *failure) {
+void failures_note(struct thread *thread, const struct record_failure *failure, bool by_framework) {
     int saved = errno;
     struct failed_request *request = &thread->failed;
     struct record_failure record = *failure;
-    bool goes_on = is_same_request(thread, record.device);
-    retries -= goes_on && request->retried_in_pieces;
+    bool goes_on = is_same_request(thread, record.device) && request->by_framework == by_framework;
+    bool is_verdict = record.flags & FAILURE_FRAMEWORK;
     record.number = goes_on ? request->number : ++last_number;
-    record.api = record.api || !goes_on ? record.api : request->api;
+    record.api = is_verdict && goes_on ? request->api : record.api;
     // Even where stacks are not recorded, this one is worth its cost.
-    record.stack = record.stack ? record.stack : stacks_capture(thread);
+    record.stack = stacks_capture(thread);
     record.module = thread->origin.module;
     record.thread = thread->id;
     record.time_ns = clock_now_ns();
-    *request =
-        (struct failed_request){.number = record.flags & FAILURE_FRAMEWORK ? 0 : record.number,
-                                .api = record.api,
-                                .bytes = record.bytes,
-                                .launches = thread->launches,
-                                .allocated_bytes = tensors_totals(record.device).allocated_bytes,
-                                .device = record.device};
+    *request = (struct failed_request){.number = is_verdict ? 0 : record.number,
+                                       .api = record.api,
+                                       .bytes = record.bytes,
+                                       .launches = thread->launches,
+                                       .device = record.device,
+                                       .by_framework = by_framework};
     devices_mark(record.device);
     keep(&record);
-    wait_until_saved(&record);
+    if (is_verdict || !by_framework)
+        wait_until_saved(is_verdict);
     errno = saved;
 }
 
@@ -163,18 +158,22 @@ static void resolve(uint32_t number, uint8_t flag) {
     }
 }
 
-// A framework builds an expandable segment of many pieces, and a later one may yet fail.
+// The framework makes a segment of many pieces, and a later one may yet fail, so only its report
+// counts. It reports nothing of a pool.
 void failures_note_success(struct thread *thread, uint64_t bytes, uint16_t device,
                            enum memory_kind memory) {
     struct failed_request *request = &thread->failed;
-    if (!is_same_request(thread, device) || request->retried_in_pieces)
+    if (!is_same_request(thread, device) || (request->by_framework && memory != MEMORY_POOL))
         return;
     if (bytes >= request->bytes / 2)
         resolve(request->number, bytes >= request->bytes ? FAILURE_RETRIED : FAILURE_REDUCED);
-    request->retried_in_pieces =
-        bytes >= request->bytes && memory == MEMORY_VIRTUAL && tensors_known(device);
-    if (!request->retried_in_pieces)
-        request->number = 0;
+    request->number = 0;
+}
+
+void failures_note_tensor(struct thread *thread, uint16_t device) {
+    if (is_same_request(thread, device) && thread->failed.by_framework)
+        resolve(thread->failed.number, FAILURE_RETRIED);
+    thread->failed.number = 0;
 }
 
 bool failures_glance(int slot, struct failure_news *news) {

@@ -10,9 +10,10 @@
 
 enum { FAILURE_SLOTS = 8, FAILURE_RESOLVED = FAILURE_RETRIED | FAILURE_REDUCED };
 
-// The job's threads. `failure` has the size, device and flags; and the function and the stack, if
-// it is CUDA that refused.
-void failures_note(struct thread *thread, const struct record_failure *failure);
+// The job's threads. `failure` has the size, device and flags, and the function if CUDA refused.
+// Failures on a thread are of one request until that launches something, or gets some memory.
+void failures_note(struct thread *thread, const struct record_failure *failure, bool by_framework);
+void failures_note_tensor(struct thread *thread, uint16_t device);
 void failures_note_success(struct thread *thread, uint64_t bytes, uint16_t device,
                            enum memory_kind memory);
 

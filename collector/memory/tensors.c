@@ -112,6 +112,8 @@ static inline void add_on_gpu(struct thread *thread, struct ledger_entry *entry,
         tell(thread, EVENT_TENSORS, entry->born, all);
     if (traced)
         record(thread, entry, totals, false);
+    if (thread && thread->failed.number)
+        failures_note_tensor(thread, entry->device);
 }
 
 __attribute__((noinline)) static void record_free(struct thread *thread, struct ledger_slot *slot,
@@ -193,9 +195,10 @@ void tensors_report_failure(uint64_t bytes, struct tensor_totals totals, unsigne
     if (!thread)
         return;
     set_totals((uint16_t)device, totals);
-    failures_note(thread, &(struct record_failure){.bytes = bytes,
-                                                   .device = (uint16_t)device,
-                                                   .flags = FAILURE_FRAMEWORK});
+    failures_note(thread,
+                  &(struct record_failure){
+                      .bytes = bytes, .device = (uint16_t)device, .flags = FAILURE_FRAMEWORK},
+                  true);
 }
 
 // Without its cache the allocator reports nothing, and its totals stay unknown.

@@ -94,10 +94,21 @@ def test_retries_are_counted_and_the_failure_after_them_is_listed(job, style):
     *retried, last = memory.failures()
     assert (last.flags, last.bytes, last.retries) == (FRAMEWORK | FREE_KNOWN, 1000 * MIB, 1999)
     assert last.api == ("cuMemCreate" if style else "cuMemAlloc")
-    assert 0 < len(retried) < 20
+    assert len(retried) < 20
     assert all(failure.flags & RETRIED for failure in retried)
     listing = memory.listing_of(last)
     assert (sizes(listing.tensors), listing.reserved_bytes) == ([100], 100 * MIB)
+
+
+def test_a_retry_alone_is_no_failure(job):
+    (retry,) = run(job, f"init {tensor(0, 500)} drop 0 {tensor(0, 600)}", **SMALL).failures()
+    assert (retry.flags, retry.bytes, retry.retries) == (RETRIED | FREE_KNOWN, 600 * MIB, 1)
+
+
+def test_a_failure_that_is_in_the_trace_can_still_turn_out_a_retry(job):
+    program = f"init {alloc(0, 'plain', 600)} {fails('plain', 600)} free 0 {alloc(0, 'plain', 600)}"
+    (retry,) = run(job, program, **SMALL).failures()
+    assert (retry.flags, retry.retries) == (RETRIED | FREE_KNOWN, 1)
 
 
 def test_under_a_fraction_no_cuda_call_fails(job):

@@ -91,14 +91,16 @@ struct process {
 };
 
 // GPU N has N other processes.
-SIM_EXPORT enum nvml_result nvmlDeviceGetComputeRunningProcesses_v3(const char *device, unsigned *count, struct process *list) {
+SIM_EXPORT enum nvml_result
+nvmlDeviceGetComputeRunningProcesses_v3(const char *device, unsigned *count, struct process *list) {
     uint64_t each_bytes = sim_number("SIM_OTHERS_BYTES", 0);
     unsigned gpu = (unsigned)(device - devices), others = each_bytes ? gpu : 0;
     if (!driver || *count <= others)
         return driver ? INVALID : UNINITIALIZED;
     for (unsigned i = 0; i < others; i++)
         list[i] = (struct process){.pid = (unsigned)getpid() + 1 + i, .used = each_bytes};
-    list[others] = (struct process){.pid = (unsigned)getpid(), .used = driver->used_bytes((int)gpu) - others * each_bytes};
+    list[others] = (struct process){.pid = (unsigned)getpid(),
+                                    .used = driver->used_bytes((int)gpu) - others * each_bytes};
     *count = others + 1;
     return OK;
 }

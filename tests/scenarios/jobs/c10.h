@@ -12,12 +12,12 @@ struct c10_device {
     int8_t type, index;
 };
 
-void c10_report(void *address, int64_t change_bytes, size_t allocated_bytes, size_t reserved_bytes,
-                struct c10_device device) __asm__(
-    "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
-void c10_report_failure(int64_t bytes, size_t allocated_bytes, size_t reserved_bytes,
-                        struct c10_device device) __asm__(
-    "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE");
+void c10_report(
+    void *address, int64_t change_bytes, size_t allocated_bytes, size_t reserved_bytes,
+    struct c10_device device) __asm__("_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE");
+void c10_report_failure(
+    int64_t bytes, size_t allocated_bytes, size_t reserved_bytes,
+    struct c10_device device) __asm__("_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE");
 void *c10_allocate(size_t bytes) __asm__("_ZN3c109alloc_cpuEm");
 void c10_free(void *address) __asm__("_ZN3c108free_cpuEPv");
 // How many calls of all four have arrived.

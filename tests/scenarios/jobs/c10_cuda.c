@@ -126,4 +126,5 @@ static void empty_cache(void) {
     }
 }
 
-struct c10_allocator c10_allocator = {allocate, allocate_on_cpu, free_block, empty_cache, SIZE_MAX, 0};
+struct c10_allocator c10_allocator = {allocate,    allocate_on_cpu, free_block,
+                                      empty_cache, SIZE_MAX,        0};
