@@ -53,11 +53,13 @@ static inline void *real_of(enum hook hook, const void *caller) {
 HOT void export_report(void *address, int64_t change_bytes, size_t allocated_bytes,
                        size_t reserved_bytes, struct device device) {
     __typeof__(export_report) *real = REAL(REPORT, export_report);
+    // The slot has mostly left the cache, and the wait for it would be most of the hook's cost.
+    ledger_expect(&ledgers.gpu_tensors, (uintptr_t)address);
+    if (real)
+        real(address, change_bytes, allocated_bytes, reserved_bytes, device);
     if (device.type == DEVICE_TYPE_CUDA)
         tensors_report((uintptr_t)address, change_bytes,
                        (struct tensor_totals){allocated_bytes, reserved_bytes}, device.index);
-    if (real)
-        real(address, change_bytes, allocated_bytes, reserved_bytes, device);
 }
 
 void export_failure(int64_t bytes, size_t allocated_bytes, size_t reserved_bytes,

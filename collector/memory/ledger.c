@@ -5,7 +5,7 @@
 
 #include "collector/slots.h"
 
-enum { PROBES = 16, FIRST_TABLE_BITS = 12 };
+enum { PROBES = 16 };
 
 #define PUT(field, value) atomic_store_explicit(&slot->field, value, memory_order_release)
 #define GET(field) atomic_load_explicit(&slot->field, memory_order_acquire)
@@ -13,14 +13,7 @@ enum { PROBES = 16, FIRST_TABLE_BITS = 12 };
 HOT_DATA struct ledgers ledgers;
 
 static size_t table_slots(int table) {
-    return ((size_t)1 << (FIRST_TABLE_BITS + 2 * table)) + PROBES;
-}
-
-// Addresses differ in few, middle bits, so they are mixed twice.
-static inline size_t home(int table, uint64_t key) {
-    uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return hash >> (64 - FIRST_TABLE_BITS - 2 * table);
+    return ((size_t)1 << (LEDGER_FIRST_BITS + 2 * table)) + PROBES;
 }
 
 static inline bool fill(struct ledger_slot *slot, uint32_t stamp,
@@ -54,7 +47,7 @@ HOT bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry) {
             first = slots_map_once(&ledger->tables[table], table_slots(table) * sizeof *first);
         if (!first)
             return false;
-        first += home(table, entry->key);
+        first += ledger_home(table, entry->key);
         for (struct ledger_slot *slot = first; slot < first + PROBES; slot++) {
             uint32_t stamp = GET(stamp);
             if ((stamp & LEDGER_STAGE_MASK) == LEDGER_EMPTY && fill(slot, stamp, entry))
@@ -94,7 +87,7 @@ HOT struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space spa
         struct ledger_slot *first = ledger->tables[table];
         if (!first)
             break;
-        first += home(table, key);
+        first += ledger_home(table, key);
         for (struct ledger_slot *slot = first; slot < first + PROBES; slot++)
             if (holds(slot, space, key))
                 return slot;

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#include "collector/processor.h"
 #include "trace/format/schema.h"
 
 // The same number can be a key in each of these.
@@ -37,7 +38,7 @@ struct ledger_slot {
     _Atomic uint32_t stamp, references, detail, stack, module, epoch;
 };
 
-enum { LEDGER_TABLES = 4 };
+enum { LEDGER_TABLES = 4, LEDGER_FIRST_BITS = 12 };
 
 // All zero is an empty ledger, which maps its memory as it needs it.
 struct ledger {
@@ -51,6 +52,20 @@ extern struct ledgers {
 
 static inline struct ledger *ledger_of_tensors(uint16_t device) {
     return device == DEVICE_HOST ? &ledgers.host_tensors : &ledgers.gpu_tensors;
+}
+
+// Addresses differ in few, middle bits, so they are mixed twice.
+static inline size_t ledger_home(int table, uint64_t key) {
+    uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return hash >> (64 - LEDGER_FIRST_BITS - 2 * table);
+}
+
+// Starts to fetch the slot that a key is most likely to have.
+static inline void ledger_expect(struct ledger *ledger, uint64_t key) {
+    uintptr_t first = (uintptr_t)atomic_load_explicit(&ledger->tables[0], memory_order_relaxed);
+    processor_prefetch_for_writing(
+        (void *)(first + ledger_home(0, key) * sizeof(struct ledger_slot)));
 }
 
 // Adds an entry with one reference. False if there is no room.

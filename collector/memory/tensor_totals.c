@@ -81,7 +81,7 @@ static bool lift(struct peaks *peaks, uint64_t bytes) {
     return is_new;
 }
 
-__attribute__((noinline)) static void lift_peaks(uint16_t device, struct tensor_totals totals) {
+static void lift_peaks(uint16_t device, struct tensor_totals totals) {
     lift(&account_of(device)->reserved, totals.reserved_bytes);
     if (lift(&account_of(device)->allocated, totals.allocated_bytes) && device != DEVICE_ALL)
         high_water_raise(device, totals.allocated_bytes, totals.reserved_bytes);
@@ -93,21 +93,25 @@ static inline bool is_low(const struct account *account, struct tensor_totals to
            totals.reserved_bytes <= LOAD(account->reserved.recent_bytes);
 }
 
+__attribute__((noinline)) static struct tensor_totals follow_in_full(uint16_t device,
+                                                                     struct tensor_totals totals) {
+    if (!is_low(&accounts[device], totals))
+        lift_peaks(device, totals);
+    if (!tensors_known(device))
+        gpus_seen |= UINT64_C(1) << device;
+    struct tensor_totals all = sum_of(gpus_seen);
+    if (!is_low(account_of(DEVICE_ALL), all))
+        lift_peaks(DEVICE_ALL, all);
+    return all;
+}
+
 HOT struct tensor_totals tensors_set_totals(uint16_t device, struct tensor_totals totals) {
     struct account *account = &accounts[device];
     atomic_store_explicit(&account->allocated_bytes, totals.allocated_bytes, memory_order_relaxed);
     atomic_store_explicit(&account->reserved_bytes, totals.reserved_bytes, memory_order_relaxed);
-    uint64_t own = UINT64_C(1) << device, others = LOAD(gpus_seen) ^ own;
-    if (!is_low(account, totals))
-        lift_peaks(device, totals);
-    if (others) {
-        if (others & own)
-            gpus_seen |= own;
-        totals = sum_of(others | own);
-    }
-    if (!is_low(account_of(DEVICE_ALL), totals))
-        lift_peaks(DEVICE_ALL, totals);
-    return totals;
+    bool is_plain = LOAD(gpus_seen) == UINT64_C(1) << device && is_low(account, totals) &&
+                    is_low(account_of(DEVICE_ALL), totals);
+    return is_plain ? totals : follow_in_full(device, totals);
 }
 
 uint64_t tensors_change_host(int64_t change_bytes) {

@@ -54,8 +54,8 @@ static inline void tell(struct thread *thread, enum step_event_kind kind, uint64
     events_commit(thread);
 }
 
-static inline void enter(struct ledger *ledger, struct ledger_entry *entry, struct thread *thread,
-                         bool traced) {
+__attribute__((always_inline)) static inline void
+enter(struct ledger *ledger, struct ledger_entry *entry, struct thread *thread, bool traced) {
     if (thread) {
         entry->module = thread->origin.module;
         if (wants(RECORDS_STACKS) &&
@@ -231,6 +231,7 @@ static struct tensor_totals change_host(struct thread *thread, int64_t change_by
 void tensors_add_on_host(uint64_t address, uint64_t bytes) {
     if (!watches_host())
         return;
+    ledger_expect(&ledgers.host_tensors, address);
     struct thread *thread = host_thread();
     bool traced = thread && windows_are_tracing(RECORDS_MEMORY);
     struct ledger_entry entry = entry_for(address, bytes, DEVICE_HOST);

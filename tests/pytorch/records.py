@@ -13,7 +13,8 @@ HEADER_BYTES = 40
 def read_records(path):
     """By kind, with the text in place of each name."""
     file, rows = Bytes(path.read_bytes()[HEADER_BYTES:]), defaultdict(list)
-    for sequence in count():
+    # A later segment goes on with the numbers of the one before.
+    for sequence in count(int.from_bytes(file.getvalue()[8:12], "little")):
         if not file.more():
             break
         for kind, values in read_chunk(file, sequence, set()):
