@@ -15,6 +15,9 @@
 // What a row costs of the budget, which comes to some 50 MB a day; and how much may be saved up.
 #define ROW_COST_NS (10 * MILLISECOND)
 #define PEAK_SAVINGS_NS (600 * SECOND)
+// Windows can be far shorter than their listings, as with a range in each step.
+#define TRACED_ROW_COST_NS (100 * MICROSECOND)
+#define TRACING_SAVINGS_NS (20 * SECOND)
 // A framework takes this long at most to empty its cache and try again, as a rule.
 #define RETRY_GRACE_NS (250 * MILLISECOND)
 #define RETRY_PERIOD_NS (10 * SECOND)
@@ -99,13 +102,18 @@ static void list_peaks(uint64_t now_ns, bool urgent) {
             list_peak(accounts_device(i), now_ns, urgent);
 }
 
-static void list_present(enum listing_cause cause) {
+// Returns how many records that makes.
+static size_t list_present(enum listing_cause cause) {
+    size_t count = 0;
     for (int i = 0; i < ACCOUNTS; i++) {
         struct listing *listing =
             high_water_epochs[i] ? listing_of_present(accounts_device(i), cause) : NULL;
-        if (listing)
-            listing_output_add(listing);
+        if (!listing)
+            continue;
+        count += listing->held_count + 1;
+        listing_output_add(listing);
     }
+    return count;
 }
 
 // A stretch of tracing is known by the end of the one before. It may be over by now.
@@ -119,6 +127,15 @@ static bool has_tracing_begun(void) {
     seen_end_ns = end_ns;
     was_tracing = tracing;
     return begun;
+}
+
+static bool list_for_tracing(uint64_t now_ns) {
+    static uint64_t spent_ns;
+    if (!listing_output_has_room() || !can_spend(spent_ns, TRACING_SAVINGS_NS, now_ns) ||
+        !has_tracing_begun())
+        return false;
+    spend(&spent_ns, list_present(LISTING_TRACING) * TRACED_ROW_COST_NS, now_ns);
+    return true;
 }
 
 static void list_failure(const struct failure *failure) {
@@ -175,9 +192,7 @@ uint64_t listings_tick(uint64_t merged_ns) {
         return NEVER;
     uint64_t now_ns = clock_now_ns(), ticket = request_take(&failures_saving);
     bool all_seen = list_failures(merged_ns, now_ns, ticket || merged_ns == NEVER);
-    bool traced = listing_output_has_room() && has_tracing_begun();
-    if (traced)
-        list_present(LISTING_TRACING);
+    bool traced = list_for_tracing(now_ns);
     if (listing_output_has_room() && atomic_exchange(&segment_began, false))
         list_present(LISTING_SEGMENT);
     if (phase_log_take_reminder() || traced || now_ns > stamped_ns + STAMP_PERIOD_NS) {

@@ -33,7 +33,9 @@ def fails(kind, mebibytes):
 def test_live_bytes_are_given_by_owner_and_the_rest_is_left_over(job):
     own = f"{alloc(0, 'plain', 16)} {alloc(1, 'async', 32)} {alloc(2, 'virtual', 64)}"
     other = f"call {job.build}/scenarios/owner.so owner_allocate"
-    program = f"init {own} {other} launch last 3 {fails('plain', 1000)} free 0 free 1 launch later 1"
+    program = (
+        f"init {own} {other} launch last 3 {fails('plain', 1000)} free 0 free 1 launch later 1"
+    )
     memory = run(job, program, **SMALL)
     (failure,) = memory.failures()
     assert (failure.bytes, failure.api, failure.flags) == (1000 * MIB, "cuMemAlloc", FREE_KNOWN)
@@ -43,6 +45,8 @@ def test_live_bytes_are_given_by_owner_and_the_rest_is_left_over(job):
     assert owners == {"script": 112, "owner.so": 7}
     assert listing.used_bytes - listing.live_bytes == CONTEXT_MIB * MIB
     assert failure.free_bytes == (1024 - 119) * MIB
+    told = job.report()["out_of_memory"]
+    assert (told["bytes"], told["free_bytes"]) == (failure.bytes, failure.free_bytes)
     calls = [(call.api, call.name or call.amount) for call in listing.recent[-4:]]
     assert calls == [("cuMemCreate", 4 * MIB), *[("cuLaunchKernel", "last")] * 3]
 
