@@ -11,6 +11,7 @@
 
 // The engine's work for a node: its hooks, the node, and the sums of the gradients that it gives.
 #define EVALUATION "autograd::engine::evaluate_function: "
+#define BUILT_IN "aten::"
 #define OPTIMIZER_STEP "Optimizer.step#"
 
 static bool is_evaluation(const char *name) {
@@ -54,7 +55,7 @@ static inline struct open_scope *open_scope(struct work *work, enum range_scope 
     atomic_store_explicit(&scope->taken, true, memory_order_relaxed);
     scope->context.methods = &methods;
     scope->scope = (uint8_t)kind;
-    scope->entered_node = scope->is_optimizer = false;
+    scope->entered_node = scope->is_optimizer = scope->takes_stack = false;
     scope->depth = (uint16_t)(scope - work->scopes);
     scope->thread = work->thread_id;
     scope->detail = 0;
@@ -115,12 +116,16 @@ static struct observer_context **start_operator(struct observer_context **result
     struct work *work = windows_are_tracing(RECORDS_OPS) ? work_current() : NULL;
     if (!work)
         return hand_over(result, NULL);
-    if (is_evaluation(libtorch.name(function)))
+    const char *name = libtorch.name(function);
+    if (is_evaluation(name))
         return hand_over(result, work->evaluating = open_scope(work, SCOPE_AUTOGRAD));
     uint32_t detail = detail_of(function);
     struct open_scope *scope = open_scope(work, SCOPE_OPERATOR);
-    if (scope)
+    if (scope) {
         scope->detail = detail;
+        scope->takes_stack =
+            libtorch_sequence(function) >= 0 && !strncmp(name, BUILT_IN, strlen(BUILT_IN));
+    }
     return hand_over(result, scope);
 }
 
@@ -159,10 +164,18 @@ static void end_node(const struct record_function *function, struct observer_con
         backward_leave_node(work, node, end_ns);
 }
 
+static bool needs_stack(const struct work *work, const struct open_scope *scope) {
+    if (!state_records(RECORDS_STACKS) && !windows_are_tracing(RECORDS_STACKS))
+        return false;
+    return !scope || !scope->depth || !is_taken(work, scope->depth - 1) ||
+           !work->scopes[scope->depth - 1].takes_stack;
+}
+
 // Accounts for the nodes that an operator has made, and gives its `sequence`.
-static uint64_t note_nodes(struct work *work, uint64_t first_number) {
+static uint64_t note_nodes(struct work *work, const struct open_scope *scope,
+                           uint64_t first_number) {
     lineage_settle(work);
-    if (state_records(RECORDS_STACKS) || windows_are_tracing(RECORDS_STACKS))
+    if (needs_stack(work, scope))
         lineage_add_stack(work, first_number);
     return lineage_claim(work, first_number);
 }
@@ -178,7 +191,7 @@ static void end_operator(const struct record_function *function, struct observer
     if (!work)
         return;
     uint64_t end_ns = scope ? clock_now_ns() : 0;
-    uint64_t sequence = number >= 0 ? note_nodes(work, (uint64_t)number) : 0;
+    uint64_t sequence = number >= 0 ? note_nodes(work, scope, (uint64_t)number) : 0;
     if (!scope)
         return;
     scope->sequence = sequence;

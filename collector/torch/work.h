@@ -22,6 +22,7 @@ struct open_scope {
     atomic_bool taken;
     uint8_t scope;
     bool entered_node, is_optimizer;
+    bool takes_stack; // for the operators in it too: no Python line lies between them
     uint16_t depth;
     uint32_t thread, detail;
     uint64_t start_ns, sequence;
