@@ -143,7 +143,9 @@ void growth_read(struct growth *growth, struct trace *trace, const struct select
             continue;
         if (!growth->steady_steps)
             growth->first_steady_step = step->number;
-        add_step(folds, growth->steady_steps++ * PARTS / steady, step, framework);
+        // The end of the last step is only guessed, since no next one shows it.
+        if (++growth->steady_steps < steady)
+            add_step(folds, (growth->steady_steps - 1) * PARTS / (steady - 1), step, framework);
         add_churn(&growth->churn, step);
         add_peaks(&growth->steady_peaks, step, framework);
     }

@@ -39,9 +39,11 @@ static bool makes_model(const struct frame *frame) {
 // The innermost sign counts: an optimizer may call a closure that runs the model.
 static enum site_hint hint_of(struct stack stack) {
     enum site_hint hint = HINT_NONE;
+    bool python = false, in_optimizer = false;
     for (const struct frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
         if (frame->language == FRAME_BACKWARD)
             return HINT_BACKWARD;
+        python |= frame->language == FRAME_PYTHON;
         if (holds(frame->file, "torch/optim/"))
             hint = HINT_OPTIMIZER;
         else if (makes_model(frame))
@@ -49,8 +51,14 @@ static enum site_hint hint_of(struct stack stack) {
         else if (hint == HINT_OPTIMIZER && frame->language == FRAME_PYTHON &&
                  !holds(frame->file, "torch/"))
             hint = HINT_NONE;
+        in_optimizer |= hint == HINT_OPTIMIZER;
     }
-    return hint;
+    return hint == HINT_NONE && python && !in_optimizer ? HINT_NO_OPTIMIZER : hint;
+}
+
+// Two of these stand between every module and the next.
+static bool is_plumbing(const struct frame *frame) {
+    return holds(frame->file, "torch/nn/modules/module.py") && holds(frame->function, "_call_impl");
 }
 
 static struct text describe_stack(struct origins *origins, struct stack stack) {
@@ -59,7 +67,7 @@ static struct text describe_stack(struct origins *origins, struct stack stack) {
         python |= stack.frames[i].language == FRAME_PYTHON;
     char *joined = NULL;
     for (const struct frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
-        if (python && frame->language == FRAME_NATIVE)
+        if ((python && frame->language == FRAME_NATIVE) || is_plumbing(frame))
             continue;
         char *part = frames_describe(frame), *before = joined;
         joined = heap_printf("%s%s%s", before ? before : "", before ? " > " : "", part);
@@ -78,7 +86,10 @@ static struct origin read_site(struct origins *origins, uint32_t id) {
                           .hint = hint_of(stack)};
     struct frame frame = frames_site(origins->trace, id);
     site.has_lines = stack.count > 1 || frame.line;
-    site.line = keep(origins, frames_describe(&frame));
+    bool inside =
+        site.has_lines && (holds(frame.object, "libc10") || holds(frame.object, "libtorch"));
+    site.line = keep(origins, inside ? heap_printf("(PyTorch's own threads, as in backward)")
+                                     : frames_describe(&frame));
     return site;
 }
 

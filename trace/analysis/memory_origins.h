@@ -4,7 +4,7 @@
 
 #include "trace/model/trace.h"
 
-enum site_hint { HINT_NONE, HINT_MODEL, HINT_OPTIMIZER, HINT_BACKWARD };
+enum site_hint { HINT_NONE, HINT_MODEL, HINT_OPTIMIZER, HINT_NO_OPTIMIZER, HINT_BACKWARD };
 
 // Texts that are not known have no data.
 struct origin {

@@ -74,7 +74,8 @@ static bool is_state(const struct inference *inference, const struct block *bloc
                      enum site_hint hint) {
     bool in_progress =
         block->born.step == inference->now && inference->phase == STEP_PHASE_OPTIMIZER;
-    if (dies_in_its_step(block) || dies_in_its_phase(block, STEP_PHASE_OPTIMIZER))
+    if (hint == HINT_NO_OPTIMIZER || dies_in_its_step(block) ||
+        dies_in_its_phase(block, STEP_PHASE_OPTIMIZER))
         return false;
     return block->born.step <= inference->first_update || (hint == HINT_OPTIMIZER && !in_progress);
 }

@@ -117,7 +117,7 @@ static bool has_peak(const struct device_memory *device) {
     return holding->known || device->peaks.of[LEVEL_ALLOCATED].bytes.value;
 }
 
-// The host's gets one table. A peak that is also the moment of a failure is not shown twice.
+// The host's gets one table. A peak that is all but the moment of a failure is not shown twice.
 static void print_device(FILE *out, const struct memory_profile *profile,
                          const struct device_memory *device, size_t top) {
     const struct holding *holding = &device->holding, *failed = &profile->failures.last.holding;
@@ -131,8 +131,8 @@ static void print_device(FILE *out, const struct memory_profile *profile,
                       holding->groups[HELD_BY_LINE].count ? HELD_BY_LINE : HELD_BY_MODULE,
                       lesser(top, 3));
     else if (failed->known && profile->failures.last.device == device->peaks.device &&
-             failed->bytes == holding->bytes)
-        fputs("  As much was live when the allocation failed; see above.\n", out);
+             failed->bytes >= holding->bytes - holding->bytes / 100)
+        fputs("  About as much was live when the allocation failed; see above.\n", out);
     else
         render_holding(out, holding, top);
 }
@@ -196,7 +196,7 @@ static void print_trend(FILE *out, const char *what, const struct trend *trend, 
         screen_say(out, "", "%s rose from %s to %s, last in step %s", what, first.text, last.text,
                    words_count(trend->last_rise_step).text);
     else if (trend->course == COURSE_STEADY && trend->last_bytes)
-        screen_say(out, "", "%s do not grow: %s in the last step", what, last.text);
+        screen_say(out, "", "%s do not grow: %s", what, last.text);
 }
 
 static void print_leaks(FILE *out, const struct growth *growth, size_t top) {
@@ -222,7 +222,7 @@ static void print_growth(FILE *out, const struct memory_profile *profile) {
                    words_count(growth->first_steady_step).text,
                    words_count(growth->last_step).text);
     else
-        screen_say(out, "Growth", "unknown: it takes 9 steps whose memory is recorded; steps: %s",
+        screen_say(out, "Growth", "unknown: it takes 10 steps whose memory is recorded; steps: %s",
                    words_count(growth->steps).text);
     for (size_t series = 0; series < SERIES_PINNED; series++)
         print_trend(out, names[series], &growth->trends[series], has_site[series]);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { NAME_AT = 29, OWNERS_SHOWN = 4, STACK_FRAMES_SHOWN = 6 };
+enum { NAME_AT = 29, OWNERS_SHOWN = 4, STACK_FRAMES_SHOWN = 8 };
 
 struct words render_device(unsigned device) {
     struct words words = {"the host"};
