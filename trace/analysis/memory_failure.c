@@ -120,8 +120,7 @@ static void read_holding(struct failure *failure, struct origins *origins,
         struct snapshot snapshot;
         snapshot_of_listing(&snapshot, origins->trace, listing);
         growth_read(&failure->growth, origins->trace, &before, framework);
-        holding_make(&failure->holding, &snapshot, origins, framework,
-                     failure->growth.first_step_ns);
+        holding_make(&failure->holding, &snapshot, origins, framework, failure->growth.signs);
         leaks_find(&failure->growth, &snapshot, origins, &before);
         leaks_finish(&failure->growth);
         snapshot_free(&snapshot);
@@ -152,6 +151,8 @@ static void explain(struct failure *failure, struct origins *origins,
     failure->step = failure->holding.step;
     failure->phase = failure->holding.phase;
     place_among_steps(failure, trace);
+    if (failure->growth.signs.doubtful)
+        failure->step = (struct maybe){0};
     failure->cause = cause_of(failure);
 }
 

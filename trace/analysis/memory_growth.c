@@ -81,6 +81,15 @@ static struct trend trend_of(const struct course_fold *fold) {
     return trend;
 }
 
+static void add_signs(struct step_signs *signs, const struct record_step *step) {
+    bool idle = step->source == SOURCE_RECURRENCE && step->flags & STEP_TENSORS &&
+                step->peak_allocated_bytes == step->allocated_bytes;
+    signs->doubtful = idle && (signs->doubtful || !signs->count);
+    signs->count++;
+    if (step->number == 0)
+        signs->first_ns = step->start_ns;
+}
+
 static void count_steps(struct growth *growth, struct trace *trace,
                         const struct selection *selection) {
     struct selection everything = selection_between(trace, 0, FOREVER);
@@ -89,8 +98,7 @@ static void count_steps(struct growth *growth, struct trace *trace,
         const struct record_step *step = &event->record.step;
         if (event->timing != TIMING_GOOD)
             continue;
-        if (step->number == 0)
-            growth->first_step_ns = step->start_ns;
+        add_signs(&growth->signs, step);
         if (selection_meets(selection, step->start_ns, step->start_ns + 1)) {
             growth->steps++;
             growth->last_step = step->number;
@@ -131,6 +139,8 @@ static void add_peaks(struct levels *peaks, const struct record_step *step, bool
 
 void growth_read(struct growth *growth, struct trace *trace, const struct selection *selection,
                  bool framework) {
+    const struct record_peak *peak = catalog_peak(&trace->catalog, DEVICE_ALL);
+    growth->churn.pooled = peak && peak->pool_bytes > peak->bytes / 2;
     count_steps(growth, trace, selection);
     uint64_t warm_up = greater(WARM_UP_LEAST, growth->steps / 10), seen = 0;
     uint64_t steady = floored_difference(growth->steps, warm_up);

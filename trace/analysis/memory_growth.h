@@ -38,13 +38,14 @@ struct leak {
 
 struct churn {
     bool known;
+    bool pooled;           // most of the peak is from stream-ordered pools, whose calls are cheap
     uint64_t calls, steps; // allocation calls after warm-up, and the steps that made any
 };
 
 struct growth {
     uint64_t steps, steady_steps; // selected; of those, after warm-up
     uint64_t first_steady_step, last_step;
-    uint64_t first_step_ns;     // of the process's step 0, selected or not; 0 if it is unknown
+    struct step_signs signs;
     struct levels steady_peaks; // over the GPUs
     struct trend trends[SERIES_LIMIT];
     LIST(struct leak) leaks; // fastest first, once finished

@@ -37,10 +37,10 @@ static struct text phase_name(const struct block *block, uint64_t first_step_ns)
 
 static void group_blocks(struct holding *holding, struct grouper *groupers,
                          const struct snapshot *snapshot, struct origins *origins,
-                         uint64_t first_step_ns) {
+                         struct step_signs steps) {
     enum tensor_role *roles = heap_zeroed(snapshot->blocks.list.count, sizeof *roles);
     if (holding->of_tensors && snapshot->device != DEVICE_HOST)
-        holding->basis = roles_infer(snapshot, origins, first_step_ns, roles);
+        holding->basis = roles_infer(snapshot, origins, steps, roles);
     uint64_t listed_bytes = 0;
     for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
         const struct block *block = &snapshot->blocks.list.items[i];
@@ -49,9 +49,11 @@ static void group_blocks(struct holding *holding, struct grouper *groupers,
         struct origin site = origins_of(origins, block->stack);
         const struct text names[HELD_BY_LIMIT] = {
             [HELD_BY_ROLE] = text_of(holding->basis == BASIS_NONE ? NULL : roles_name(roles[i])),
-            [HELD_BY_PHASE] = phase_name(block, first_step_ns),
+            [HELD_BY_PHASE] = phase_name(block, steps.first_ns),
             [HELD_BY_MODULE] = origins_name(origins, block->module),
             [HELD_BY_LINE] = site.line,
+            [HELD_BY_SIZE] =
+                dictionary_keep(origins->strings, text_of(words_bytes(block->bytes).text)),
             [HELD_BY_STACK] = site.stack,
         };
         for (size_t by = 0; by < HELD_BY_LIMIT; by++)
@@ -66,7 +68,7 @@ static void group_blocks(struct holding *holding, struct grouper *groupers,
 }
 
 void holding_make(struct holding *holding, struct snapshot *snapshot, struct origins *origins,
-                  bool framework, uint64_t first_step_ns) {
+                  bool framework, struct step_signs steps) {
     snapshot_place(snapshot, origins->trace);
     *holding = (struct holding){
         .known = true,
@@ -77,7 +79,7 @@ void holding_make(struct holding *holding, struct snapshot *snapshot, struct ori
         .bytes = framework ? snapshot->allocated_bytes.value : snapshot->cuda_bytes.value,
     };
     struct grouper groupers[HELD_BY_LIMIT] = {0};
-    group_blocks(holding, groupers, snapshot, origins, first_step_ns);
+    group_blocks(holding, groupers, snapshot, origins, steps);
     for (size_t by = 0; by < HELD_BY_LIMIT; by++) {
         grouper_add(&groupers[by], text_of(NULL), holding->unlisted_bytes, 0);
         holder_list *groups = &holding->groups[by];

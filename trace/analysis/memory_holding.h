@@ -11,6 +11,7 @@ enum held_by {
     HELD_BY_PHASE,
     HELD_BY_MODULE,
     HELD_BY_LINE,
+    HELD_BY_SIZE,
     HELD_BY_STACK,
     HELD_BY_LIMIT
 };
@@ -50,9 +51,9 @@ struct holding {
     struct account account;
 };
 
-// Places the snapshot in its steps. `first_step_ns` is 0 if it is unknown.
+// Places the snapshot in its steps.
 void holding_make(struct holding *holding, struct snapshot *snapshot, struct origins *origins,
-                  bool framework, uint64_t first_step_ns);
+                  bool framework, struct step_signs steps);
 void holding_free(struct holding *holding);
 
 // In memory_account.c.

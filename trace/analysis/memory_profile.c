@@ -131,7 +131,7 @@ static void read_holding(struct reader *reader, struct device_memory *device) {
     if (!snapshot.used_bytes.known && snapshot.cuda_bytes.known)
         fill_from_samples(&snapshot, reader->trace);
     holding_make(&device->holding, &snapshot, &reader->origins, device->framework,
-                 reader->profile->growth.first_step_ns);
+                 reader->profile->growth.signs);
     snapshot_free(&snapshot);
 }
 

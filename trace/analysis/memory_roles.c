@@ -11,8 +11,10 @@ struct inference {
     const struct block *blocks;
     enum tensor_role *roles;
     bool *matched;
-    uint64_t now;               // the latest step, plus 1
-    uint64_t steps_ns, work_ns; // the start of step 0; that, or any earlier sign of a step
+    uint64_t now;     // the latest step, plus 1
+    uint64_t horizon; // the latest step that saw a birth or a free
+    struct step_signs steps;
+    uint64_t work_ns; // the start of step 0, or any earlier sign of a step
     enum step_phase phase;
     uint64_t first_update; // the step, plus 1, of the oldest block that the optimizer made
     bool training;
@@ -47,7 +49,8 @@ static bool is_before_steps(const struct inference *inference, const struct bloc
 
 // The first step may be found to start a little way into the first forward pass.
 static uint64_t step_of(const struct inference *inference, const struct block *block) {
-    bool is_first = !block->born.step && block->module && block->born.time_ns < inference->steps_ns;
+    bool is_first =
+        !block->born.step && block->module && block->born.time_ns < inference->steps.first_ns;
     return is_first ? 1 : block->born.step;
 }
 
@@ -65,7 +68,7 @@ static bool is_lasting(const struct inference *inference, const struct block *bl
     uint64_t step = step_of(inference, block);
     if (block->freed.time_ns && block->freed.step)
         return block->freed.step > step + 1;
-    return inference->now > step + (step > 1);
+    return inference->horizon > step + (step > 1);
 }
 
 // State is made in the first update, or with a stack that says so, whenever a parameter first has a
@@ -107,6 +110,9 @@ static enum tensor_role first_role(struct inference *inference, size_t index, en
         return enlist(&inference->early, block, index, lasting ? TENSOR_OTHER : TENSOR_ACTIVATION);
     if (phase == STEP_PHASE_FORWARD)
         return lasting && block->born.step ? TENSOR_OTHER : TENSOR_ACTIVATION;
+    if (!block->born.step && block->freed.step && block->freed.step <= 2 &&
+        inference->steps.count > 2)
+        return TENSOR_OTHER;
     if (is_before_steps(inference, block) ||
         (first && !dies_in_its_step(block) && (lasting || inference->training)))
         return enlist(&inference->early, block, index, TENSOR_PARAMETER);
@@ -187,6 +193,8 @@ static void survey(struct inference *inference, const struct snapshot *snapshot,
         inference->training |= phase == STEP_PHASE_BACKWARD || phase == STEP_PHASE_OPTIMIZER ||
                                block->freed.phase == STEP_PHASE_BACKWARD;
         inference->now = greater(inference->now, block->born.step);
+        inference->horizon =
+            greater(inference->horizon, greater(inference->now, block->freed.step));
         if (phase == STEP_PHASE_OPTIMIZER && block_is_tensor(block) && !dies_in_its_step(block))
             inference->first_update = lesser(inference->first_update, block->born.step);
         bool in_work = block->born.step || phase == STEP_PHASE_FORWARD;
@@ -197,7 +205,7 @@ static void survey(struct inference *inference, const struct snapshot *snapshot,
 }
 
 // Takes the youngest block of that size from the first step or before it out of the list.
-static bool drop_workspace(struct inference *inference, pair_list *list, uint64_t bytes) {
+static void drop_workspace(struct inference *inference, pair_list *list, uint64_t bytes) {
     struct pair *found = NULL;
     for (struct pair *item = list->items; item < list->items + list->count; item++) {
         const struct block *block = &inference->blocks[item->value];
@@ -206,18 +214,17 @@ static bool drop_workspace(struct inference *inference, pair_list *list, uint64_
             found = item;
     }
     if (!found)
-        return false;
+        return;
     inference->roles[found->value] = TENSOR_OTHER;
     *found = list->items[--list->count];
-    return true;
 }
 
 // Forward's and backward's would otherwise pass for a parameter and its gradient.
 static void drop_workspaces(struct inference *inference, const struct record_device *device) {
     uint64_t bytes =
         device && device->major >= HOPPER_MAJOR ? HOPPER_WORKSPACE_BYTES : WORKSPACE_BYTES;
-    if (drop_workspace(inference, &inference->gradients, bytes))
-        drop_workspace(inference, &inference->early, bytes);
+    drop_workspace(inference, &inference->gradients, bytes);
+    drop_workspace(inference, &inference->early, bytes);
 }
 
 static void sort_by_size(struct inference *inference) {
@@ -229,19 +236,19 @@ static void sort_by_size(struct inference *inference) {
 }
 
 enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *origins,
-                            uint64_t first_step_ns, enum tensor_role *roles) {
+                            struct step_signs steps, enum tensor_role *roles) {
     size_t count = snapshot->blocks.list.count;
     struct inference inference = {.blocks = snapshot->blocks.list.items,
                                   .roles = roles,
                                   .now = snapshot->at.step,
                                   .first_update = UINT64_MAX,
-                                  .steps_ns = first_step_ns,
-                                  .work_ns = first_step_ns,
+                                  .steps = steps,
+                                  .work_ns = steps.first_ns,
                                   .phase = snapshot->at.phase};
     survey(&inference, snapshot, origins);
     bool has_history =
         inference.now > 1 || (inference.work_ns && inference.work_ns <= snapshot->at.time_ns);
-    if (!inference.training && !has_history)
+    if (!inference.training && (!has_history || steps.doubtful))
         return BASIS_NONE;
     inference.matched = heap_zeroed(count, sizeof *inference.matched);
     for (size_t i = 0; i < count; i++)

@@ -23,9 +23,18 @@ enum role_basis {
     BASIS_PHASES,
 };
 
-// `roles` has a place for each block of the snapshot. `first_step_ns` is 0 if it is unknown.
+// What all of a process's steps say, selected or not.
+struct step_signs {
+    uint64_t first_ns; // the start of step 0, or 0 if it is unknown
+    uint64_t count;
+    // They were guessed from recurring launches, and none freed a tensor: such steps may be only
+    // the layers of one pass.
+    bool doubtful;
+};
+
+// `roles` has a place for each block of the snapshot.
 enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *origins,
-                            uint64_t first_step_ns, enum tensor_role *roles);
+                            struct step_signs steps, enum tensor_role *roles);
 
 const char *roles_name(enum tensor_role role);
 

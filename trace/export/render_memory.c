@@ -8,9 +8,10 @@
 enum { WINDOWS_SHOWN = 6, RANKS_SHOWN = 8, LEAKS_SHOWN = 5, MODULE_COLUMNS = 28 };
 
 const char *const render_memory_tables[TABLE_LIMIT] = {
-    [HELD_BY_ROLE] = "role",    [HELD_BY_PHASE] = "phase",    [HELD_BY_MODULE] = "module",
-    [HELD_BY_LINE] = "line",    [HELD_BY_STACK] = "stack",    [TABLE_STEPS] = "step",
-    [TABLE_WINDOWS] = "window", [TABLE_READINGS] = "reading", [TABLE_LEAKS] = "leak",
+    [HELD_BY_ROLE] = "role", [HELD_BY_PHASE] = "phase",  [HELD_BY_MODULE] = "module",
+    [HELD_BY_LINE] = "line", [HELD_BY_SIZE] = "size",    [HELD_BY_STACK] = "stack",
+    [TABLE_STEPS] = "step",  [TABLE_WINDOWS] = "window", [TABLE_READINGS] = "reading",
+    [TABLE_LEAKS] = "leak",
 };
 
 static void print_level_heads(FILE *out, const char *label) {
@@ -44,11 +45,16 @@ static void print_windows(FILE *out, const struct memory_profile *profile, size_
                 words_counted(profile->windows.count - top, "other window").text);
 }
 
-static void print_host(FILE *out, const struct memory_use *use) {
-    screen_say(out, "Host", "peaks: %s resident, %s pinned, %s in tensors",
-               words_maybe(words_bytes, use->peak_resident_bytes).text,
-               words_maybe(words_bytes, use->peak_pinned_bytes).text,
-               words_maybe(words_bytes, use->peak_host_tensor_bytes).text);
+static void print_use(FILE *out, const struct memory_use *use) {
+    struct sentence host = {0};
+    render_part(&host, use->peak_resident_bytes, "resident");
+    render_part(&host, use->peak_pinned_bytes, "pinned");
+    render_part(&host, use->peak_host_tensor_bytes, "in tensors");
+    if (*host.text)
+        screen_say(out, "Host", "peaks: %s", host.text);
+    if (use->live_at_exit_bytes.value && !use->framework)
+        screen_say(out, "At exit", "%s still allocated",
+                   words_bytes(use->live_at_exit_bytes.value).text);
 }
 
 static void print_peaks(FILE *out, const struct memory_profile *profile) {
@@ -232,10 +238,11 @@ static void print_growth(FILE *out, const struct memory_profile *profile) {
 static void print_churn(FILE *out, const struct memory_profile *profile) {
     const struct growth *growth = &profile->growth;
     if (growth->churn.known && growth->churn.calls)
-        screen_say(out, "Churn", "%s in %s of the %s after warm-up",
+        screen_say(out, "Churn", "%s in %s of the %s after warm-up%s",
                    words_counted(growth->churn.calls, "CUDA allocation call").text,
                    words_count(growth->churn.steps).text,
-                   words_counted(growth->steady_steps, "step").text);
+                   words_counted(growth->steady_steps, "step").text,
+                   growth->churn.pooled ? "; pools make such calls cheap" : "");
     else if (growth->churn.known)
         screen_say(out, "Churn", "none: no step after warm-up asked CUDA for memory");
     render_retries(out, "Retries", profile->failures.retries);
@@ -268,7 +275,7 @@ void render_memory(FILE *out, const struct memory_profile *profile, size_t top) 
     }
     print_peaks(out, profile);
     putc('\n', out);
-    print_host(out, &profile->use);
+    print_use(out, &profile->use);
     print_growth(out, profile);
     print_churn(out, profile);
     for (size_t i = 0; i < profile->devices.count; i++)
@@ -291,6 +298,7 @@ static void print_grouping(FILE *out, const struct memory_profile *profile, enum
         [HELD_BY_PHASE] = "The phases of its blocks are unknown.",
         [HELD_BY_MODULE] = "No block has a module; GPUSHIM_RECORD=+ops names them.",
         [HELD_BY_LINE] = "No block has a stack; GPUSHIM_RECORD=+stacks records them.",
+        [HELD_BY_SIZE] = "The trace lists none of its blocks.",
         [HELD_BY_STACK] = "No block has a stack; GPUSHIM_RECORD=+stacks records them."};
     size_t shown = 0;
     for (const struct device_memory *device = profile->devices.items;

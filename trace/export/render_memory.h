@@ -53,6 +53,7 @@ void render_retries(FILE *out, const char *label, uint64_t retries);
 // What the files above share.
 struct words render_device(unsigned device);       // GPU 0, the host
 char *render_tail(struct text text, size_t width); // as screen_clip, but it keeps the end
+void render_part(struct sentence *sentence, struct maybe bytes, const char *what); // unless it is 0
 void render_when(struct sentence *sentence, struct maybe step, enum step_phase phase);
 void render_groups(FILE *out, const struct holding *holding, enum held_by by, size_t top);
 void render_holding(FILE *out, const struct holding *holding, size_t top);

@@ -48,12 +48,6 @@ static void print_request(FILE *out, const struct failure *failure) {
     screen_say(out, "Asked", "%s", sentence.text);
 }
 
-static void add_part(struct sentence *sentence, struct maybe bytes, const char *what) {
-    if (bytes.value)
-        sentence_add(sentence, "%s%s %s", *sentence->text ? ", " : "",
-                     words_bytes(bytes.value).text, what);
-}
-
 static void add_largest(struct sentence *sentence, const holder_list *groups) {
     size_t shown = 0;
     for (size_t i = 0; i < lesser(groups->count, HOLDERS_SHOWN); i++)
@@ -67,18 +61,18 @@ static void add_largest(struct sentence *sentence, const holder_list *groups) {
 static void print_holders(FILE *out, const struct holding *holding) {
     const struct account *account = &holding->account;
     struct sentence sentence = {0};
-    add_part(&sentence, account->allocated_bytes, "in tensors");
+    render_part(&sentence, account->allocated_bytes, "in tensors");
     add_largest(&sentence, &holding->groups[HELD_BY_ROLE]);
-    add_part(&sentence, account->unused_bytes, "reserved but unused");
-    add_part(&sentence, account->cuda_bytes,
-             holding->of_tensors ? "in other CUDA allocations" : "in CUDA allocations");
+    render_part(&sentence, account->unused_bytes, "reserved but unused");
+    render_part(&sentence, account->cuda_bytes,
+                holding->of_tensors ? "in other CUDA allocations" : "in CUDA allocations");
     add_largest(&sentence, &account->owners);
-    add_part(&sentence, account->context_bytes, "by the context and libraries");
-    add_part(&sentence, account->others_bytes, "by other processes and the driver");
-    add_part(&sentence, account->unexplained_bytes,
-             "by the context, libraries and other processes");
+    render_part(&sentence, account->context_bytes, "by the context and libraries");
+    render_part(&sentence, account->others_bytes, "by other processes and the driver");
+    render_part(&sentence, account->unexplained_bytes,
+                "by the context, libraries and other processes");
     if (!*sentence.text)
-        add_part(&sentence, known(holding->bytes), "pinned");
+        render_part(&sentence, known(holding->bytes), "pinned");
     screen_say(out, "Held", "%s",
                !holding->known  ? "unknown: the trace lacks that listing"
                : *sentence.text ? sentence.text
@@ -97,7 +91,7 @@ static const char *advice_on_full(const struct failure *failure) {
     if (text_is(largest, roles_name(TENSOR_PARAMETER)) ||
         text_is(largest, roles_name(TENSOR_GRADIENT)))
         return "a narrower data type, or sharding the model over more GPUs.";
-    return "asking for less at once, or freeing what is no longer needed.";
+    return "a smaller batch or problem, or freeing what is no longer needed.";
 }
 
 static void print_fragments(FILE *out, const struct account *account) {
@@ -146,7 +140,8 @@ void render_failure(FILE *out, const struct failures *failures, uint64_t failed_
 
 static void print_call(FILE *out, const struct recent_call *call) {
     char *api = screen_clip(call->api, 28);
-    fprintf(out, "  %8s  %-28s  ", words_time(call->before_ns).text, api);
+    fprintf(out, "  %8s  %-*s", words_time(call->before_ns).text,
+            call->name.data || recent_call_bytes(call).known ? 30 : 0, api);
     free(api);
     if (call->name.data) {
         struct text name = demangle(call->name);

@@ -14,6 +14,12 @@ struct words render_device(unsigned device) {
     return words;
 }
 
+void render_part(struct sentence *sentence, struct maybe bytes, const char *what) {
+    if (bytes.value)
+        sentence_add(sentence, "%s%s %s", *sentence->text ? ", " : "",
+                     words_bytes(bytes.value).text, what);
+}
+
 void render_when(struct sentence *sentence, struct maybe step, enum step_phase phase) {
     if (step.known)
         sentence_add(sentence, " in step %s", words_count(step.value).text);
@@ -56,11 +62,10 @@ static void print_stack(FILE *out, struct text stack) {
 
 static void print_group(FILE *out, const struct holder *group, uint64_t all_bytes,
                         enum held_by by) {
-    static const char *const nameless[HELD_BY_LIMIT] = {[HELD_BY_ROLE] = "(not listed)",
-                                                        [HELD_BY_PHASE] = "(phase unknown)",
-                                                        [HELD_BY_MODULE] = "(in no module)",
-                                                        [HELD_BY_LINE] = "(no stack)",
-                                                        [HELD_BY_STACK] = "(no stack)"};
+    static const char *const nameless[HELD_BY_LIMIT] = {
+        [HELD_BY_ROLE] = "(not listed)",     [HELD_BY_PHASE] = "(phase unknown)",
+        [HELD_BY_MODULE] = "(in no module)", [HELD_BY_LINE] = "(no stack)",
+        [HELD_BY_SIZE] = "(not listed)",     [HELD_BY_STACK] = "(no stack)"};
     fprintf(out, "  %9s %6s %8s  ", words_bytes(group->bytes).text,
             words_share(group->bytes, all_bytes).text,
             words_maybe(words_count, known_if(group->blocks > 0, group->blocks)).text);
@@ -77,7 +82,9 @@ void render_groups(FILE *out, const struct holding *holding, enum held_by by, si
     size_t shown = groups->count - 1 <= top ? groups->count : lesser(top, groups->count);
     struct holder rest = {0};
     fprintf(out, "  %9s %6s %8s  %s%s\n", "size", "share", "blocks", render_memory_tables[by],
-            by == HELD_BY_PHASE ? " of birth" : "");
+            by == HELD_BY_PHASE  ? " of birth"
+            : by == HELD_BY_SIZE ? " of each"
+                                 : "");
     for (size_t i = 0; i < shown; i++)
         print_group(out, &groups->items[i], all_bytes, by);
     for (size_t i = shown; i < groups->count; i++) {
@@ -140,7 +147,8 @@ static void print_account(FILE *out, const struct account *account) {
 
 void render_holding(FILE *out, const struct holding *holding, size_t top) {
     for (enum held_by by = 0; by < HELD_BY_STACK; by++) {
-        if (holding->groups[by].count) {
+        bool named = holding->has_lines || holding->groups[HELD_BY_MODULE].count;
+        if (holding->groups[by].count && !(by == HELD_BY_SIZE && named)) {
             putc('\n', out);
             render_groups(out, holding, by, by <= HELD_BY_PHASE ? SIZE_MAX : top);
         }

@@ -178,8 +178,8 @@ static void write_groups(struct sheet *sheet, const char *key, const holder_list
 
 static void write_holding(struct sheet *sheet, const char *key, const struct holding *holding,
                           bool in_depth) {
-    static const char *const keys[HELD_BY_LIMIT] = {"by_role", "by_phase", "by_module", "by_line",
-                                                    "by_stack"};
+    static const char *const keys[HELD_BY_LIMIT] = {"by_role", "by_phase", "by_module",
+                                                    "by_line", "by_size",  "by_stack"};
     static const char *const bases[] = {[BASIS_STEPS] = "age", [BASIS_PHASES] = "phases"};
     const struct account *account = &holding->account;
     const struct field fields[] = {
@@ -314,6 +314,7 @@ void render_memory_row(struct sheet *sheet, const struct memory_profile *profile
         TREND_FIELDS("host_tensor_growth", growth->trends[SERIES_HOST_TENSORS]),
         MAYBE_FIELD("churn.calls", known_if(growth->churn.known, growth->churn.calls)),
         MAYBE_FIELD("churn.steps", known_if(growth->churn.known, growth->churn.steps)),
+        FLAG_FIELD("churn.pooled", growth->churn.pooled),
         MAYBE_FIELD("failures", known_if(profile->recorded, failures->count)),
         MAYBE_FIELD("reduced", known_if(profile->recorded, failures->reduced)),
         MAYBE_FIELD("retries", known_if(use->framework || failures->retries, failures->retries)),

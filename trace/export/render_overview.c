@@ -145,12 +145,6 @@ static void print_gpu(FILE *out, const struct overview *overview) {
     fputs(".\n", out);
 }
 
-static void add_bytes(struct sentence *sentence, const char *what, struct maybe bytes) {
-    if (bytes.value)
-        sentence_add(sentence, "%s%s %s", *sentence->text ? ", " : "",
-                     words_bytes(bytes.value).text, what);
-}
-
 static void print_memory(FILE *out, const struct overview *overview) {
     static const char *const kinds[MEMORY_GPU_KINDS] = {
         [MEMORY_PLAIN] = "plain (cudaMalloc)",
@@ -174,7 +168,7 @@ static void print_memory(FILE *out, const struct overview *overview) {
         sentence_add(&peak, ", on rank %s", words_maybe(words_count, overview->memory_rank).text);
     screen_say(out, "Memory", "%s", peak.text);
     for (size_t i = 0; i < MEMORY_GPU_KINDS; i++)
-        add_bytes(&parts, kinds[i], memory->parts_bytes[i]);
+        render_part(&parts, memory->parts_bytes[i], kinds[i]);
     if (memory->framework)
         screen_say(out, "", "peak %s reserved; `gpushim memory` says who holds it",
                    peak_words(&peaks[LEVEL_RESERVED]).text);
@@ -183,9 +177,9 @@ static void print_memory(FILE *out, const struct overview *overview) {
     if (memory->live_at_exit_bytes.value && !memory->framework)
         screen_say(out, "", "%s still allocated at exit",
                    words_bytes(memory->live_at_exit_bytes.value).text);
-    add_bytes(&others, "on the whole GPU", peaks[LEVEL_USED].bytes);
-    add_bytes(&others, "pinned", memory->peak_pinned_bytes);
-    add_bytes(&others, "host resident", memory->peak_resident_bytes);
+    render_part(&others, peaks[LEVEL_USED].bytes, "on the whole GPU");
+    render_part(&others, memory->peak_pinned_bytes, "pinned");
+    render_part(&others, memory->peak_resident_bytes, "host resident");
     if (*others.text)
         screen_say(out, "", "other peaks: %s", others.text);
     render_retries(out, "", overview->retries);
