@@ -108,7 +108,7 @@ class Job:
 
     def steps(self, count, traced=(), first=0):
         """Yields each step's number. Tracing is listed as it begins, unless it is on already."""
-        for self.step in range(first, first + count):  # noqa: B020
+        for self.step in range(first, first + count):
             start, self.step_peak, self.calls = self.now, self.level(), 0
             if self.step in traced and not self.tracing:
                 self.tracing = True

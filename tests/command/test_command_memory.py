@@ -12,7 +12,7 @@ from tests.command.test_command_scale import within
 from tests.command.traces import DEVICE_HOST, LEDGER, MIB, MS, SECOND, START, Each, Trace
 from tests.paths import REPO
 
-TABLES = ["role", "phase", "module", "line", "stack", "step", "window", "reading", "leak"]
+TABLES = ["role", "phase", "module", "line", "size", "stack", "step", "window", "reading", "leak"]
 
 
 def test_allocated_reserved_and_used_are_kept_apart(tmp_path):

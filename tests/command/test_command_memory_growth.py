@@ -96,7 +96,10 @@ def test_cuda_allocations_leak_and_churn_too(tmp_path, reserved):
     assert (leak["kind"], leak["bytes_per_step"]) == ("cuda", 2 * MIB)
     assert "libsolver.so" in leak["line"]
     assert rank["cuda_growth"] == {"course": "growing", "bytes_per_step": 2 * MIB}
-    assert (rank["churn"], rank["steady"]["steps"]) == ({"calls": 72, "steps": 36}, 36)
+    assert (rank["churn"], rank["steady"]["steps"]) == (
+        {"calls": 72, "steps": 36, "pooled": False},
+        36,
+    )
 
 
 def failing(folder, size, free, last=5, steps=None, **options):
@@ -183,3 +186,18 @@ def test_the_rank_that_died_leads_one_that_went_on(tmp_path):
     for command in ("report", "memory"):
         headline = "OUT OF MEMORY on GPU 0 of rank 1 in step 6 (backward); also in 1 other process"
         assert screen(command, tmp_path).startswith(headline)
+
+
+def test_the_pieces_of_a_first_pass_are_not_taken_for_steps(tmp_path):
+    job, recurrence = Job(tmp_path), 7
+    for size in (MODEL, ACTIVATION, ACTIVATION):
+        job.make(size)
+    for step in range(16):
+        level = {"allocated_bytes": job.total(), "peak_allocated_bytes": job.total()}
+        job.trace.step(
+            step, job.tick() - START, 10, source=recurrence, flags=a.STEP_TENSORS, **level
+        )
+    job.fail(2 * GIB, 0)
+    failure = memory(job.finish())["out_of_memory"]
+    assert (failure["step"], failure["held"]["by_role"]) == (None, None)
+    assert failure["held"]["by_size"][0] == {"name": "20.0 MiB", "bytes": 40 * MIB, "blocks": 2}

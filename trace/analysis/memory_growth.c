@@ -84,8 +84,9 @@ static struct trend trend_of(const struct course_fold *fold) {
 static void add_signs(struct step_signs *signs, const struct record_step *step) {
     bool idle = step->source == SOURCE_RECURRENCE && step->flags & STEP_TENSORS &&
                 step->peak_allocated_bytes == step->allocated_bytes;
-    signs->doubtful = idle && (signs->doubtful || !signs->count);
+    signs->idle += idle;
     signs->count++;
+    signs->doubtful = signs->idle > signs->count / 2;
     if (step->number == 0)
         signs->first_ns = step->start_ns;
 }

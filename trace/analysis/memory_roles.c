@@ -4,6 +4,8 @@
 // may have blocks that differ by as much.
 enum { UNSPLIT_BYTES = 1 << 20 };
 
+enum { INPUTS_MOST = 8 };
+
 // PyTorch takes cuBLAS's workspaces from its allocator, one for each thread that multiplies.
 enum { WORKSPACE_BYTES = 8320 << 10, HOPPER_WORKSPACE_BYTES = 32 << 20, HOPPER_MAJOR = 9 };
 
@@ -139,27 +141,33 @@ static void match(struct inference *inference, const pair_list *others) {
     }
 }
 
-static uint64_t early_bytes(const struct inference *inference, bool matched,
-                            enum tensor_role role) {
-    uint64_t bytes = 0;
+struct early_sums {
+    uint64_t trained_bytes;               // with a gradient or state
+    uint64_t set_up_bytes, set_up_blocks; // without, though made before any work
+};
+
+static struct early_sums sum_early(const struct inference *inference) {
+    struct early_sums sums = {0};
     for (size_t i = 0; i < inference->early.count; i++) {
         struct pair block = inference->early.items[i];
-        if (inference->matched[block.value] == matched &&
-            (matched || inference->roles[block.value] == role))
-            bytes = capped_sum(bytes, block.key);
+        if (inference->matched[block.value]) {
+            sums.trained_bytes = capped_sum(sums.trained_bytes, block.key);
+        } else if (inference->roles[block.value] == TENSOR_PARAMETER) {
+            sums.set_up_bytes = capped_sum(sums.set_up_bytes, block.key);
+            sums.set_up_blocks++;
+        }
     }
-    return bytes;
+    return sums;
 }
 
-// Where most of the early blocks are trained, the others are inputs, buffers and workspaces. Where
-// few are, the others are a frozen model. Halfway through backward, too few gradients exist to
-// tell.
+// Early blocks that are not trained are inputs and buffers, unless they are large and many enough
+// to be a frozen model. Halfway through backward, too few gradients exist to tell.
 static void settle_early(struct inference *inference, struct origins *origins) {
-    uint64_t trained = early_bytes(inference, true, TENSOR_PARAMETER);
-    uint64_t set_up = early_bytes(inference, false, TENSOR_PARAMETER);
-    bool all_told = inference->states.count || inference->phase != STEP_PHASE_BACKWARD;
-    bool mostly_trained = all_told && trained && trained >= set_up;
-    bool moved_late = !set_up && !(all_told && trained);
+    struct early_sums sums = sum_early(inference);
+    bool told =
+        sums.trained_bytes && (inference->states.count || inference->phase != STEP_PHASE_BACKWARD);
+    bool frozen = sums.set_up_bytes > sums.trained_bytes && sums.set_up_blocks > INPUTS_MOST;
+    bool mostly_trained = told && !frozen, moved_late = !sums.set_up_blocks && !told;
     for (size_t i = 0; i < inference->early.count; i++) {
         size_t index = inference->early.items[i].value;
         enum tensor_role *role = &inference->roles[index];

@@ -27,8 +27,8 @@ enum role_basis {
 struct step_signs {
     uint64_t first_ns; // the start of step 0, or 0 if it is unknown
     uint64_t count;
-    // They were guessed from recurring launches, and none freed a tensor: such steps may be only
-    // the layers of one pass.
+    uint64_t idle; // guessed from recurring launches, and freeing no tensor
+                   // Most are idle, so they may be only the pieces of one pass.
     bool doubtful;
 };
 

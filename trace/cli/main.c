@@ -33,8 +33,7 @@ static const struct command commands[] = {
     {"memory", "[PATH] [options]", "who holds the memory, what leaks, and why it ran out",
      "Gives the peaks and what made them up, memory around each module, growth from step to step, "
      "and any failed allocation. --by gives one table instead: the peak by role, phase, module, "
-     "line or "
-     "stack; or each step, window, reading (of a module) or leak.",
+     "line, size or stack; or each step, window, reading (of a module) or leak.",
      TAKES_READING | TAKES_BY | TAKES_TOP, command_memory},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "

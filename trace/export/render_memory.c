@@ -252,16 +252,18 @@ static void print_churn(FILE *out, const struct memory_profile *profile) {
 }
 
 static void print_hints(FILE *out, const struct memory_profile *profile) {
+    bool has_lines = profile->stacks;
+    for (size_t i = 0; i < profile->devices.count; i++)
+        has_lines |= profile->devices.items[i].holding.has_lines;
     bool wants_modules = profile->use.framework && !profile->modules.rows.count;
-    if (!profile->stacks)
-        screen_say(out, "More", "GPUSHIM_RECORD=+stacks names the lines that allocate%s",
-                   wants_modules
-                       ? "; +ops names the modules, and gives their readings in traced steps"
-                       : "");
-    else if (wants_modules)
-        screen_say(
-            out, "More",
-            "GPUSHIM_RECORD=+ops names the modules, and gives their readings in traced steps");
+    if (has_lines && !wants_modules)
+        return;
+    putc('\n', out);
+    screen_say(out, "More", "GPUSHIM_RECORD=%s%s%s",
+               has_lines ? "" : "+stacks names the lines that allocate",
+               !has_lines && wants_modules ? "; " : "",
+               wants_modules ? "+ops names the modules, and gives their readings in traced steps"
+                             : "");
 }
 
 void render_memory(FILE *out, const struct memory_profile *profile, size_t top) {
@@ -285,8 +287,7 @@ void render_memory(FILE *out, const struct memory_profile *profile, size_t top) 
         print_readings(out, &profile->modules, 2 * lesser(top, SIZE_MAX / 2),
                        host_changes(&profile->modules));
     }
-    if (!profile->stacks || (profile->use.framework && !profile->modules.rows.count))
-        putc('\n', out);
+
     print_hints(out, profile);
 }
 
