@@ -97,7 +97,7 @@ __attribute__((noinline)) static struct tensor_totals follow_in_full(uint16_t de
                                                                      struct tensor_totals totals) {
     if (!is_low(&accounts[device], totals))
         lift_peaks(device, totals);
-    if (!tensors_known(device))
+    if (!(gpus_seen >> device & 1))
         gpus_seen |= UINT64_C(1) << device;
     struct tensor_totals all = sum_of(gpus_seen);
     if (!is_low(account_of(DEVICE_ALL), all))

@@ -10,6 +10,7 @@ CASES = [pytest.param("default", marks=pytest.mark.gpu), "expandable", "async"]
 
 JOB = """
     import json
+    import os
     import torch
 
     def block(mebibytes, device="cuda"):
@@ -28,20 +29,27 @@ JOB = """
     except torch.OutOfMemoryError:
         stats = torch.cuda.memory_stats()
     keys = ["allocated_bytes.all.peak", "reserved_bytes.all.peak", "allocated_bytes.all.current"]
-    print("RESULT", json.dumps([stats[key] for key in keys]))
+    block(200)
+    torch.cuda.empty_cache()
+    values = [*(stats[key] for key in keys), torch.cuda.memory_reserved()]
+    print("RESULT", json.dumps(values), flush=True)
+    os._exit(0)  # before a free can report the new totals
 """
 
 
 @pytest.mark.parametrize("allocator", CASES)
 def test_the_peak_and_a_failure_are_listed_to_the_byte(pytorch, allocator):
     options = {"PYTORCH_CUDA_ALLOC_CONF": ALLOCATORS[allocator], "SIM_DEVICE_BYTES": 4 << 30}
-    allocated, reserved, at_failure = result_of(
+    allocated, reserved, at_failure, reserved_at_end = result_of(
         pytorch.run(pytorch.write(JOB), capture="watch", **options)
     )
     memory = read(pytorch)
     assert memory.peaks() == (allocated, reserved)
     peak = memory.listings(PEAK)[-1]
     assert (len(peak.tensors), sum(row.bytes for row in peak.tensors)) == (3, allocated)
+    assert {memory.owner(row) for row in peak.cuda} == {"libc10_cuda.so"}
+    if allocator != "async":
+        assert memory.last_sample().reserved_bytes == reserved_at_end
     assert 3 << 20 in [row.bytes for row in memory.listings(PEAK, HOST)[-1].tensors]
     *earlier, failure = memory.failures()
     assert failure.flags == FREE_KNOWN | (0 if allocator == "async" else FRAMEWORK)
