@@ -95,10 +95,10 @@ static inline bool is_low(const struct account *account, struct tensor_totals to
 
 __attribute__((noinline)) static struct tensor_totals follow_in_full(uint16_t device,
                                                                      struct tensor_totals totals) {
-    if (!is_low(&accounts[device], totals))
-        lift_peaks(device, totals);
     if (!(gpus_seen >> device & 1))
         gpus_seen |= UINT64_C(1) << device;
+    if (!is_low(&accounts[device], totals))
+        lift_peaks(device, totals);
     struct tensor_totals all = sum_of(gpus_seen);
     if (!is_low(account_of(DEVICE_ALL), all))
         lift_peaks(DEVICE_ALL, all);
