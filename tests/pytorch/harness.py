@@ -1,5 +1,6 @@
 """Runs PyTorch jobs under the shim, on either stack."""
 
+import fcntl
 import json
 import os
 import sys
@@ -8,7 +9,7 @@ import textwrap
 import pytest
 
 from tests.paths import BUILD, REPO
-from tests.scenarios.harness import REAL_GPU, Scenario
+from tests.scenarios.harness import REAL_GPU, Outcome, Scenario
 
 STACK = BUILD / "sim" / "pytorch"
 JOBS = REPO / "tests" / "pytorch" / "jobs"
@@ -24,6 +25,13 @@ def result_of(outcome):
     lines = [line for line in outcome.stdout.splitlines() if line.startswith("RESULT ")]
     assert len(lines) == 1, f"the job printed {len(lines)} results\n{outcome.stderr[-2000:]}"
     return json.loads(lines[0].removeprefix("RESULT "))
+
+
+def line_of(job, mark):
+    """Where that comment stands in a job, as the command names a line."""
+    lines = (JOBS / job).read_text().splitlines()
+    (number,) = [n for n, line in enumerate(lines, 1) if line.endswith(f"# {mark}")]
+    return f"{job}:{number}"
 
 
 class PyTorch(Scenario):
@@ -65,3 +73,24 @@ class PyTorch(Scenario):
 
     def result(self, program, **options):
         return result_of(self.run(program, **options))
+
+
+def run_once(tmp_path_factory, name, program, **options):
+    """Runs a job for several tests: the first of all workers to ask does, and the others wait.
+    The scenario that comes back has the job's `outcome`."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"once-{name}"
+    folder.mkdir(exist_ok=True)
+    scenario, kept = PyTorch(folder), folder / "outcome.json"
+    status = options.pop("status", 0)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not kept.exists():
+            running = scenario.start(program, **options)
+            try:
+                kept.write_text(json.dumps(vars(running.finish(None))))
+            finally:
+                running.stop()
+    scenario.outcome = Outcome(**json.loads(kept.read_text()))
+    assert scenario.outcome.status == status, scenario.outcome.stderr[-2000:]
+    return scenario

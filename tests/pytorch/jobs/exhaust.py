@@ -44,6 +44,7 @@ def main():
     except torch.OutOfMemoryError:
         print_result(
             step=steps[-1],
+            asked=LEAK_BYTES,
             free=torch.cuda.mem_get_info()[0],
             allocated=torch.cuda.memory_allocated(),
             reserved=torch.cuda.memory_reserved(),

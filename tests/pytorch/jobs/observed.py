@@ -1,13 +1,15 @@
-"""Trains a transformer that leaks, and observes itself with module hooks and torch.profiler."""
+"""usage: observed.py HOOKED_STEP
+Trains a transformer that leaks, and observes itself with module hooks and torch.profiler."""
 
 import collections
+import sys
 
 import torch
 from torch import nn
 
 from tests.gpu.jobs import print_result
 
-STEPS, HOOKED_STEP = 40, 22
+STEPS = 40
 LEAK_BYTES = 3 << 18
 history = []
 
@@ -20,7 +22,7 @@ class Net(nn.Module):
         self.head = nn.Sequential(nn.Linear(128, 384), nn.ReLU(inplace=True), nn.Linear(384, 10))
 
     def forward(self, batch):
-        return self.head(self.encoder(batch))
+        return self.head(self.encoder(batch))  # the model's line
 
 
 def remember(loss):
@@ -29,7 +31,7 @@ def remember(loss):
 
 def train_step(model, optimizer, batch):
     with torch.profiler.record_function("my forward"):
-        loss = model(batch).square().mean()  # the forward line
+        loss = model(batch).square().mean()
     loss.backward()
     remember(loss)
     optimizer.step()
@@ -73,7 +75,7 @@ def main():
     batch = torch.randn(8, 64, 128).cuda()
     readings = collections.defaultdict(dict)
     for step in range(STEPS):
-        handles = hook_modules(model, readings) if step == HOOKED_STEP else []
+        handles = hook_modules(model, readings) if step == int(sys.argv[1]) else []
         train_step(model, optimizer, batch)
         for handle in handles:
             handle.remove()
@@ -84,6 +86,8 @@ def main():
         kernels=kernels,
         readings=readings,
         statistics=torch.cuda.memory_stats(),
+        leak_bytes=LEAK_BYTES,
+        batch_bytes=sizes([batch]),
         parameter_bytes=sizes(model.parameters()),
         state_bytes=sizes(value for state in optimizer.state.values() for value in state.values()),
     )

@@ -6,7 +6,7 @@ from torch import nn
 from tests.gpu.jobs import print_result
 
 MIB = 1 << 20
-STEPS = 24
+STEPS, LARGEST_STEP = 24, 17
 
 
 def block(size):
@@ -47,7 +47,7 @@ def train():
     peaks = []
     for step in range(STEPS):
         torch.cuda.reset_peak_memory_stats()
-        rows = 16384 if step == 17 else 1024 + 100 * (step % 5)
+        rows = 16384 if step == LARGEST_STEP else 1024 + 100 * (step % 5)
         model(torch.ones(rows, 256, device="cuda")).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
@@ -62,7 +62,7 @@ def main():
     before = (torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())
     steps = train()
     allocated, reserved = map(max, zip(before, *steps, strict=True))
-    print_result(allocated=allocated, reserved=reserved, steps=steps)
+    print_result(allocated=allocated, reserved=reserved, steps=steps, largest_step=LARGEST_STEP)
     del kept
 
 
