@@ -1,5 +1,6 @@
 """One training job with everything recorded, against what it read for itself."""
 
+import json
 import re
 from collections import Counter
 
@@ -36,10 +37,9 @@ def kernels(run, by):
 
 
 def dimensions(shape):
-    """Our inputs as torch.profiler lists them, which gives no sizes for a list of tensors."""
-    inputs = re.findall(r"\([^)]*\)|\w+\[[^]]*\]|-", shape or "")
-    sizes = ["" if text[0] in "(-" else text.partition("[")[2] for text in inputs]
-    return [[int(size) for size in re.findall(r"\d+", text)] for text in sizes]
+    """Our inputs as torch.profiler gives them: nested lists of sizes, without the types."""
+    text = re.sub(r"\w+\[", "[", shape or "").replace("-", "[]")
+    return json.loads(f"[{text.replace('(', '[').replace(')', ']')}]")
 
 
 def test_the_job_is_unharmed(run, theirs, pytorch):

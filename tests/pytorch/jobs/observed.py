@@ -2,7 +2,9 @@
 Trains a transformer that leaks, and observes itself with module hooks and torch.profiler."""
 
 import collections
+import json
 import sys
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -54,12 +56,22 @@ def profile(step):
     with torch.profiler.profile(record_shapes=True) as profiler:
         step()
         torch.cuda.synchronize()
-    return [
-        (event.name, event.input_shapes, kernel.name)
-        for event in profiler.events()
-        for kernel in event.kernels
-        if not kernel.name.startswith(("Memcpy", "Memset")) and kernel.name != event.name
-    ]
+    # Unlike the export, `profiler.events()` folds an operator into a caller of the same name.
+    profiler.export_chrome_trace("reference.json")
+    events = json.loads(Path("reference.json").read_text())["traceEvents"]
+    operators = {
+        event["args"]["External id"]: (event["name"], event["args"].get("Input Dims", []))
+        for event in events
+        if event.get("cat") == "cpu_op"
+    }
+    return sorted(
+        (
+            (*operators.get(event["args"].get("External id"), (None, [])), event["name"])
+            for event in events
+            if event.get("cat") == "kernel"
+        ),
+        key=str,
+    )
 
 
 def sizes(tensors):
