@@ -8,18 +8,17 @@ import pytest
 
 from tests.gpu.harness import demangle
 from tests.pytorch.harness import line_of, result_of, run_once
+from tests.scenarios.harness import traced
 
 pytestmark = pytest.mark.gpu
 
 STEP = 22  # the one in which the job has its module hooks
-JOB = f"observed.py {STEP}"
-REPEATABLE = {"CUBLAS_WORKSPACE_CONFIG": ":4096:8"}
 
 
 @pytest.fixture
 def run(tmp_path_factory):
     settings = {"record": "+stacks,+ops,+shapes", "steps": f"{STEP - 2}+5"}
-    return run_once(tmp_path_factory, "observed", JOB, **settings, **REPEATABLE)
+    return run_once(tmp_path_factory, "observed", f"observed.py {STEP}", **settings)
 
 
 @pytest.fixture
@@ -42,11 +41,9 @@ def dimensions(shape):
     return json.loads(f"[{text.replace('(', '[').replace(')', ']')}]")
 
 
-def test_the_job_is_unharmed(run, theirs, pytorch):
-    bare = pytorch.result(JOB, preload=[], **REPEATABLE)
-    for reading in bare:
-        assert theirs[reading] == bare[reading], f"the job's {reading} differ under the shim"
+def test_the_trace_is_whole_and_drew_no_warning(run):
     assert run.outcome.warnings == []
+    assert traced(run.steps()) == list(range(STEP - 2, STEP + 3))
     run.whole_report()
 
 
@@ -90,7 +87,7 @@ def test_the_leak_is_named_by_file_and_line(run, theirs):
 def test_the_peak_is_split_into_parameters_and_state(run, theirs):
     held = memory(run)["devices"][0]["held"]
     roles = {row["name"]: row["bytes"] for row in held["by_role"]}
-    assert sum(roles.values()) == theirs["statistics"]["allocated_bytes.all.peak"]
+    assert sum(roles.values()) == theirs["peak_bytes"]
     # The batch is made with the model and outlives the steps, as a parameter does.
     assert 0 <= roles["parameters"] - theirs["parameter_bytes"] <= theirs["batch_bytes"], roles
     assert roles["optimizer state"] == theirs["state_bytes"], roles

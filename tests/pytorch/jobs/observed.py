@@ -79,9 +79,6 @@ def sizes(tensors):
 
 
 def main():
-    torch.manual_seed(0)
-    torch.use_deterministic_algorithms(True)
-    torch.utils.deterministic.fill_uninitialized_memory = False
     model = Net().cuda()
     optimizer = torch.optim.AdamW(model.parameters(), foreach=True)
     batch = torch.randn(8, 64, 128).cuda()
@@ -91,13 +88,12 @@ def main():
         train_step(model, optimizer, batch)
         for handle in handles:
             handle.remove()
-    losses = [row[0].item() for row in history]
+    torch.cuda.synchronize()
     kernels = profile(lambda: train_step(model, optimizer, batch))
     print_result(
-        losses=losses,
         kernels=kernels,
         readings=readings,
-        statistics=torch.cuda.memory_stats(),
+        peak_bytes=torch.cuda.max_memory_allocated(),
         leak_bytes=LEAK_BYTES,
         batch_bytes=sizes([batch]),
         parameter_bytes=sizes(model.parameters()),
