@@ -36,5 +36,6 @@ struct clock_line clock_line(void) {
 
 uint64_t clock_convert(struct clock_line line, uint64_t time_ns) {
     int64_t passed_ns = (int64_t)(time_ns - line.origin_ns);
-    return line.origin + (uint64_t)(line.rate == 1 ? passed_ns : (int64_t)(passed_ns * line.rate));
+    int64_t passed = line.rate == 1 ? passed_ns : (int64_t)((double)passed_ns * line.rate);
+    return line.origin + (uint64_t)passed;
 }
