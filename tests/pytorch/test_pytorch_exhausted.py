@@ -40,6 +40,8 @@ def test_a_full_gpu_is_explained_after_3000_steps(pytorch, record_property):
     record_property("figure", f"out of memory: step {failure['step']}, at {failure['line']}")
     assert theirs["step"] > 2900, "the GPU filled early: this test needs 32 GiB of it free"
     assert failure["api"] is not None
+    # PyTorch also counts the retry that failed.
+    assert memory["retries"] == theirs["retries"] - 1 == 1
     assert failure["free_bytes"] < 2 * failure["bytes"]
     assert place in failure["line"]
     assert place in memory["leaks"][0]["line"]

@@ -20,6 +20,9 @@ def leave_room(limit, room_bytes):
         allowed_bytes = torch.cuda.memory_reserved() + room_bytes
         torch.cuda.set_per_process_memory_fraction(allowed_bytes / total_bytes)
     elif free_bytes > room_bytes:
+        # Another stream's cached block is in the way, so the next request succeeds only on a retry.
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.empty(room_bytes + 10 * LEAK_BYTES, dtype=torch.uint8, device="cuda")
         kept.append(torch.empty(free_bytes - room_bytes, dtype=torch.uint8, device="cuda"))
 
 
@@ -45,6 +48,7 @@ def main():
         print_result(
             step=steps[-1],
             asked=LEAK_BYTES,
+            retries=torch.cuda.memory_stats()["num_alloc_retries"],
             free=torch.cuda.mem_get_info()[0],
             allocated=torch.cuda.memory_allocated(),
             reserved=torch.cuda.memory_reserved(),
