@@ -99,9 +99,14 @@ def refused(model):
         return str(error)
 
 
+def requested(total):
+    """Unlike peaks, these totals do not depend on the order in which threads free tensors."""
+    return torch.cuda.memory_stats()[f"requested_bytes.all.{total}"]
+
+
 def main():
     torch.manual_seed(0)
-    gc.disable()  # or the peaks would depend on when it ran
+    gc.disable()  # or what is kept would depend on when it ran
     results = {}
     for use in (
         loaded,
@@ -114,8 +119,8 @@ def main():
         threaded,
         refused,
     ):
-        results[use.__name__] = use(network()), torch.cuda.max_memory_allocated()
-    print_result(**results, statistics=torch.cuda.memory_stats())
+        results[use.__name__] = use(network()), requested("allocated")
+    print_result(**results, kept=requested("current"))
 
 
 if __name__ == "__main__":
