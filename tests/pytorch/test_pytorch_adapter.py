@@ -11,7 +11,7 @@ from itertools import dropwhile
 import pytest
 
 from tests.paths import BUILD
-from tests.pytorch.harness import JOBS, PyTorch, result_of
+from tests.pytorch.harness import JOBS, PyTorch, result_of, run_once
 from tests.pytorch.records import CALL, FRAME, RANGE, READING, TENSOR, read_records
 
 pytestmark = pytest.mark.gpu
@@ -35,18 +35,20 @@ def holds(outer, inner):
     return outer.thread == inner.thread and outer.start_ns <= inner.start_ns and ends[1] <= ends[0]
 
 
-def run_scopes(pytorch, **settings):
+def run_scopes(tmp_path_factory, **settings):
     if not OTHER_PYTHON:
-        return pytorch.run("scopes.py", **settings)
+        return run_once(tmp_path_factory, "scopes", "scopes.py", **settings)
+    pytorch = PyTorch(tmp_path_factory.mktemp("scopes"))
     (pytorch.folder / "libcuda.so.1").symlink_to(BUILD / "sim" / "libcuda.so.1")
     alone = {"DEVICE": "cpu", "PYTHONPATH": None, "LD_LIBRARY_PATH": pytorch.folder}
     settings["record"] += ",-gpu"
-    return pytorch.run_command([OTHER_PYTHON, JOBS / "scopes.py"], **alone, **settings)
+    pytorch.outcome = pytorch.run_command([OTHER_PYTHON, JOBS / "scopes.py"], **alone, **settings)
+    return pytorch
 
 
 class Cases:
     def __init__(self, pytorch):
-        self.outcome = run_scopes(pytorch, record="+shapes,+stacks", capture="all")
+        self.outcome = pytorch.outcome
         self.result, self.report = result_of(self.outcome), pytorch.whole_report()
         self.records = read_records(*pytorch.files())
         self.frame_by_id = {each.id: each for each in self.records[FRAME]}
@@ -80,7 +82,7 @@ class Cases:
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    return Cases(PyTorch(tmp_path_factory.mktemp("scopes")))
+    return Cases(run_scopes(tmp_path_factory, record="+shapes,+stacks", capture="all"))
 
 
 def shapes_in(detail):
