@@ -34,10 +34,12 @@ static inline bool read_frame(struct python_stack *stack, const char *frame,
            out->instruction >= int_at(code, layout->first_traceable);
 }
 
-static inline uint64_t mix_frame(uint64_t hash, const struct python_layout *layout,
+static inline uint64_t mix_frame(uint64_t hash, struct python_stack *stack,
                                  const struct python_frame *frame) {
+    const struct python_layout *layout = stack->layout;
     uint64_t version = layout->version ? (uint32_t)int_at(frame->code, layout->version) : 0;
-    uint64_t code = version ? (uintptr_t)frame->code : python_code_hash(layout, frame->code);
+    uint64_t code = version ? (uintptr_t)frame->code
+                            : python_code_hash(layout, frame->code, &stack->line_tables);
     return mix(mix(hash, code), version << 32 | (uint32_t)frame->instruction);
 }
 
@@ -65,7 +67,7 @@ uint64_t python_read(struct python_stack *stack, struct python_thread thread, ui
         const char *anchor = anchor_of(layout, frame, &cframe);
         if (anchor != frame && count <= STACK_DEPTH_LIMIT &&
             read_frame(stack, frame, &stack->frames[count]))
-            hash = mix_frame(hash, layout, &stack->frames[count++]);
+            hash = mix_frame(hash, stack, &stack->frames[count++]);
         if (!anchor || !count || stack->frames[count - 1].anchor)
             continue;
         stack->frames[count - 1].anchor = (uintptr_t)anchor;

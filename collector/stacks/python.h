@@ -23,6 +23,7 @@ struct python_stack {
     size_t count;
     struct python_frame frames[STACK_DEPTH_LIMIT + 1];
     char scratch[PYTHON_TEXT_BYTES];
+    struct line_tables line_tables; // untouched from 3.12, where code has a version
 };
 
 // Returns `hash` with the frames mixed in.

@@ -7,6 +7,7 @@
 #include "collector/stacks/mix.h"
 
 enum { STATE_COMPACT = 0x20, STATE_ASCII = 0x40 };
+enum { SHORT_TABLE_BYTES = 32 };
 
 struct characters {
     const char *data;
@@ -32,9 +33,28 @@ static uint64_t hash_of_str(const struct python_layout *layout, const char *str)
     return XXH3_64bits(text.data, text.count * text.width);
 }
 
-uint64_t python_code_hash(const struct python_layout *layout, const char *code) {
+static uint64_t hash_of_table(struct line_tables *tables, const char *data, size_t size) {
+    if (size <= SHORT_TABLE_BYTES || size > LINE_TABLES_BYTES / 8)
+        return XXH3_64bits(data, size);
+    struct kept_line_table *kept = &tables->kept[mix(0, (uintptr_t)data) % LINE_TABLES_KEPT];
+    if (kept->size_bytes == size && !memcmp(tables->copies + kept->offset, data, size))
+        return kept->hash;
+    if (tables->used_bytes + size > LINE_TABLES_BYTES) {
+        memset(tables->kept, 0, sizeof tables->kept);
+        tables->used_bytes = 0;
+    }
+    *kept = (struct kept_line_table){XXH3_64bits(data, size), (uint32_t)tables->used_bytes,
+                                     (uint32_t)size};
+    memcpy(tables->copies + kept->offset, data, size);
+    tables->used_bytes += size;
+    return kept->hash;
+}
+
+uint64_t python_code_hash(const struct python_layout *layout, const char *code,
+                          struct line_tables *tables) {
     const char *table = pointer_at(code, layout->line_table);
-    uint64_t hash = XXH3_64bits(table + BYTES_DATA, (size_t)long_at(table, OBJECT_LENGTH));
+    uint64_t hash =
+        hash_of_table(tables, table + BYTES_DATA, (size_t)long_at(table, OBJECT_LENGTH));
     hash = mix(hash, hash_of_str(layout, pointer_at(code, layout->file)));
     hash = mix(hash, hash_of_str(layout, pointer_at(code, layout->name)));
     return mix(hash, (uint32_t)int_at(code, layout->first_line));

@@ -8,9 +8,23 @@
 // Longer names and paths are cut.
 enum { PYTHON_TEXT_BYTES = 1024 };
 
+enum { LINE_TABLES_KEPT = 1024, LINE_TABLES_BYTES = 512 << 10 };
+
+// Copies of long line tables, with their hashes: comparing one is several times cheaper than
+// hashing it. Each thread has its own. Zeroed, it is empty.
+struct line_tables {
+    struct kept_line_table {
+        uint64_t hash;
+        uint32_t offset, size_bytes;
+    } kept[LINE_TABLES_KEPT];
+    size_t used_bytes;
+    char copies[LINE_TABLES_BYTES];
+};
+
 // A hash of what gives the code's frames their meaning. Its address would not do: code is freed,
 // and other code is then made in the same place.
-uint64_t python_code_hash(const struct python_layout *layout, const char *code);
+uint64_t python_code_hash(const struct python_layout *layout, const char *code,
+                          struct line_tables *tables);
 
 // A str, as UTF-8 in the name table.
 uint32_t python_code_text(const struct python_layout *layout, const char *str,

@@ -14,9 +14,9 @@ struct stack_room {
     const int *its_errno; // with the id, it tells that the room has passed to another thread
     bool busy;
     struct walk walk;
-    struct python_stack python;
     size_t count;
     struct tree_frame merged[STACK_DEPTH_LIMIT + 1]; // innermost first
+    struct python_stack python;
 };
 
 static const struct tree_frame cut = {.language = FRAME_CUT};

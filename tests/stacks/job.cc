@@ -15,7 +15,7 @@
 #include <string>
 
 // The barrier after each call keeps it from becoming a jump.
-#define KEPT extern "C" __attribute__((noinline, noclone))
+#define KEPT extern "C" __attribute__((noinline))
 #define AFTER(call) ((call), ({ __asm__ volatile("" ::: "memory"); }))
 
 static CUcontext context;
@@ -36,7 +36,7 @@ static inline __attribute__((always_inline)) void inlined(size_t number) {
     AFTER(probe(number)); // line: inlined
 }
 
-__attribute__((noinline, noclone)) void grow(size_t number) {
+__attribute__((noinline)) void grow(size_t number) {
     AFTER(inlined(number)); // line: grow
 }
 } // namespace solver

@@ -100,6 +100,9 @@ def generated():
     for turn in range(40):  # each differs in one thing, and takes the addresses of the last
         name, gap = f"f{(turn + 2) // 3}", "\n" * ((turn + 1) // 3 % 2)
         run_text(f"def {name}():\n{gap} probe('reused')\n{name}()", f"<{turn // 3}>")
+    for gap in range(1, 9):  # long line tables that differ only in the middle
+        middle = "\n" * (gap % 2) + "probe('edited')\n" + "\n" * (1 - gap % 2)
+        run_text("x = 1\n" * 100 + middle + "x = 2\n" * 100, "edited.py")
     for name in ["größe", "層", "𠀀"]:
         run_text(f"def {name}(): probe('name')\n{name}()", f"/{name}/\udcff.py")
     run_text("x = 1\n" * 400 + "\n" * 5000 + "probe(\n" + "\n" * 300 + "'far')", "long.py")
