@@ -8,6 +8,7 @@ from tests.command import allocator as a
 from tests.command.allocator import ACTIVATION, GIB, MODEL, Job, held, memory, sizes, train
 from tests.command.cli import PLAIN, ask, gpushim, refusal, report, rows, screen
 from tests.command.test_command_names import ODD, spelled
+from tests.command.test_command_nonsense import schema, wild_value
 from tests.command.test_command_scale import within
 from tests.command.traces import DEVICE_HOST, LEDGER, MIB, MS, SECOND, START, Each, Trace
 from tests.paths import REPO
@@ -284,3 +285,26 @@ def test_the_command_s_memory_does_not_grow_with_the_events(tmp_path):
         trace.add("tensor", time_ns=START + Each(5, 10), freed=1, **block)
     (rank,) = ask("memory", trace.end().write().path, program=PLAIN, **within(96))["ranks"]
     assert (rank["devices"][0]["held"]["bytes"], rank["devices"][0]["held"]["blocks"]) == (512, 1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_wild_blocks_in_sound_listings_give_tables_that_add_up(tmp_path, seed):
+    dice, kinds = random.Random(seed), schema()
+    job = train(Job(tmp_path), traced=[3])
+    job.fail(GIB, 0)
+    for kind in dice.choices(["held", "tensor", "allocation", "recent", "frame", "phase"], k=300):
+        fields = {name: wild_value(dice, type, name) for type, name in kinds[kind]}
+        number, head, _ = dice.choice(job.listings)
+        if "listing" in fields:
+            fields |= {"listing": number, "time_ns": head["time_ns"]}
+        elif "time_ns" in fields:
+            fields |= {"time_ns": job.listings[0][1]["time_ns"] + dice.randrange(9000), "device": 0}
+        if "memory" in fields:
+            fields["memory"] = dice.choice([a.TENSOR, a.PLAIN, a.POOL, 200])
+        job.trace.add(kind, **fields)
+    path = job.finish()
+    for filters in ([], ["--window", "3"]):
+        peak = held(path, *filters)
+        total = min(peak["bytes"] + peak["excess_bytes"], 2**64 - 1)
+        assert min(sum(sizes(peak["by_size"]).values()), 2**64 - 1) == total
+        assert screen("memory", path, *filters)

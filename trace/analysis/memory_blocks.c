@@ -176,7 +176,8 @@ static struct life_event *moment_of(struct snapshot *snapshot, uint64_t place) {
 }
 
 // What no phase record covers, in a traced step that has phases, is the rest.
-static void place_moment(struct life_event *moment, const struct batch *batch, size_t row) {
+static void place_moment(struct life_event *moment, const struct batch *batch, size_t row,
+                         bool with_phases) {
     const uint64_t *const *columns = batch->columns;
     if (batch->kind == RECORD_PHASE) {
         if (moment->phase == STEP_PHASE_NONE || moment->phase == STEP_PHASE_REST)
@@ -184,7 +185,8 @@ static void place_moment(struct life_event *moment, const struct batch *batch, s
         return;
     }
     moment->step = columns[COLUMN_step_number][row] + 1;
-    if (moment->phase == STEP_PHASE_NONE && columns[COLUMN_step_flags][row] & STEP_TRACED &&
+    if (with_phases && moment->phase == STEP_PHASE_NONE &&
+        columns[COLUMN_step_flags][row] & STEP_TRACED &&
         columns[COLUMN_step_phase_source][row] != PHASES_UNKNOWN)
         moment->phase = STEP_PHASE_REST;
 }
@@ -200,7 +202,8 @@ static void place_batch(struct snapshot *snapshot, const pair_list *moments,
                  end_ns = start_ns + batch->columns[1][pick.row];
         for (size_t at = pairs_search(moments, start_ns);
              at < moments->count && moments->items[at].key < end_ns; at++)
-            place_moment(moment_of(snapshot, moments->items[at].value), batch, pick.row);
+            place_moment(moment_of(snapshot, moments->items[at].value), batch, pick.row,
+                         cursor->kinds & KIND(PHASE));
         if (batch->kind == RECORD_STEP && end_ns > last_end->time_ns)
             *last_end = (struct life_event){
                 .time_ns = end_ns, .step = batch->columns[COLUMN_step_number][pick.row] + 1};
@@ -218,14 +221,14 @@ static void place_unfinished(struct snapshot *snapshot, const pair_list *moments
     }
 }
 
-void snapshot_place(struct snapshot *snapshot, struct trace *trace) {
+void snapshot_place(struct snapshot *snapshot, struct trace *trace, bool with_phases) {
     struct selection everything = selection_between(trace, 0, FOREVER);
     everything.around_windows = true;
     pair_list moments = {0};
     list_moments(&moments, snapshot);
     struct life_event last_end = {0};
     struct cursor cursor;
-    cursor_open(&cursor, trace, KIND(STEP) | KIND(PHASE), &everything);
+    cursor_open(&cursor, trace, KIND(STEP) | (with_phases ? KIND(PHASE) : 0), &everything);
     while (cursor_next(&cursor))
         place_batch(snapshot, &moments, &cursor, &last_end);
     cursor_close(&cursor);

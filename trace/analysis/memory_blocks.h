@@ -54,8 +54,9 @@ void snapshot_of_listing(struct snapshot *snapshot, struct trace *trace,
 void snapshot_of_events(struct snapshot *snapshot, struct trace *trace,
                         const listing_list *listings, unsigned device, uint64_t time_ns);
 
-// Gives its moments their steps and phases, which the job may have learned only later.
-void snapshot_place(struct snapshot *snapshot, struct trace *trace);
+// Gives its moments their steps and phases, which the job may have learned only later. Phases
+// cost a pass over the host's records.
+void snapshot_place(struct snapshot *snapshot, struct trace *trace, bool with_phases);
 void snapshot_free(struct snapshot *snapshot);
 
 static inline bool block_is_tensor(const struct block *block) {

@@ -69,7 +69,7 @@ static void group_blocks(struct holding *holding, struct grouper *groupers,
 
 void holding_make(struct holding *holding, struct snapshot *snapshot, struct origins *origins,
                   bool framework, struct step_signs steps) {
-    snapshot_place(snapshot, origins->trace);
+    snapshot_place(snapshot, origins->trace, snapshot->device != DEVICE_HOST);
     *holding = (struct holding){
         .known = true,
         .of_tensors = framework,

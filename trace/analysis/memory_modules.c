@@ -6,7 +6,7 @@ static void add_reading(struct module_table *table, struct idmap *modules, struc
                         const struct record_reading *reading) {
     struct text name = origins_name(origins, reading->module);
     size_t index = idmap_add(modules, (uintptr_t)name.data);
-    if (index == table->rows.count)
+    if (index >= table->rows.count)
         *LIST_ADD(table->rows) = (struct module_row){.name = name, .first_ns = reading->time_ns};
     struct module_row *row = &table->rows.items[index];
     row->first_ns = lesser(row->first_ns, reading->time_ns);

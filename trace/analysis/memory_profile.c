@@ -145,7 +145,7 @@ static void read_leaks(struct reader *reader, unsigned device) {
             continue;
         struct snapshot snapshot;
         snapshot_of_listing(&snapshot, reader->trace, listing);
-        snapshot_place(&snapshot, reader->trace);
+        snapshot_place(&snapshot, reader->trace, false);
         leaks_find(&reader->profile->growth, &snapshot, &reader->origins, reader->selection);
         snapshot_free(&snapshot);
     }

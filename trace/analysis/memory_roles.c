@@ -171,13 +171,12 @@ static void settle_early(struct inference *inference, struct origins *origins) {
     for (size_t i = 0; i < inference->early.count; i++) {
         size_t index = inference->early.items[i].value;
         enum tensor_role *role = &inference->roles[index];
-        if (inference->matched[index] ||
-            origins_of(origins, inference->blocks[index].stack).hint == HINT_MODEL)
+        bool is_model = inference->matched[index] ||
+                        origins_of(origins, inference->blocks[index].stack).hint == HINT_MODEL;
+        if (is_model || (*role == TENSOR_OTHER && moved_late))
             *role = TENSOR_PARAMETER;
         else if (*role == TENSOR_PARAMETER && mostly_trained)
             *role = TENSOR_OTHER;
-        else if (*role == TENSOR_OTHER && moved_late)
-            *role = TENSOR_PARAMETER;
     }
 }
 
