@@ -12,6 +12,8 @@ struct frame {
     struct text file, object;
     uint32_t line;
     uint64_t address;
+    uint8_t claim; // for frame_owner.h
+    bool own;      // in a stack: it is the job's own code
 };
 
 struct debug_info;

@@ -56,40 +56,52 @@ static enum claim python_claim(const struct frame_table *table, struct text file
     return fnmatch("*/lib*/python3.[0-9]*/*", file.data, 0) == 0 ? CLAIM_FRAMEWORK : CLAIM_OWN;
 }
 
-static enum claim native_claim(const struct frame *frame, bool under_python) {
+static enum claim native_claim(const struct frame *frame) {
     if (matches(frame->object, cuda_objects) || matches(frame->function, cuda_functions))
         return CLAIM_CUDA;
     bool installed = matches(frame->object, installed_objects) ||
                      matches(frame->object, packages) || matches(frame->file, installed_sources) ||
                      (frame->object.data && strstr(frame->object.data, "/lib-dynload/"));
-    return installed || (under_python && !frame->file.data) ? CLAIM_LIBRARY : CLAIM_OWN;
+    return installed || text_is(frame->function, "_start") ? CLAIM_LIBRARY : CLAIM_OWN;
+}
+
+uint8_t frame_owner_claim(const struct frame_table *table, const struct frame *frame) {
+    if (frame->language == FRAME_PYTHON)
+        return python_claim(table, frame->file);
+    return frame->language == FRAME_NATIVE ? native_claim(frame) : CLAIM_MARK;
 }
 
 static bool is_launch_stub(const struct frame *frame) {
-    return frame->function.data && strstr(frame->function.data, "__device_stub_");
+    return frame->claim == CLAIM_CUDA && frame->function.data &&
+           strstr(frame->function.data, "__device_stub_");
 }
 
-// A static runtime is part of the job's program, and its inner functions may have no names. So all
-// that a CUDA function has called in the same object counts as CUDA's too.
-size_t frame_owner_choose(const struct frame_table *table, const struct frame *frames,
-                          size_t count) {
-    enum claim best = CLAIM_MARK, claim = CLAIM_MARK;
-    size_t chosen = count - 1;
+// A static runtime is part of the job's program, and its inner functions may have no names. So what
+// CUDA has called in the same object, without a source, counts as CUDA's too.
+static enum claim claim_in_stack(const struct frame *frame, const struct frame *caller,
+                                 const struct frame *callee, bool under_python) {
+    if (frame->language != FRAME_NATIVE)
+        return frame->claim;
+    if (callee && is_launch_stub(callee))
+        return CLAIM_CUDA; // nvcc's host function with the kernel's name
+    if (frame->file.data)
+        return frame->claim;
+    if (caller && caller->claim == CLAIM_CUDA && caller->object.data == frame->object.data)
+        return CLAIM_CUDA;
+    return under_python && frame->claim == CLAIM_OWN ? CLAIM_LIBRARY : frame->claim;
+}
+
+size_t frame_owner_choose(struct frame *frames, size_t count) {
+    size_t chosen = 0;
     bool under_python = false;
     for (size_t i = 0; i < count; i++) {
-        const struct frame *frame = &frames[i];
-        under_python |= frame->language == FRAME_PYTHON;
-        if (frame->language != FRAME_NATIVE)
-            claim = frame->language == FRAME_PYTHON ? python_claim(table, frame->file) : CLAIM_MARK;
-        else if (i + 1 < count && is_launch_stub(frame + 1))
-            claim = CLAIM_CUDA; // nvcc's host function with the kernel's name
-        else if (claim != CLAIM_CUDA || frame->file.data ||
-                 frame->object.data != frames[i - 1].object.data)
-            claim = native_claim(frame, under_python);
-        if (claim >= best) {
-            best = claim;
+        under_python |= frames[i].language == FRAME_PYTHON;
+        frames[i].claim = claim_in_stack(&frames[i], i ? &frames[i - 1] : NULL,
+                                         i + 1 < count ? &frames[i + 1] : NULL, under_python);
+        if (frames[i].claim >= frames[chosen].claim)
             chosen = i;
-        }
     }
+    for (size_t i = 0; i < count; i++)
+        frames[i].own = frames[i].claim == frames[chosen].claim && frames[i].claim >= CLAIM_PACKAGE;
     return chosen;
 }

@@ -4,9 +4,11 @@
 
 #include "trace/model/frame_table.h"
 
-// The index of the innermost of those frames that are most likely the job's own. They are
-// outermost first, and there is at least one.
-size_t frame_owner_choose(const struct frame_table *table, const struct frame *frames,
-                          size_t count);
+// How likely a frame is to be the job's, by itself: the value for its `claim`.
+uint8_t frame_owner_claim(const struct frame_table *table, const struct frame *frame);
+
+// Sets `own` in a stack's frames, which are outermost first. Returns the index of the innermost of
+// those with the best claim.
+size_t frame_owner_choose(struct frame *frames, size_t count);
 
 #endif

@@ -59,6 +59,7 @@ static struct frame_span put_in_words(struct catalog *catalog, const struct reco
         frame->object = object ? object->path : text_of(NULL);
         if (frame->language == FRAME_NATIVE)
             frame->function = keep_demangled(table, frame->function);
+        frame->claim = frame_owner_claim(table, frame);
         *LIST_ADD(table->worded) = *frame;
     }
     return (struct frame_span){(uint32_t)(table->worded.count - count), (uint32_t)count};
@@ -103,6 +104,10 @@ struct stack frames_of_stack(struct trace *trace, uint64_t stack) {
     table->stack.count = 0;
     for (size_t i = table->path.count; i--;)
         *LIST_ADD(table->stack) = table->worded.items[table->path.items[i]];
+    size_t chosen = frame_owner_choose(table->stack.items, table->stack.count);
+    struct known_frame *innermost = stack ? find_frame(table, stack) : NULL;
+    if (innermost)
+        innermost->site = table->path.items[table->path.count - 1 - chosen] + 1;
     return (struct stack){table->stack.items, table->stack.count};
 }
 
@@ -111,11 +116,8 @@ struct frame frames_site(struct trace *trace, uint64_t stack) {
     struct known_frame *innermost = stack ? find_frame(table, stack) : NULL;
     if (!innermost)
         return (struct frame){0};
-    if (!innermost->site) {
-        struct stack whole = frames_of_stack(trace, stack);
-        size_t chosen = frame_owner_choose(table, whole.frames, whole.count);
-        innermost->site = table->path.items[whole.count - 1 - chosen] + 1;
-    }
+    if (!innermost->site)
+        frames_of_stack(trace, stack);
     return table->worded.items[innermost->site - 1];
 }
 

@@ -28,13 +28,12 @@ uint32_t sites_line(struct sites *sites, uint32_t stack) {
 uint32_t sites_path(struct sites *sites, uint32_t stack) {
     struct site *site = site_of(sites, stack);
     if (stack && !site->path.known) {
-        struct text own_file = frames_site(sites->trace, stack).file;
         struct stack frames = frames_of_stack(sites->trace, stack);
         uint32_t path = PATH_ROOT;
         for (const struct frame *frame = frames.frames; frame < frames.frames + frames.count;
              frame++) {
             path = paths_child(sites->paths, path, PATH_FRAME, word_of(sites, frame), NO_WORD);
-            sites->paths->list.items[path].own = own_file.data && text_equal(frame->file, own_file);
+            sites->paths->list.items[path].own = frame->own;
         }
         site->path = known(path);
     }
