@@ -125,7 +125,7 @@ class Job:
 
     def write_step(self, start, traced):
         flags = STEP_ALLOCATIONS | (STEP_TENSORS if self.reserved else STEP_NO_FRAMEWORK) | traced
-        sizes = {"peak_bytes": self.step_peak}
+        sizes = dict.fromkeys(["peak_bytes", "peak_reserved_bytes"], self.step_peak)
         if self.reserved:
             sizes = {"peak_bytes": self.reserved + self.total(PLAIN)}
             sizes |= {"peak_allocated_bytes": self.step_peak, "peak_reserved_bytes": self.reserved}

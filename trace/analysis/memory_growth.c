@@ -117,7 +117,7 @@ static void add_step(struct course_fold *folds, size_t part, const struct record
         add_level(&folds[SERIES_HOST_TENSORS], part, step->number, step->host_bytes);
     if (step->peak_bytes && (tensors || !framework))
         add_level(&folds[SERIES_CUDA], part, step->number,
-                  floored_difference(step->peak_bytes, step->peak_reserved_bytes));
+                  floored_difference(step->peak_bytes, tensors ? step->peak_reserved_bytes : 0));
 }
 
 static void add_churn(struct churn *churn, const struct record_step *step) {
