@@ -60,7 +60,8 @@ enum chunk_class {
     K(27, RECENT, recent, CHUNK_LEDGER)            \
     K(28, FAILURE, failure, CHUNK_CATALOG)         \
     K(29, PHASE, phase, CHUNK_HOST)                \
-    K(30, READING, reading, CHUNK_HOST)
+    K(30, READING, reading, CHUNK_HOST)            \
+    K(31, WAIT, wait, CHUNK_HOST)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
 // Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; STACK, the same for
@@ -431,6 +432,10 @@ enum chunk_class {
     F(k, U64, allocated_bytes, SLOW) \
     F(k, U64, reserved_bytes, SLOW)  \
     F(k, U64, host_bytes, SLOW)
+
+// The host told `stream` to run no later work until `on_stream` has reached an event. Streams are
+// numbered as in `kernel`. Only imported traces have these.
+#define WAIT_FIELDS(F, k) F(k, U64, time_ns, TIME) F(k, U32, stream, ANY) F(k, U32, on_stream, ANY)
 
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
 
