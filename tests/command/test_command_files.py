@@ -177,7 +177,7 @@ def test_what_is_not_a_trace_is_refused_with_the_cause(tmp_path):
     assert "no readable .gpushim file" in refusal("report", tmp_path)
     assert "No such file" in refusal("verify", tmp_path / "absent")
     os.mkfifo(tmp_path / "pipe")
-    assert "not a regular file" in refusal("report", tmp_path / "pipe")
+    assert "it is empty" in refusal("report", tmp_path / "pipe")
     packed = tmp_path / "packed.gpushim"
     packed.write_bytes(gzip.compress(training(tmp_path).write().path.read_bytes()))
     assert "not a gpushim trace" in refusal("kernels", packed)

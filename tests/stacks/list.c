@@ -49,7 +49,7 @@ int main(int count, char **words) {
     struct selection all;
     struct cursor cursor;
     struct idmap seen = {0};
-    run_find(&run, count > 1 ? words[1] : NULL, &(struct spans){0});
+    run_find(&run, count > 1 ? words[1] : NULL, &(struct spans){0}, NULL);
     struct trace *trace = run_open(&run, 0);
     selection_init(&all, trace, &(struct filter){0});
     for (cursor_open(&cursor, trace, KIND(CALL), &all); cursor_next(&cursor);) {

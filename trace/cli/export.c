@@ -29,19 +29,10 @@ static const struct format *format_named(const char *name) {
     fail("there is no format '%s'; this version writes: %s", name, names);
 }
 
-static void refuse_input(const struct run *run, const char *path) {
-    struct stat target, input;
-    if (stat(path, &target) != 0)
-        return;
-    for (size_t i = 0; i < run->segments.count; i++)
-        if (stat(run->segments.items[i].path, &input) == 0 && input.st_dev == target.st_dev &&
-            input.st_ino == target.st_ino)
-            fail("%s is a trace being read; give -o another name", path);
-}
-
 static void write_file(const struct format *format, const struct export_request *request,
                        const char *path) {
-    refuse_input(request->run, path);
+    if (run_reads(request->run, path))
+        fail("%s is a trace being read; give -o another name", path);
     FILE *out = output_open(path);
     format->write(out, request);
     output_finish(out);

@@ -87,7 +87,7 @@ static void require_plain_id(struct text id) {
 void peers_find(struct peers *peers, const struct options *options) {
     *peers = (struct peers){0};
     require_a_trace(options->path ? options->path : "gpushim-out");
-    run_find(&peers->run, options->path, &options->filter.ranks);
+    run_find(&peers->run, options->path, &options->filter.ranks, NULL);
     require_plain_id(peers->run.id);
     for (size_t i = 0; i < peers->run.processes.count; i++) {
         const struct process *process = &peers->run.processes.items[i];

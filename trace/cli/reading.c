@@ -2,11 +2,12 @@
 
 #include "trace/analysis/replay.h"
 #include "trace/analysis/words.h"
+#include "trace/import/folder.h"
 
 void reading_start(struct reading *reading, const struct options *options) {
     *reading =
         (struct reading){.options = options, .sheet = sheet_on(stdout, options->sheet_format)};
-    run_find(&reading->run, options->path, &options->filter.ranks);
+    run_find(&reading->run, options->path, &options->filter.ranks, import_run);
     notes_on_run(&reading->notes, &reading->run);
 }
 

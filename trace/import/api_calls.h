@@ -12,4 +12,7 @@ struct api_call {
 struct text api_call_name(struct text name);
 struct api_call api_call_of(struct text name);
 
+// Whether it is spelled like a function of CUDA or HIP.
+bool api_call_is_named(struct text name);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "trace/import/input.h"
 #include "trace/import/sink.h"
+#include "trace/import/sorter.h"
 
 // The reading of one file.
 struct import;
@@ -16,8 +17,14 @@ struct import_format {
     bool (*read)(struct import *import, struct input *input);
 };
 
+// Every sink so far, in order of first use; NULL past the last.
+struct sink *import_sink_at(const struct import *import, size_t index);
+
 // The sink of one of the file's processes, made at the first use of `key`.
 struct sink *import_sink(struct import *import, uint64_t key);
+
+// A sorter for the format's own use, which lasts as long as the import.
+struct sorter *import_sorter(struct import *import);
 
 // What to call the format, as in "torch.profiler"; the text must last.
 void import_call(struct import *import, const char *format);

@@ -12,9 +12,9 @@
 // Times and lengths are below this, either side of 0; a record with others counts as left out.
 #define SINK_TIME_LIMIT_NS (INT64_C(1) << 62)
 
-// A range of this scope is a Python call, and is not kept. Its `name` is the function, its `detail`
-// the file and its `sequence` the line.
-enum { SCOPE_PYTHON_FRAME = UINT8_MAX };
+// Ranges of these scopes give stacks, and are not kept. The first is named "FILE(LINE): FUNCTION";
+// the second by a whole stack of those, innermost first, with semicolons between.
+enum { SCOPE_PYTHON_FRAME = UINT8_MAX - 1, SCOPE_PYTHON_STACK };
 
 struct sink;
 
@@ -25,6 +25,9 @@ struct text sink_text(const struct sink *sink, uint32_t name);
 // Takes a struct record_* of a step, host, GPU or sample kind; or a meta, device, thread or notice.
 // It copies texts. A correlation id must stand for one call in the process.
 void sink_add(struct sink *sink, enum record_kind kind, const void *record);
+
+// For a file that tells what was traced: its steps then keep the flags that they were given.
+void sink_window(struct sink *sink, const struct record_window *window);
 
 // Keys that commands show: rank, world_size, pid, host and command.
 void sink_meta(struct sink *sink, const char *key, struct text value);

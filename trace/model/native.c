@@ -90,11 +90,11 @@ static bool seen_enough(const struct opening *opening) {
            catalog_meta(catalog, "run").data;
 }
 
-static void list_chunks(struct opening *opening, uint32_t file, uint64_t size_bytes) {
+static void list_chunks(struct opening *opening, uint32_t file, uint64_t offset,
+                        uint64_t size_bytes) {
     struct trace *trace = opening->native->trace;
     int fd = opening->native->fds.items[file];
-    enum read_status status = size_bytes < SEGMENT_HEADER_BYTES ? READ_CUT : READ_OK;
-    uint64_t offset = SEGMENT_HEADER_BYTES;
+    enum read_status status = size_bytes < offset ? READ_CUT : READ_OK;
     while ((status == READ_OK || status == READ_DAMAGED) && !seen_enough(opening)) {
         struct indexed_chunk indexed = {.file = file};
         status = segment_next_chunk(fd, size_bytes, &offset, &indexed.header);
@@ -121,7 +121,8 @@ static bool open_segment(struct opening *opening, const struct segment *segment)
     trace->health.bytes += (uint64_t)status.st_size;
     if (!segment->header.intact && segment->size_bytes >= SEGMENT_HEADER_BYTES)
         trace->health.damaged_chunks++;
-    list_chunks(opening, (uint32_t)trace->files.count - 1, (uint64_t)status.st_size);
+    list_chunks(opening, (uint32_t)trace->files.count - 1, SEGMENT_HEADER_BYTES,
+                (uint64_t)status.st_size);
     return true;
 }
 
@@ -206,7 +207,7 @@ static void close_native(void *state) {
     free(native);
 }
 
-struct trace *native_open(const struct segment *segments, size_t count, enum native_depth depth) {
+static struct opening start_opening(enum native_depth depth) {
     static const struct trace_source source = {
         native_scan_start, native_scan_next, native_scan_stop,    close_native,
         native_scan_parts, native_scan_seek, native_scan_launches};
@@ -215,18 +216,41 @@ struct trace *native_open(const struct segment *segments, size_t count, enum nat
     trace->source = &source;
     trace->state = native;
     native->trace = trace;
+    return (struct opening){.native = native, .chunk = native_chunk_new(), .depth = depth};
+}
 
-    struct opening opening = {.native = native, .chunk = native_chunk_new(), .depth = depth};
-    open_segments(&opening, segments, count);
-    count_missing_chunks(&opening);
-    chunk_free(opening.chunk);
-    free(opening.sequences.items);
+static struct trace *finish_opening(struct opening *opening, struct maybe named_rank) {
+    struct native *native = opening->native;
+    struct trace *trace = native->trace;
+    count_missing_chunks(opening);
+    chunk_free(opening->chunk);
+    free(opening->sequences.items);
 
     catalog_finish(&trace->catalog);
     sort_without_repeats(native);
     index_links(native);
     trace->rank = text_number(catalog_meta(&trace->catalog, "rank"));
     if (!trace->rank.known)
-        trace->rank = segment_named_rank(&segments[0]);
+        trace->rank = named_rank;
     return trace;
+}
+
+struct trace *native_open(const struct segment *segments, size_t count, enum native_depth depth) {
+    struct opening opening = start_opening(depth);
+    open_segments(&opening, segments, count);
+    return finish_opening(&opening, segment_named_rank(&segments[0]));
+}
+
+struct trace *native_open_converted(const struct converted *converted) {
+    struct opening opening = start_opening(NATIVE_WHOLE);
+    struct trace *trace = opening.native->trace;
+    int fd = fcntl(converted->fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        fail("cannot read %s: %s", converted->path, strerror(errno));
+    *LIST_ADD(opening.native->fds) = fd;
+    *LIST_ADD(trace->files) = heap_printf("%s", converted->path);
+    trace->imported = converted->format;
+    trace->health.bytes = converted->size_bytes;
+    list_chunks(&opening, 0, converted->from, converted->to);
+    return finish_opening(&opening, converted->named_rank);
 }

@@ -11,6 +11,18 @@ enum native_depth {
     NATIVE_GLANCE, // stop once the run and the clock are known
 };
 
+// A process of another tool's file, which was turned into chunks in a temporary one.
+struct converted {
+    char *path; // of the original
+    const char *format;
+    uint64_t size_bytes;     // likewise
+    struct maybe named_rank; // what its name says
+    int fd;
+    uint64_t from, to; // offsets
+};
+
+struct trace *native_open_converted(const struct converted *converted);
+
 // Takes one process's segments, in order.
 struct trace *native_open(const struct segment *segments, size_t count, enum native_depth depth);
 

@@ -1,11 +1,10 @@
 #include "trace/model/run.h"
 
-#include "trace/model/native.h"
-
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { RUNS_NAMED = 5 };
 
@@ -45,8 +44,10 @@ static void strip_prefix(const struct run *run, struct process *process) {
 
 static int newest_first(const void *left, const void *right) {
     const struct process *a = left, *b = right;
-    return a->wall_ns != b->wall_ns ? order_of(b->wall_ns, a->wall_ns)
-                                    : strcmp(b->segments->path, a->segments->path);
+    if (a->wall_ns != b->wall_ns)
+        return order_of(b->wall_ns, a->wall_ns);
+    return a->converted ? (b->converted > a->converted) - (b->converted < a->converted)
+                        : strcmp(b->segments->path, a->segments->path);
 }
 
 static int by_rank(const void *left, const void *right) {
@@ -109,6 +110,8 @@ static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_ru
         process.ended_wall_ns =
             known_if(trace->health.ended && trace->catalog.clock.wall_ns,
                      catalog_wall_ns(&trace->catalog, trace->health.end.time_ns));
+        if (process.converted)
+            process.wall_ns = catalog_wall_ns(&trace->catalog, trace->catalog.start_ns.value);
         struct maybe world_size = text_number(catalog_meta(&trace->catalog, "world_size"));
         if (whole_run && !ranks->count)
             run->world_size = maybe_greater(run->world_size, world_size);
@@ -150,25 +153,49 @@ static const char *split_run_id(char *path, struct stat *status) {
                          : "");
 }
 
-void run_find(struct run *run, const char *given, const struct spans *ranks) {
-    *run = (struct run){0};
-    char *copy = heap_printf("%s", given ? given : default_path);
-    struct stat status;
-    const char *id = split_run_id(copy, &status), *path = *copy ? copy : default_path;
-    if (S_ISDIR(status.st_mode))
-        run->unreadable_files = segments_of_folder(path, &run->segments);
-    else
-        segments_of_file(path, &run->segments);
+static void take_native(struct run *run, const char *path, const char *id) {
     list_processes(run);
     if (!run->processes.count)
         fail("%s holds no readable .gpushim file; a process writes one once it uses CUDA", path);
     keep_run(run, path, id);
     refuse_empty(run);
-    keep_ranks(run, ranks, S_ISDIR(status.st_mode));
+}
+
+static void take_converted(struct run *run, const char *path, const char *id) {
+    if (id)
+        fail("%s holds other tools' traces, which have no run ids; leave out @%s", path, id);
+    for (size_t i = 0; i < run->converted.count; i++)
+        *LIST_ADD(run->processes) =
+            (struct process){.converted = &run->converted.items[i], .run = run->id};
+}
+
+// In a folder, our own traces hide all others, which may well be their exports.
+void run_find(struct run *run, const char *given, const struct spans *ranks,
+              run_importer *importer) {
+    *run = (struct run){0};
+    char *copy = heap_printf("%s", given ? given : default_path);
+    struct stat status;
+    const char *id = split_run_id(copy, &status), *path = *copy ? copy : default_path;
+    bool is_folder = S_ISDIR(status.st_mode);
+    if (is_folder)
+        run->unreadable_files = segments_of_folder(path, &run->segments);
+    else if (!segments_file_is_foreign(path))
+        segments_of_file(path, &run->segments);
+    else if (!importer)
+        fail("%s is not a gpushim trace, so there is no job behind it to reach", path);
+    if (importer && !run->segments.count)
+        importer(run, path, ranks);
+    (run->converted.count ? take_converted : take_native)(run, path, id);
+    keep_ranks(run, ranks, is_folder);
     free(copy);
 }
 
 void run_free(struct run *run) {
+    if (run->converted.count)
+        close(run->converted.items[0].fd);
+    for (size_t i = 0; i < run->converted.count; i++)
+        free(run->converted.items[i].path);
+    free(run->converted.items);
     free(run->processes.items);
     segments_free(&run->segments);
     dictionary_free(&run->ids);
@@ -176,5 +203,24 @@ void run_free(struct run *run) {
 
 struct trace *run_open(const struct run *run, size_t process) {
     const struct process *chosen = &run->processes.items[process];
-    return native_open(chosen->segments, chosen->segment_count, NATIVE_WHOLE);
+    return chosen->converted ? native_open_converted(chosen->converted)
+                             : native_open(chosen->segments, chosen->segment_count, NATIVE_WHOLE);
+}
+
+static bool is_file(const char *path, const struct stat *file) {
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+bool run_reads(const struct run *run, const char *path) {
+    struct stat file;
+    bool found = false;
+    if (stat(path, &file) != 0)
+        return false;
+    for (size_t i = 0; i < run->segments.count; i++)
+        found |= is_file(run->segments.items[i].path, &file);
+    for (size_t i = 0; i < run->converted.count; i++)
+        found |= is_file(run->converted.items[i].path, &file);
+    return found;
 }

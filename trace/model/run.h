@@ -3,12 +3,12 @@
 #ifndef GPUSHIM_MODEL_RUN_H
 #define GPUSHIM_MODEL_RUN_H
 
-#include "trace/model/segments.h"
-#include "trace/model/trace.h"
+#include "trace/model/native.h"
 
 struct process {
     const struct segment *segments;
     size_t segment_count;
+    const struct converted *converted; // in place of segments
     struct text run;
     bool run_from_name; // so it may start with the prefix
     struct maybe rank;
@@ -24,12 +24,21 @@ struct run {
     struct maybe world_size; // known if the run's every rank was asked for
     segment_list segments;   // of all runs
     struct dictionary ids;
+    LIST(struct converted) converted; // they share one descriptor
 };
 
-// `path` is a file, a folder, FOLDER@RUNID or NULL. It fails unless it finds a process.
-void run_find(struct run *run, const char *path, const struct spans *ranks);
+// Fills the run's `converted` and `id` from a file or a folder of other tools' traces, and counts
+// its `unreadable_files`. It may leave out ranks that are not wanted.
+typedef void run_importer(struct run *run, const char *path, const struct spans *ranks);
+
+// `path` is a file, a folder, FOLDER@RUNID or NULL. It fails unless it finds a process. The
+// importer, which may be NULL, gets what holds no trace of ours.
+void run_find(struct run *run, const char *path, const struct spans *ranks, run_importer *importer);
 void run_free(struct run *run);
 
 struct trace *run_open(const struct run *run, size_t process);
+
+// Whether the run reads this file.
+bool run_reads(const struct run *run, const char *path);
 
 #endif

@@ -197,6 +197,21 @@ void segments_of_file(const char *path, segment_list *segments) {
     sort_without_copies(segments);
 }
 
+bool segments_file_is_foreign(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    if (!S_ISREG(status.st_mode) || !status.st_size)
+        return !S_ISREG(status.st_mode) || !has_suffix(path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct segment_header header;
+    bool foreign = segment_read_header(fd, (uint64_t)status.st_size, &header) == READ_NOT_A_TRACE;
+    close(fd);
+    return foreign;
+}
+
 size_t segments_of_process(const segment_list *segments, size_t first) {
     size_t end = first;
     while (end < segments->count && !process_order(&segments->items[first], &segments->items[end]))

@@ -19,6 +19,10 @@ typedef LIST(struct segment) segment_list;
 size_t segments_of_folder(const char *folder, segment_list *segments);
 void segments_of_file(const char *path, segment_list *segments);
 
+// Whether it is a pipe, or a file that holds something else than a segment, or nothing and is not
+// named like one.
+bool segments_file_is_foreign(const char *path);
+
 // How many segments from `first` on belong to one process.
 size_t segments_of_process(const segment_list *segments, size_t first);
 void segments_free(segment_list *segments);

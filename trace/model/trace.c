@@ -16,6 +16,10 @@ void trace_close(struct trace *trace) {
     free(trace);
 }
 
+bool trace_has_ledger(const struct trace *trace) {
+    return !trace->imported && trace->catalog.settings.record & RECORDS_MEMORY;
+}
+
 bool trace_is_cut(const struct trace *trace) {
     return !trace->health.ended || trace->health.torn_segments;
 }

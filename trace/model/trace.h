@@ -69,11 +69,15 @@ struct trace {
     struct maybe rank;
     struct maybe first_ns, last_ns; // the reach of what the host's clock timed
     LIST(char *) files;
+    const char *imported; // the name of another tool's format; NULL for ours
     const struct trace_source *source;
     void *state;
 };
 
 void trace_close(struct trace *trace);
+
+// Whether it follows CUDA's own allocations, which no other tool's trace does.
+bool trace_has_ledger(const struct trace *trace);
 
 // It stops early, or a part of it does.
 bool trace_is_cut(const struct trace *trace);

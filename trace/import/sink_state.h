@@ -1,0 +1,30 @@
+// The inside of a sink, shared by the files that fill it and that turn it into chunks. Main thread.
+#ifndef GPUSHIM_IMPORT_SINK_STATE_H
+#define GPUSHIM_IMPORT_SINK_STATE_H
+
+#include "trace/import/sink.h"
+#include "trace/import/sorter.h"
+#include "trace/model/trace.h"
+
+struct sink {
+    struct sorter *sorter;
+    struct catalog catalog;  // only facts, devices, threads and notices
+    struct dictionary names; // an id is the index plus 1
+    LIST(struct record_window) windows;
+    struct idmap used_devices;
+
+    uint64_t counts[RECORD_KIND_LIMIT], left_out;
+    int64_t first_ns, last_ns; // the first is the greater while there are no records
+    int64_t epoch_ns;
+    bool has_epoch;
+    bool finer_than_us; // some range's times are
+    unsigned recorded;  // RECORDS_ bits
+};
+
+struct sink *sink_new(struct sorter_pool *pool);
+void sink_free(struct sink *sink);
+
+// Appends the trace's chunks to `out`.
+void sink_finish(struct sink *sink, struct scratch *out, bool cut);
+
+#endif
