@@ -232,7 +232,7 @@ def test_any_order_of_records_gives_what_a_plain_search_gives(tmp_path, seed):
 
 
 def test_memory_is_bounded_when_every_chunk_holds_a_range_from_the_start(tmp_path):
-    chunks, each = 60, 30_000
+    chunks, each = 40, 30_000
     trace = Scoped(tmp_path)
     trace.window(0, 100 * SECOND)
     api, kernel, add = map(trace.name, ["cuLaunchKernel", "k", "aten::add"])
@@ -243,7 +243,7 @@ def test_memory_is_bounded_when_every_chunk_holds_a_range_from_the_start(tmp_pat
             trace.timed("range", Each(100 * first + 10, 100), 50, name=add, thread=7, scope=2)
         trace.scope(0, 100 * (first + each), "request", s.LABEL, shape=s.STARTED)
         trace.flush()
-    found = tree(trace.end(100 * SECOND).write().path, program=PLAIN, **within(400))
+    found = tree(trace.end(100 * SECOND).write().path, program=PLAIN, **within(360))
     assert column(found, "calls") == {"request": chunks, "aten::add": chunks * each}
     assert found["aten::add"]["gpu_ns"] == 30 * chunks * each
 
@@ -310,3 +310,35 @@ def test_a_real_trace_adds_up_and_has_backward_work_under_its_steps():
     total = sum(row["total_ns"] for row in work["kernels"] + work["copies"])
     assert sum(row["gpu_ns"] for row in found.values() if not row["depth"]) == total
     assert found["backward/step"]["gpu_ns"] == found["backward"]["gpu_ns"] > total / 3
+
+
+def test_the_tree_of_stacks_and_the_lines_that_launched_kernels(tmp_path):
+    trace = opened(tmp_path)
+    library = "/usr/lib/python3/site-packages/torch/nn.py"
+    frames = [
+        (0, "train.py", 9, "main"),
+        (1, library, 1, "call"),
+        (2, library, 2, "linear"),
+        (1, "train.py", 3, "loss"),
+    ]
+    for number, (parent, file, line, function) in enumerate(frames, 1):
+        names = {"file": trace.name(file), "function": trace.name(function)}
+        trace.add("frame", id=number, parent=parent, language=1, line=line, **names)
+    for called, stack, cost in [(10, 3, 100), (20, 3, 100), (30, 4, 30), (40, 0, 1)]:
+        trace.work(called, 500, cost, stack=stack)
+    path = trace.end().write().path
+    found = ask("tree", path, "--by", "stack")["scopes"]
+    assert [(r["depth"], r["name"], r["calls"], r["host_ns"], r["gpu_ns"]) for r in found] == [
+        (0, "train.py:9 in main", 3, 15, 230),
+        (1, "nn.py:1 in call", 2, 10, 200),
+        (2, "nn.py:2 in linear", 2, 10, 200),
+        (1, "train.py:3 in loss", 1, 5, 30),
+        (0, "(no stack)", None, None, 1),
+    ]
+    text = screen("tree", path, "--by", "stack")
+    assert "in call" in text and "in linear" not in text
+    lines = [(r["line"], r["total_ns"]) for r in ask("kernels", path, "--by", "line")["kernels"]]
+    assert lines == [("train.py:9 in main", 200), ("train.py:3 in loss", 30), (None, 1)]
+    stack = rows("kernels", path, "--by", "stack")[1]["stack"]
+    assert stack == "train.py:9 in main > train.py:3 in loss"
+    assert "at nn.py:1 in call from train.py:9 in main" in screen("kernels", path, "--by", "stack")

@@ -172,6 +172,21 @@ static void add_details(struct groups *groups, struct group *group,
         distribution_keep_estimates(&group->durations_ns);
 }
 
+// Returns the group, if the work matches and there is room.
+static struct group *add_sums(struct reader *reader, struct group_table *table,
+                              const struct piece_of_work *work, const struct kernel_row *sums) {
+    table->all_ns = capped_sum(table->all_ns, sums->timed ? sums->total_ns : 0);
+    if (!work->name->matches)
+        return NULL;
+    kernels_add_row(&table->matched, sums);
+    struct group *group = group_of(reader, table, work);
+    if (group)
+        kernels_add_row(&group->sums, sums);
+    else
+        reader->groups->ungrouped += sums->count;
+    return group;
+}
+
 static void add(struct reader *reader, struct group_table *table,
                 const struct piece_of_work *work) {
     struct kernel_row one = {.count = 1,
@@ -179,15 +194,9 @@ static void add(struct reader *reader, struct group_table *table,
                              .total_ns = work->duration_ns,
                              .min_ns = work->duration_ns,
                              .max_ns = work->duration_ns};
-    table->all_ns = capped_sum(table->all_ns, work->timed ? work->duration_ns : 0);
-    if (!work->name->matches)
-        return;
-    kernels_add_row(&table->matched, &one);
-    struct group *group = group_of(reader, table, work);
-    reader->groups->ungrouped += !group;
+    struct group *group = add_sums(reader, table, work, &one);
     if (!group)
         return;
-    kernels_add_row(&group->sums, &one);
     group->bytes = capped_sum(group->bytes, work->bytes);
     group->timed_bytes = capped_sum(group->timed_bytes, work->timed ? work->bytes : 0);
     if (reader->groups->grouping.in_detail)
@@ -245,13 +254,34 @@ static void add_batch(struct reader *reader, const struct cursor *cursor) {
     }
 }
 
+// The plainest grouping is the one that `report` makes, which sums by name before it looks up.
+static void add_by_name(struct reader *reader, struct kernel_table *table) {
+    for (size_t i = 0; i < table->pending.capacity; i++) {
+        if (!table->pending.items[i].count)
+            continue;
+        struct name_facts facts =
+            facts_of(reader->groups, reader->catalog->names.texts.items[i], CLASS_OTHER);
+        add_sums(reader, &reader->groups->kernels, &(struct piece_of_work){.name = &facts},
+                 &table->pending.items[i]);
+    }
+    kernels_free(table);
+}
+
 static void read_batches(struct reader *reader, struct trace *trace,
                          const struct selection *selection) {
+    const struct grouping *grouping = &reader->groups->grouping;
+    bool plain = grouping->by_count == 1 && grouping->by[0] == BY_NAME && !grouping->in_detail;
+    struct kernel_table by_name = {0};
     struct cursor cursor;
     cursor_open(&cursor, trace, KINDS_GPU, selection);
-    while (cursor_next(&cursor))
-        add_batch(reader, &cursor);
+    while (cursor_next(&cursor)) {
+        if (plain && cursor.batch.kind == RECORD_KERNEL)
+            kernels_add(&by_name, &cursor);
+        else
+            add_batch(reader, &cursor);
+    }
     cursor_close(&cursor);
+    add_by_name(reader, &by_name);
 }
 
 static void read_walk(struct reader *reader, struct trace *trace, const struct selection *selection,

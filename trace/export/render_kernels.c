@@ -134,13 +134,16 @@ static char *say_key(const struct groups *groups, const struct group *group, enu
     return screen_clip(render_group_word(groups, group, by), MORE_BYTES);
 }
 
+// The innermost frames that tell something, and at least one of the job's own.
 static void print_stack(FILE *out, const struct paths *paths, uint32_t innermost) {
     size_t shown = 0;
-    for (uint32_t at = innermost; at != PATH_ROOT && shown < FRAMES_SHOWN;
-         at = paths->list.items[at].parent) {
-        bool is_last = paths->list.items[at].parent == PATH_ROOT && !shown;
-        if (!paths_frame_tells(paths, at) && !is_last)
+    bool own_shown = false;
+    for (uint32_t at = innermost; at != PATH_ROOT; at = paths->list.items[at].parent) {
+        const struct path *path = &paths->list.items[at];
+        bool is_needed = (path->own && !own_shown) || (path->parent == PATH_ROOT && !shown);
+        if (!is_needed && (shown >= FRAMES_SHOWN || !paths_frame_tells(paths, at)))
             continue;
+        own_shown |= path->own;
         char *frame = screen_clip(paths_text(paths, paths->list.items[at].word),
                                   screen_columns(out) - MORE_INDENT - 5);
         fprintf(out, "%*s%s %s\n", MORE_INDENT, "", shown++ ? "from" : "  at", frame);

@@ -87,6 +87,7 @@ static void add_path(struct paths *paths, uint32_t parent, enum path_kind kind, 
     path.word = word;
     path.detail = NO_WORD;
     path.children = 0;
+    path.own = false;
     paths->list.items[parent].children++;
     if (kind == PATH_NVTX || kind == PATH_LABEL)
         path.label = word;

@@ -33,7 +33,7 @@ uint32_t sites_path(struct sites *sites, uint32_t stack) {
         for (const struct frame *frame = frames.frames; frame < frames.frames + frames.count;
              frame++) {
             path = paths_child(sites->paths, path, PATH_FRAME, word_of(sites, frame), NO_WORD);
-            sites->paths->list.items[path].own = frame->own;
+            sites->paths->list.items[path].own |= frame->own;
         }
         site->path = known(path);
     }
