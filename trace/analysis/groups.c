@@ -15,8 +15,7 @@ const char *const group_by_words[BY_LIMIT] = {
 // Why a trace may hold nothing to group by.
 static const char *const remedies[BY_LIMIT] = {
     [BY_LAUNCH] = "the trace holds no grid or block sizes",
-    [BY_PHASE] = "phases are found in the traced steps of a training job, and are exact under "
-                 "GPUSHIM_RECORD=+ops",
+    [BY_PHASE] = "only training steps have phases, and GPUSHIM_RECORD=+ops makes them exact",
     [BY_LINE] = "GPUSHIM_RECORD=+stacks records the stacks of launches",
     [BY_STACK] = "GPUSHIM_RECORD=+stacks records the stacks of launches",
     [BY_OPERATOR] = "GPUSHIM_RECORD=+ops records PyTorch's operators",

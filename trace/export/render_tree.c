@@ -51,15 +51,16 @@ static void place_rows(struct page *page) {
     const struct tree *tree = page->tree;
     for (size_t i = 0; i < tree->rows.count; i++) {
         const struct tree_row *row = &tree->rows.items[i];
-        const struct line *parent = row->parent.known ? &page->lines[row->parent.value] : NULL;
+        bool nested = row->parent.known;
+        const struct line *parent = &page->lines[row->parent.value];
         struct line *line = &page->lines[i];
         bool matches = is_match(page, i), sought = matches && page->view.match.size;
         line->folded = tree->by == TREE_BY_STACK && row->tally->path != PATH_ROOT && !sought &&
                        !paths_frame_tells(&tree->paths, row->tally->path) &&
-                       (parent || tree->paths.list.items[row->tally->path].children);
-        line->holder = parent && parent->folded ? parent->holder : row->parent;
-        line->depth = parent ? parent->depth + !parent->folded : 0;
-        line->in_match = matches || (parent && parent->in_match);
+                       (nested || tree->paths.list.items[row->tally->path].children);
+        line->holder = nested && parent->folded ? parent->holder : row->parent;
+        line->depth = nested ? parent->depth + !parent->folded : 0;
+        line->in_match = matches || (nested && parent->in_match);
         line->wanted = line->in_match &&
                        (sums_of(page, i)->calls || (row->has_host && sums_of(page, i)->host_ns) ||
                         sums_of(page, i)->launched);
