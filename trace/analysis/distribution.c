@@ -26,7 +26,7 @@ static uint64_t *count_in(struct distribution *distribution, size_t bucket) {
             to = bucket < first ? first + count : to;
         }
         uint64_t *wider = heap_zeroed(to - from, sizeof *wider);
-        if (count)
+        if (distribution->buckets)
             memcpy(wider + (first - from), distribution->buckets, count * sizeof *wider);
         free(distribution->buckets);
         distribution->buckets = wider;
