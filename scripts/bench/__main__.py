@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from scripts.bench import launch_cost, machine, pause, periodic, replay, step_time
+from scripts.bench import launch_cost, machine, pause, periodic, replay, step_time, variants
 from scripts.bench.estimates import Estimate
 from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
-PARTS = ["launch", "pause", "loss", "memory", "size", "steps", "watching", "periodic"]
+PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "periodic"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -43,19 +43,21 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def processes_that_fit() -> int:
+def processes_that_fit(parts: list[str]) -> int:
     free = machine.ask_gpu("memory.free")
     if not free or not free[0].isdecimal():
         return 1
-    spare = int(free[0]) // GPU_MIB_A_PROCESS - len(step_time.PEERS) * step_time.PEER_PROCESSES - 1
-    return max(1, min(MOST_PROCESSES, spare // len(step_time.OURS)))
+    players = variants.taking_turns(parts)
+    peers = sum(variant.peer for variant in players)
+    spare = int(free[0]) // GPU_MIB_A_PROCESS - peers * step_time.PEER_PROCESSES - 1
+    return max(1, min(MOST_PROCESSES, spare // max(1, len(players) - peers)))
 
 
 def training_rows(stack: Stack, options: argparse.Namespace) -> Iterator[Row]:
     if stack.simulated:
         yield Row("step time and file size", "-", verdict=NOT_MEASURED, note="they need a GPU")
         return
-    processes = options.processes or processes_that_fit()
+    processes = options.processes or processes_that_fit(options.parts)
     yield from step_time.measure(stack, options.parts, processes, options.waves, options.seconds)
 
 
@@ -65,7 +67,7 @@ def periodic_rows(stack: Stack, windows: int, earlier: list[Row]) -> Iterator[Ro
         return
     watching = None
     for row in earlier:
-        if row.name == step_time.WATCHING.name and row.verdict != FAILED:
+        if row.name == variants.WATCHING.name and row.verdict != FAILED:
             watching = Estimate(row.data["value"], row.data["low"], row.data["high"])
     yield from periodic.measure(stack, windows, watching)
 
@@ -84,7 +86,7 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
     if "memory" in options.parts:
         method = "resident memory over graph replays, tracing against CUPTI's kernel records alone"
         yield "memory", method, lambda: replay.measure_memory(stack, events)
-    if {"size", "steps", "watching"} & set(options.parts):
+    if {"size", *variants.OF_PART} & set(options.parts):
         method = "step time over bare; turns paired with their neighbours; 95% intervals"
         yield "training", method, lambda: training_rows(stack, options)
     if "periodic" in options.parts:

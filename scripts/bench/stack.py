@@ -70,18 +70,21 @@ class Stack:
         command = [str(self.build / "bench" / words[0]), *words[1:]]
         return run_for_json(command, self.environment(added), limit_s, log)
 
+    def ask(self, folder: Path, words: list[str], limit_s: float = 60) -> dict[str, Any]:
+        """A command's answer about what the shim recorded in `folder`."""
+        command = [str(self.build / "gpushim"), *words, str(folder / "trace"), "--json"]
+        return run_for_json(command, None, limit_s)
+
     def report(self, folder: Path, limit_s: float = 60) -> dict[str, Any]:
         """The report on the one process that the shim recorded in `folder`."""
-        command = [str(self.build / "gpushim"), "report", str(folder / "trace"), "--json"]
-        ranks: list[dict[str, Any]] = run_for_json(command, None, limit_s)["ranks"]
+        ranks: list[dict[str, Any]] = self.ask(folder, ["report"], limit_s)["ranks"]
         if len(ranks) != 1 or not ranks[0]["complete"]:
             states = ["complete" if rank["complete"] else "incomplete" for rank in ranks]
             raise BenchError(f"expected one complete trace, but found {states}")
         return ranks[0]
 
     def steps(self, folder: Path) -> dict[str, Any]:
-        command = [str(self.build / "gpushim"), "steps", str(folder / "trace"), "--json"]
-        rank: dict[str, Any] = run_for_json(command, None, 60)["ranks"][0]
+        rank: dict[str, Any] = self.ask(folder, ["steps"])["ranks"][0]
         return rank
 
 

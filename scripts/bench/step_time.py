@@ -10,30 +10,28 @@ from scripts.bench.pairing import Ratios
 from scripts.bench.results import FAILED, MET, MISSED, NOT_MEASURED, BenchError, Row, at_most
 from scripts.bench.stack import Stack, floor_count, trace_bytes
 from scripts.bench.turns import STEPS_A_TURN, Pool
+from scripts.bench.variants import (
+    AFTER,
+    BARE,
+    BARE_AGAIN,
+    CONTROLS,
+    FLOOR,
+    PEERS,
+    TRACING,
+    UNBROKEN,
+    WATCHING,
+    taking_turns,
+)
 from scripts.bench.worker import Variant, Worker
 
-BARE, BARE_AGAIN = Variant("bare"), Variant("bare again")
-CONTROLS = [BARE, BARE_AGAIN]
-WATCHING = Variant("watching", "watch")
-AFTER = Variant("after a window", "watch", "after_window")
-TRACING = Variant("tracing", "all")
-FLOOR = Variant("CUPTI alone", "floor")
-PEERS = [
-    Variant("Proton", mode="proton", peer=True),
-    Variant("Nsight Systems", "nsys", "nsight", peer=True),
-    Variant("torch.profiler (GPU)", mode="torch_profiler", peer=True),
-]
-UNTRACED = [BARE, BARE_AGAIN, WATCHING, AFTER]
-OURS = [*UNTRACED, TRACING, FLOOR]
-# Turns cut a trace into small chunks, so its size comes from a job that runs without a pause.
-UNBROKEN = Variant("tracing, unbroken", "all")
 UNBROKEN_STEPS = 250
 
 PEER_PROCESSES, FEWEST_ROUNDS, FEWEST_KERNELS_A_STEP = 2, 3, 300
-WATCHING_LIMIT, OVER_FLOOR_LIMIT, BYTES_LIMIT = 1.01, 0.02, 10
+OVER_FLOOR_LIMIT, BYTES_LIMIT = 0.02, 10
 
 # Set-up may pass for a step, and a job may end before its last step is certain.
 STEP_COUNT_SLACK = 2
+DETAILS = {"+stacks": ["stack"], "+ops": ["operator", "module"], "+shapes": ["shape"]}
 
 
 @dataclasses.dataclass
@@ -63,6 +61,15 @@ def check_steps(stack: Stack, worker: Worker) -> None:
         raise BenchError(f"{worker.steps_found} steps were found, but {worker.steps_run} ran")
 
 
+def check_detail(stack: Stack, worker: Worker) -> None:
+    """The loss and the optimizer are in no module, but most kernels have each of the details."""
+    for word, keys in DETAILS.items():
+        for key in keys if word in worker.variant.record else []:
+            rows = stack.ask(worker.folder, ["kernels", "--by", key])["kernels"]
+            if 2 * sum(row["count"] for row in rows if row[key]) < (worker.kernels or 0):
+                raise BenchError(f"most of its kernels have no {key}")
+
+
 def check_recording(stack: Stack, worker: Worker) -> None:
     """A variant that did not do its work would look fast: see that each recorded what it should."""
     variant, fewest = worker.variant, FEWEST_KERNELS_A_STEP * sum(map(len, worker.turns_ns))
@@ -75,6 +82,9 @@ def check_recording(stack: Stack, worker: Worker) -> None:
         wanted = {WATCHING: kernels == 0, AFTER: 0 < kernels < launches / 5}
         if report["lost"] or launches < fewest or not wanted.get(variant, kernels == launches):
             raise BenchError(f"{launches} launches, {kernels} kernels, {report['lost']} lost")
+        if not report["memory"]["peak_allocated_bytes"] < report["memory"]["peak_reserved_bytes"]:
+            raise BenchError("PyTorch's own allocations were not recorded")
+        check_detail(stack, worker)
         if report["kernels"]["without_launch"]:
             raise BenchError(f"{report['kernels']['without_launch']} kernels have no launch")
     if worker.kernels is not None and worker.kernels < fewest:
@@ -102,8 +112,8 @@ def variant_row(waves: Waves, variant: Variant) -> Row:
         note += f"; {found} steps of {run} found, by {workers[0].step_source}"
     row = Row(name, estimate.text(".3f"), note=note, data=dataclasses.asdict(estimate))
     row.data |= raw_times(workers)
-    if variant in (WATCHING, AFTER):
-        row.target, row.verdict = f"{WATCHING_LIMIT}", at_most(estimate, WATCHING_LIMIT)
+    if variant.limit:
+        row.target, row.verdict = f"{variant.limit}", at_most(estimate, variant.limit)
     if failure:
         row.note += f"\n{failure}"
         row.verdict = "unconfirmed" if variant.peer else FAILED
@@ -128,7 +138,7 @@ def tracing_row(waves: Waves, other: Variant) -> Row:
     return Row(name, gap.text("+.3f"), f"under {limit}", verdict, data=dataclasses.asdict(gap))
 
 
-def step_rows(waves: Waves, traced: bool) -> Iterator[Row]:
+def step_rows(waves: Waves, variants: Sequence[Variant]) -> Iterator[Row]:
     if not waves.ratios:
         raise BenchError("no bare process ran to the end")
     bare = waves.of(BARE)
@@ -141,9 +151,9 @@ def step_rows(waves: Waves, traced: bool) -> Iterator[Row]:
     yield Row("bare step", f"{step_ns / 1e6:.2f} ms", note=note, data=data)
     if BARE in waves.failures:
         yield Row("bare", "-", verdict=FAILED, note=waves.failures[BARE])
-    for variant in [*OURS[1:], *PEERS] if traced else UNTRACED[1:]:
+    for variant in variants[1:]:
         yield variant_row(waves, variant)
-    for other in [FLOOR, *PEERS] if traced else []:
+    for other in [FLOOR, *PEERS] if TRACING in variants else []:
         yield tracing_row(waves, other)
 
 
@@ -170,7 +180,7 @@ def size_row(waves: Waves) -> Row:
 def play(pool: Pool, seconds: float) -> None:
     end, rounds = time.monotonic() + seconds, 0
     while pool.of(BARE) and (rounds <= FEWEST_ROUNDS or time.monotonic() < end):
-        pool.run_round([*OURS, *PEERS])
+        pool.run_round({worker.variant for worker in pool.workers} - {UNBROKEN})
         rounds += 1
 
 
@@ -191,17 +201,16 @@ def run_wave(stack: Stack, waves: Waves, variants: Sequence[Variant], seconds: f
 def measure(
     stack: Stack, parts: Sequence[str], processes: int, wave_count: int, seconds: float
 ) -> Iterator[Row]:
-    """The parts `steps` (or `watching`) and `size`, together because starting PyTorch is slow.
+    """All parts that run the training job, together because starting PyTorch is slow.
     Peers are far from us, so a few processes in the first wave do for them."""
-    ours, first = [], [UNBROKEN] if "size" in parts else []
-    if "steps" in parts:
-        ours, first = OURS * processes, first + PEERS * min(processes, PEER_PROCESSES)
-    elif "watching" in parts:
-        ours = UNTRACED * processes
+    players = taking_turns(parts)
+    ours = [variant for variant in players if not variant.peer] * processes
+    first = [variant for variant in players if variant.peer] * min(processes, PEER_PROCESSES)
+    first += [UNBROKEN] if "size" in parts else []
     waves = Waves()
     for variants in [ours + first] + [ours] * (wave_count - 1 if ours else 0):
         run_wave(stack, waves, variants, seconds / wave_count)
     if "size" in parts:
         yield size_row(waves)
     if ours:
-        yield from step_rows(waves, "steps" in parts)
+        yield from step_rows(waves, players)

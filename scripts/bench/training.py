@@ -58,7 +58,15 @@ def after_window(step: Step, folder: Path) -> Finish:
 
 
 def torch_profiler(step: Step, folder: Path) -> Finish:
-    profiler = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+    return start_torch_profiler(activities=[torch.profiler.ProfilerActivity.CUDA])
+
+
+def torch_profiler_full(step: Step, folder: Path) -> Finish:
+    return start_torch_profiler(with_stack=True, record_shapes=True, profile_memory=True)
+
+
+def start_torch_profiler(**options: object) -> Finish:
+    profiler = torch.profiler.profile(**options)
     profiler.start()
 
     def finish() -> int:
@@ -90,7 +98,10 @@ def nsight(step: Step, folder: Path) -> Finish:
     return lambda: None
 
 
-MODES = {mode.__name__: mode for mode in (plain, after_window, torch_profiler, proton, nsight)}
+MODES = {
+    mode.__name__: mode
+    for mode in (plain, after_window, torch_profiler, torch_profiler_full, proton, nsight)
+}
 
 
 def autograd_thread() -> int:

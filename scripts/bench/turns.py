@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.bench.results import BenchError
@@ -54,7 +54,7 @@ class Pool:
         deadline = time.monotonic() + limit_s
         self._attempt_all(workers, lambda worker: worker.await_start(deadline))
 
-    def run_round(self, variants: Sequence[Variant]) -> None:
+    def run_round(self, variants: Collection[Variant]) -> None:
         players = [worker for worker in self.workers if worker.variant in variants]
         for worker in random.sample(players, len(players)):
             self.attempt(worker, lambda player: player.take_turn(STEPS_A_TURN))

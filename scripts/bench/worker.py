@@ -32,6 +32,8 @@ class Variant:
     loads: Literal["nothing", "watch", "all", "floor", "nsys"] = "nothing"
     mode: str = "plain"  # one of training.MODES
     peer: bool = False
+    record: str = ""  # GPUSHIM_RECORD
+    limit: float | None = None  # of its step time over bare
 
 
 def _launcher(variant: Variant, folder: Path) -> list[str]:
@@ -45,7 +47,7 @@ def _launcher(variant: Variant, folder: Path) -> list[str]:
 
 def _variables(variant: Variant, stack: Stack, folder: Path) -> Variables:
     if variant.loads in ("watch", "all"):
-        return stack.shim(folder, variant.loads)
+        return stack.shim(folder, variant.loads) | {"GPUSHIM_RECORD": variant.record}
     return stack.floor(folder) if variant.loads == "floor" else {}
 
 

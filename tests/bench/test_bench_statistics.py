@@ -10,7 +10,7 @@ from scripts.bench import estimates, pairing, periodic
 from scripts.bench.cycles import Cycles, longest_pause_ms
 from scripts.bench.estimates import Estimate
 from scripts.bench.results import at_most
-from scripts.bench.step_time import BARE, BARE_AGAIN, CONTROLS, TRACING
+from scripts.bench.variants import BARE, BARE_AGAIN, CONTROLS, TRACING
 
 
 @dataclass(eq=False)

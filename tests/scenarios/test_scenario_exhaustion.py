@@ -51,6 +51,22 @@ def test_live_bytes_are_given_by_owner_and_the_rest_is_left_over(job):
     assert calls == [("cuMemCreate", 4 * MIB), *[("cuLaunchKernel", "last")] * 3]
 
 
+@pytest.mark.gpu
+@pytest.mark.alone
+def test_the_parts_add_up_on_a_device_of_any_size(job):
+    own = f"{alloc(0, 'plain', 16)} {alloc(1, 'async', 32)} {alloc(2, 'virtual', 64)}"
+    other = f"call {job.build}/scenarios/owner.so owner_allocate"
+    memory = run(job, f"init {own} {other} sync {fails('plain', 1 << 20)}")
+    (failure,) = memory.failures()
+    listing, owners = memory.listing_of(failure), Counter()
+    for row in listing.cuda:
+        owners[memory.owner(row)] += row.bytes / MIB
+    assert (failure.bytes, owners) == (1 << 40, {"script": 112, "owner.so": 7})
+    (device,) = job.report()["devices"]
+    assert listing.used_bytes > listing.live_bytes == 119 * MIB
+    assert abs(listing.used_bytes + failure.free_bytes - device["total_bytes"]) <= 8 * MIB
+
+
 @pytest.mark.parametrize("kind", ["plain", "async", "virtual", "managed"])
 def test_each_kind_of_allocation_can_fail(job, kind):
     (failure,) = run(job, f"init {fails(kind, 2048)}", **SMALL).failures()

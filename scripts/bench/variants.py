@@ -1,0 +1,33 @@
+"""The ways in which the training job runs, and the parts of the benchmark that compare them."""
+
+from collections.abc import Sequence
+
+from scripts.bench.worker import Variant
+
+BARE, BARE_AGAIN = Variant("bare"), Variant("bare again")
+CONTROLS = [BARE, BARE_AGAIN]
+WATCHING = Variant("watching", "watch", limit=1.01)
+AFTER = Variant("after a window", "watch", "after_window", limit=1.01)
+TRACING = Variant("tracing", "all")
+FLOOR = Variant("CUPTI alone", "floor")
+STACKS = Variant("tracing with stacks", "all", record="+stacks", limit=1.18)
+EVERYTHING = Variant("everything on", "all", record="+stacks,+ops,+shapes", limit=1.35)
+PEERS = [
+    Variant("Proton", mode="proton", peer=True),
+    Variant("Nsight Systems", "nsys", "nsight", peer=True),
+    Variant("torch.profiler (GPU)", mode="torch_profiler", peer=True),
+]
+FULL_PEER = Variant("torch.profiler (everything)", mode="torch_profiler_full", peer=True)
+# Turns cut a trace into small chunks, so its size comes from a job that runs without a pause.
+UNBROKEN = Variant("tracing, unbroken", "all")
+
+OF_PART = {
+    "watching": [*CONTROLS, WATCHING, AFTER],
+    "steps": [*CONTROLS, WATCHING, AFTER, TRACING, FLOOR, *PEERS],
+    "detail": [*CONTROLS, STACKS, EVERYTHING, FULL_PEER],
+}
+
+
+def taking_turns(parts: Sequence[str]) -> list[Variant]:
+    """Each variant once, however many of the parts have it."""
+    return list(dict.fromkeys(variant for part in parts for variant in OF_PART.get(part, [])))
