@@ -1,6 +1,6 @@
 #include "trace/analysis/busy.h"
 
-enum { TIDY_LEAST = 4096, OPEN_LIMIT = 1 << 20 };
+enum { TIDY_LEAST = 4096, OPEN_LIMIT = 1 << 18 };
 
 static struct busy_device *device_of(struct busy *busy, uint64_t ordinal) {
     size_t index = idmap_add(&busy->ordinals, ordinal);
@@ -9,42 +9,58 @@ static struct busy_device *device_of(struct busy *busy, uint64_t ordinal) {
     return &busy->devices.items[index];
 }
 
-// Joins what overlaps, and sums what ends by `settled_ns`.
-static void tidy(struct busy *busy, struct busy_device *device, uint64_t settled_ns) {
-    pairs_sort(&device->open, &busy->scratch);
-    struct pair *open = device->open.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < device->open.count;) {
-        struct pair stretch = open[i++];
-        for (; i < device->open.count && open[i].key <= stretch.value; i++)
-            stretch.value = greater(stretch.value, open[i].value);
-        if (stretch.value > settled_ns) {
-            open[kept++] = stretch;
-        } else {
-            busy->busy_ns = capped_sum(busy->busy_ns, stretch.value - stretch.key);
-            device->from_ns = stretch.value;
-        }
+static void count_work(struct busy_device *device, const struct selection *selection,
+                       const struct busy_work *work) {
+    const struct stint *stint = &work->stint;
+    if (sweep_breaks_at(&device->sweep, stint)) {
+        sweep_resume(&device->sweep, selection, stint, &device->occupation);
+    } else {
+        device->late_ns += stint_late_ns(stint, device->sweep.busy_until_ns);
+        sweep_to(&device->sweep, stint->start_ns, &device->occupation);
     }
-    if (kept > OPEN_LIMIT) {
-        kept = OPEN_LIMIT;
-        device->to_ns = open[kept].key;
-    }
-    device->open.count = device->tidy_count = kept;
+    sweep_add(&device->sweep, work->activity, stint->end_ns);
 }
 
-static void widen_reach(struct busy_device *device, uint32_t index, struct pair work) {
+static void sort_open(struct busy *busy, const busy_list *open) {
+    LIST_RESERVE(busy->order, open->count);
+    busy->order.count = open->count;
+    for (size_t i = 0; i < open->count; i++)
+        busy->order.items[i] = (struct pair){open->items[i].stint.start_ns, i};
+    pairs_sort(&busy->order, &busy->scratch);
+}
+
+// Counts the work that starts before `settled_ns`.
+static void tidy(struct busy *busy, struct busy_device *device, const struct selection *selection,
+                 uint64_t settled_ns) {
+    busy_list *open = &device->open;
+    sort_open(busy, open);
+    const struct pair *order = busy->order.items;
+    size_t counted = 0, kept = 0;
+    for (; counted < open->count && order[counted].key < settled_ns; counted++)
+        count_work(device, selection, &open->items[order[counted].value]);
+    if (open->count - counted > OPEN_LIMIT)
+        device->to_ns = order[counted + OPEN_LIMIT].key + 1;
+    for (size_t i = 0; i < open->count; i++) {
+        uint64_t start_ns = open->items[i].stint.start_ns;
+        if (start_ns >= settled_ns && start_ns < device->to_ns)
+            open->items[kept++] = open->items[i];
+    }
+    open->count = device->tidy_count = kept;
+}
+
+static void widen_reach(struct busy_device *device, uint32_t index, const struct stint *stint) {
     LIST_RESERVE(device->reach, (size_t)index + 1);
     struct pair *reach = &device->reach.items[index];
-    reach->key = reach->value ? lesser(reach->key, work.key) : work.key;
-    reach->value = greater(reach->value, work.value);
+    reach->key = reach->value ? lesser(reach->key, stint->start_ns) : stint->start_ns;
+    reach->value = greater(reach->value, stint->end_ns);
 }
 
 void busy_add(struct busy *busy, const struct cursor *cursor) {
     const struct batch *batch = &cursor->batch;
     const uint64_t *start_ns = batch->columns[0], *duration_ns = batch->columns[1];
-    const uint64_t *ordinals = batch->kind == RECORD_KERNEL
-                                   ? batch->columns[COLUMN_kernel_device]
-                                   : batch->columns[COLUMN_transfer_device];
+    bool kernels = batch->kind == RECORD_KERNEL;
+    const uint64_t *ordinals =
+        kernels ? batch->columns[COLUMN_kernel_device] : batch->columns[COLUMN_transfer_device];
     struct busy_device *device = NULL;
     uint64_t ordinal = 0;
     for (size_t i = 0; i < cursor->picks.count; i++) {
@@ -54,21 +70,26 @@ void busy_add(struct busy *busy, const struct cursor *cursor) {
         if (!device || ordinal != ordinals[pick.row])
             device = device_of(busy, ordinal = ordinals[pick.row]);
         if (device->open.count > 2 * device->tidy_count + TIDY_LEAST)
-            tidy(busy, device, batch->settled_ns);
-        struct pair work = {start_ns[pick.row], start_ns[pick.row] + duration_ns[pick.row]};
-        widen_reach(device, pick.stretch, work);
-        work = (struct pair){greater(work.key, device->from_ns), lesser(work.value, device->to_ns)};
-        if (work.key < work.value)
-            *LIST_ADD(device->open) = work;
+            tidy(busy, device, cursor->selection, batch->settled_ns);
+        struct stint stint = {start_ns[pick.row], start_ns[pick.row] + duration_ns[pick.row],
+                              batch->call_ns[pick.row], batch->return_ns[pick.row]};
+        widen_reach(device, pick.stretch, &stint);
+        if (stint.start_ns < device->from_ns || stint.start_ns >= device->to_ns)
+            continue;
+        enum activity activity =
+            kernels ? activity_of_kernel(&busy->activities, &cursor->trace->catalog,
+                                         batch->columns[COLUMN_kernel_name][pick.row])
+                    : ACTIVITY_COPY;
+        *LIST_ADD(device->open) = (struct busy_work){stint, activity};
     }
 }
 
-// True if some device has put time off.
-static bool end_pass(struct busy *busy) {
+// True if some device has put work off.
+static bool end_pass(struct busy *busy, const struct selection *selection) {
     bool again = false;
     for (size_t i = 0; i < busy->devices.count; i++) {
         struct busy_device *device = &busy->devices.items[i];
-        tidy(busy, device, FOREVER);
+        tidy(busy, device, selection, FOREVER);
         again |= device->to_ns != FOREVER;
         device->from_ns = device->to_ns;
         device->to_ns = FOREVER;
@@ -76,24 +97,34 @@ static bool end_pass(struct busy *busy) {
     return again;
 }
 
+static void close_device(struct busy *totals, struct busy_device *device) {
+    sweep_to(&device->sweep, device->sweep.busy_until_ns, &device->occupation);
+    occupation_merge(&totals->occupation, &device->occupation);
+    totals->late_ns = capped_sum(totals->late_ns, device->late_ns);
+    for (unsigned mix = MIX_IDLE + 1; mix < MIXES; mix++)
+        totals->busy_ns = capped_sum(totals->busy_ns, device->occupation.mix_ns[mix]);
+    const pair_list *reach = &device->reach;
+    for (size_t i = 0; i < reach->capacity; i++)
+        totals->span_ns = capped_sum(totals->span_ns, reach->items[i].value - reach->items[i].key);
+    free(reach->items);
+    free(device->open.items);
+}
+
 void busy_finish(struct busy *busy, struct trace *trace, const struct selection *selection) {
     struct cursor cursor;
     cursor_open(&cursor, trace, KINDS_GPU, selection);
-    for (; end_pass(busy); cursor_rewind(&cursor))
+    for (; end_pass(busy, selection); cursor_rewind(&cursor))
         while (cursor_next(&cursor))
             busy_add(busy, &cursor);
     cursor_close(&cursor);
 
-    uint64_t span_ns = 0;
-    for (size_t i = 0; i < busy->devices.count; i++) {
-        const pair_list *reach = &busy->devices.items[i].reach;
-        for (size_t at = 0; at < reach->capacity; at++)
-            span_ns = capped_sum(span_ns, reach->items[at].value - reach->items[at].key);
-        free(reach->items);
-        free(busy->devices.items[i].open.items);
-    }
+    struct busy totals = {0};
+    for (size_t i = 0; i < busy->devices.count; i++)
+        close_device(&totals, &busy->devices.items[i]);
     free(busy->devices.items);
+    free(busy->activities.items);
+    free(busy->order.items);
     free(busy->scratch.items);
     idmap_free(&busy->ordinals);
-    *busy = (struct busy){.busy_ns = busy->busy_ns, .span_ns = span_ns};
+    *busy = totals;
 }

@@ -43,7 +43,23 @@ struct sweep {
 };
 
 // Counts the time up to `to_ns`, before which no more work starts.
-void sweep_to(struct sweep *sweep, uint64_t to_ns, struct occupation *occupation);
+static inline void sweep_to(struct sweep *sweep, uint64_t to_ns, struct occupation *occupation) {
+    uint64_t now_ns = sweep->now_ns, busy_to_ns = lesser(to_ns, sweep->busy_until_ns);
+    while (now_ns < busy_to_ns) {
+        uint64_t next_ns = to_ns;
+        unsigned mix = 0;
+        for (unsigned i = 0; i < ACTIVITIES; i++) {
+            if (sweep->until_ns[i] > now_ns) {
+                mix |= 1U << i;
+                next_ns = lesser(next_ns, sweep->until_ns[i]);
+            }
+        }
+        occupation->mix_ns[mix] += next_ns - now_ns;
+        now_ns = next_ns;
+    }
+    occupation->mix_ns[MIX_IDLE] += floored_difference(to_ns, now_ns);
+    sweep->now_ns = greater(to_ns, now_ns);
+}
 
 static inline void sweep_add(struct sweep *sweep, enum activity activity, uint64_t end_ns) {
     sweep->until_ns[activity] = greater(sweep->until_ns[activity], end_ns);
@@ -59,7 +75,11 @@ static inline bool sweep_breaks_at(const struct sweep *sweep, const struct stint
     return stint_anchor_ns(stint) >= sweep->unbroken_until_ns;
 }
 
-// Counts what is running, and goes on from the start of such work.
+// The next such break after the work's call: the end of a window or of what the filters select, or
+// another profiler's turn.
+uint64_t stint_unbroken_until_ns(const struct stint *stint, const struct selection *selection);
+
+// Counts what is running, and goes on from the start of the first work after a break.
 void sweep_resume(struct sweep *sweep, const struct selection *selection, const struct stint *stint,
                   struct occupation *occupation);
 

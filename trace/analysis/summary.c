@@ -96,6 +96,8 @@ static void read_events(struct summary *summary, struct trace *trace,
     busy_finish(&busy, trace, selection);
     summary->totals.busy_ns = busy.busy_ns;
     summary->totals.span_ns = busy.span_ns;
+    summary->totals.occupation = busy.occupation;
+    summary->totals.late_ns = busy.late_ns;
 }
 
 void summary_read(struct summary *summary, struct trace *trace, const struct selection *selection,
@@ -150,6 +152,8 @@ void totals_merge(struct totals *into, const struct totals *from) {
     into->windowless += from->windowless;
     into->busy_ns = capped_sum(into->busy_ns, from->busy_ns);
     into->span_ns = capped_sum(into->span_ns, from->span_ns);
+    occupation_merge(&into->occupation, &from->occupation);
+    into->late_ns = capped_sum(into->late_ns, from->late_ns);
     into->launches += from->launches;
     into->failed_calls += from->failed_calls;
     into->sync_ns = capped_sum(into->sync_ns, from->sync_ns);
@@ -169,4 +173,11 @@ bool totals_timed(const struct totals *totals) {
     merge_work(&all, &totals->copies);
     merge_work(&all, &totals->memsets);
     return totals->has_gpu && work_total_ns(&all).known;
+}
+
+struct maybe totals_late_ns(const struct totals *totals, uint64_t lost) {
+    bool untimed = work_untimed(&totals->kernels) || work_untimed(&totals->copies) ||
+                   work_untimed(&totals->memsets);
+    return known_if(totals_timed(totals) && !lost && !untimed && !totals->without_launch,
+                    totals->late_ns);
 }

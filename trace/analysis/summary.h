@@ -6,6 +6,7 @@
 #include "trace/analysis/kernels.h"
 #include "trace/analysis/memory.h"
 #include "trace/analysis/memory_failure.h"
+#include "trace/analysis/occupation.h"
 #include "trace/analysis/window_counts.h"
 
 enum { TRANSFER_DIRECTIONS = TRANSFER_MEMSET + 1 };
@@ -23,6 +24,8 @@ struct totals {
     uint64_t without_launch, before_launch; // kernels
     uint64_t windowless;                    // GPU records left out for being in no window
     uint64_t busy_ns, span_ns;
+    struct occupation occupation;
+    uint64_t late_ns; // idle, with the next launch yet to arrive
     uint64_t launches, failed_calls, sync_ns, ranges;
 };
 
@@ -49,5 +52,8 @@ uint64_t work_untimed(const struct work *work);
 
 // Whether `busy_ns` and `span_ns` are known.
 bool totals_timed(const struct totals *totals);
+
+// Unknown if work that is lost, untimed or without its call could change it.
+struct maybe totals_late_ns(const struct totals *totals, uint64_t lost);
 
 #endif

@@ -17,7 +17,7 @@ struct join {
     struct cached cache[CACHED_CHUNKS];
     uint64_t uses;
     pair_list wanted, scratch; // correlation and row, sorted
-    LIST(uint64_t) call_ns;
+    LIST(uint64_t) call_ns, return_ns;
     bool in_full;
     LIST(struct launch) launches;
 };
@@ -37,6 +37,7 @@ void join_free(struct join *join) {
     free(join->wanted.items);
     free(join->scratch.items);
     free(join->call_ns.items);
+    free(join->return_ns.items);
     free(join->launches.items);
     free(join);
 }
@@ -99,6 +100,8 @@ static void pair_up(struct join *join, const struct cached *slot, size_t at) {
         }
         if (call.key == work.key && !call_ns[work.value]) {
             call_ns[work.value] = columns[COLUMN_call_start_ns][call.value];
+            join->return_ns.items[work.value] =
+                capped_sum(call_ns[work.value], columns[COLUMN_call_duration_ns][call.value]);
             if (join->in_full && call_ns[work.value])
                 join->launches.items[work.value] = launch_of(columns, call.value);
         }
@@ -136,10 +139,11 @@ static struct indexed_chunk *next_overlap(const struct native *native, size_t *a
 const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size_t rows) {
     pair_list *wanted = &join->wanted;
     LIST_RESERVE(join->call_ns, rows);
+    LIST_RESERVE(join->return_ns, rows);
     LIST_RESERVE(*wanted, rows);
     wanted->count = 0;
     for (size_t row = 0; row < rows; row++) {
-        join->call_ns.items[row] = 0;
+        join->call_ns.items[row] = join->return_ns.items[row] = 0;
         if (correlations[row])
             wanted->items[wanted->count++] = (struct pair){correlations[row], row};
     }
@@ -155,6 +159,10 @@ const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size
     for (struct indexed_chunk *host; (host = next_overlap(join->native, &at, first, last));)
         match(join, host);
     return join->call_ns.items;
+}
+
+const uint64_t *join_returns(const struct join *join) {
+    return join->return_ns.items;
 }
 
 void join_in_full(struct join *join) {

@@ -16,6 +16,7 @@ const struct chunk *join_host_chunk(struct join *join, struct indexed_chunk *ind
 
 // The start of each row's call, or 0. They last until the next call of this function.
 const uint64_t *join_calls(struct join *join, const uint64_t *correlations, size_t rows);
+const uint64_t *join_returns(const struct join *join); // their ends
 
 // From now on join_calls also finds the rest of each call, which join_launches then gives.
 void join_in_full(struct join *join);

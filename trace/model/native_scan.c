@@ -78,8 +78,10 @@ static void fill(struct scan *scan, enum record_kind kind, struct batch *batch) 
             batch->texts[column] = chunk_texts(scan->chunk, kind, column);
         else
             batch->columns[column] = chunk_column(scan->chunk, kind, column);
-        if (schema->chunk_class == CHUNK_GPU && schema->fields[column].role == ROLE_LINK)
+        if (schema->chunk_class == CHUNK_GPU && schema->fields[column].role == ROLE_LINK) {
             batch->call_ns = join_calls(scan->join, batch->columns[column], batch->rows);
+            batch->return_ns = join_returns(scan->join);
+        }
     }
 }
 

@@ -15,7 +15,8 @@ struct timeline {
 struct timeline *timeline_open(struct trace *trace, uint64_t kinds,
                                const struct selection *selection) {
     struct timeline *timeline = heap_zeroed(1, sizeof *timeline);
-    kinds &= KIND(STEP) | KINDS_GPU | KIND(MEMORY) | KIND(LIVE) | KIND(ALLOCATION) | KIND(TENSOR);
+    kinds &= KIND(STEP) | KINDS_GPU | KIND(MEMORY) | KIND(LIVE) | KIND(ALLOCATION) | KIND(TENSOR) |
+             KIND(WAIT);
     cursor_open(&timeline->cursor, trace, kinds, selection);
     return timeline;
 }

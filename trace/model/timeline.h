@@ -18,6 +18,7 @@ struct event {
         struct record_live live;
         struct record_allocation allocation;
         struct record_tensor tensor;
+        struct record_wait wait;
     } record;
 };
 

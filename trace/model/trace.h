@@ -19,8 +19,9 @@ struct batch {
     size_t rows;
     const uint64_t *columns[BATCH_COLUMNS];
     const struct text *texts[BATCH_COLUMNS];
-    const uint64_t *call_ns; // GPU work: the start of each row's call, or 0 if it has none
-    uint64_t settled_ns;     // no row of this batch or a later one starts before this
+    const uint64_t *call_ns;   // GPU work: the start of each row's call, or 0 if it has none
+    const uint64_t *return_ns; // and its end
+    uint64_t settled_ns;       // no row of this batch or a later one starts before this
 };
 
 // The call that launched a piece of GPU work; all zero if none was recorded.

@@ -69,6 +69,7 @@ static const struct visit *visit_of(struct walk *walk, enum visit_kind kind, uin
                                  .time_ns = walk->now_ns,
                                  .moment = walk->moment,
                                  .path = open->path,
+                                 .thread = open->scope.thread,
                                  .inputs = open->inputs,
                                  .slot = slot,
                                  .parent_slot = open->parent_slot,

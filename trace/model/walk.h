@@ -40,6 +40,7 @@ struct visit {
     uint64_t time_ns; // the host's: for GPU work, that of its call
     struct moment moment;
     uint32_t path;
+    uint32_t thread; // of the scope
     uint32_t inputs; // the innermost operator's, as a NAME
     // Small numbers, by which a user of the walk can keep things for each scope that is open.
     uint32_t slot, parent_slot;
