@@ -30,38 +30,42 @@ enum chunk_class {
 };
 
 // K(number, CONSTANT, name, class)
-#define RECORD_KINDS(K)                            \
-    K(1, META, meta, CHUNK_CATALOG)                \
-    K(2, NAME, name, CHUNK_CATALOG)                \
-    K(3, DEVICE, device, CHUNK_CATALOG)            \
-    K(4, CLOCK, clock, CHUNK_CATALOG)              \
-    K(5, WINDOW, window, CHUNK_CATALOG)            \
-    K(6, NOTICE, notice, CHUNK_CATALOG)            \
-    K(7, LOSS, loss, CHUNK_CATALOG)                \
-    K(8, PEAK, peak, CHUNK_CATALOG)                \
-    K(9, THREAD, thread, CHUNK_CATALOG)            \
-    K(10, STEP, step, CHUNK_STEPS)                 \
-    K(11, CALL, call, CHUNK_HOST)                  \
-    K(12, RANGE, range, CHUNK_HOST)                \
-    K(13, ALLOCATION, allocation, CHUNK_HOST)      \
-    K(14, KERNEL, kernel, CHUNK_GPU)               \
-    K(15, TRANSFER, transfer, CHUNK_GPU)           \
-    K(16, MEMORY, memory, CHUNK_SAMPLES)           \
-    K(17, LIVE, live, CHUNK_LEDGER)                \
-    K(18, END, end, CHUNK_END)                     \
-    K(19, GAP, gap, CHUNK_CATALOG)                 \
-    K(20, ROLLUP, rollup, CHUNK_HISTORY)           \
-    K(21, FRAME, frame, CHUNK_CATALOG)             \
-    K(22, OBJECT, object, CHUNK_CATALOG)           \
-    K(23, TENSOR, tensor, CHUNK_HOST)              \
-    K(24, TENSOR_PEAK, tensor_peak, CHUNK_CATALOG) \
-    K(25, LISTING, listing, CHUNK_LEDGER)          \
-    K(26, HELD, held, CHUNK_LEDGER)                \
-    K(27, RECENT, recent, CHUNK_LEDGER)            \
-    K(28, FAILURE, failure, CHUNK_CATALOG)         \
-    K(29, PHASE, phase, CHUNK_HOST)                \
-    K(30, READING, reading, CHUNK_HOST)            \
-    K(31, WAIT, wait, CHUNK_HOST)
+#define RECORD_KINDS(K)                              \
+    K(1, META, meta, CHUNK_CATALOG)                  \
+    K(2, NAME, name, CHUNK_CATALOG)                  \
+    K(3, DEVICE, device, CHUNK_CATALOG)              \
+    K(4, CLOCK, clock, CHUNK_CATALOG)                \
+    K(5, WINDOW, window, CHUNK_CATALOG)              \
+    K(6, NOTICE, notice, CHUNK_CATALOG)              \
+    K(7, LOSS, loss, CHUNK_CATALOG)                  \
+    K(8, PEAK, peak, CHUNK_CATALOG)                  \
+    K(9, THREAD, thread, CHUNK_CATALOG)              \
+    K(10, STEP, step, CHUNK_STEPS)                   \
+    K(11, CALL, call, CHUNK_HOST)                    \
+    K(12, RANGE, range, CHUNK_HOST)                  \
+    K(13, ALLOCATION, allocation, CHUNK_HOST)        \
+    K(14, KERNEL, kernel, CHUNK_GPU)                 \
+    K(15, TRANSFER, transfer, CHUNK_GPU)             \
+    K(16, MEMORY, memory, CHUNK_SAMPLES)             \
+    K(17, LIVE, live, CHUNK_LEDGER)                  \
+    K(18, END, end, CHUNK_END)                       \
+    K(19, GAP, gap, CHUNK_CATALOG)                   \
+    K(20, ROLLUP, rollup, CHUNK_HISTORY)             \
+    K(21, FRAME, frame, CHUNK_CATALOG)               \
+    K(22, OBJECT, object, CHUNK_CATALOG)             \
+    K(23, TENSOR, tensor, CHUNK_HOST)                \
+    K(24, TENSOR_PEAK, tensor_peak, CHUNK_CATALOG)   \
+    K(25, LISTING, listing, CHUNK_LEDGER)            \
+    K(26, HELD, held, CHUNK_LEDGER)                  \
+    K(27, RECENT, recent, CHUNK_LEDGER)              \
+    K(28, FAILURE, failure, CHUNK_CATALOG)           \
+    K(29, PHASE, phase, CHUNK_HOST)                  \
+    K(30, READING, reading, CHUNK_HOST)              \
+    K(31, WAIT, wait, CHUNK_HOST)                    \
+    K(32, COMMUNICATOR, communicator, CHUNK_CATALOG) \
+    K(33, COLLECTIVE, collective, CHUNK_HOST)        \
+    K(34, TRAFFIC, traffic, CHUNK_SAMPLES)           \
+    K(35, SENSOR, sensor, CHUNK_SAMPLES)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
 // Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; STACK, the same for
@@ -437,6 +441,61 @@ enum chunk_class {
 // numbered as in `kernel`. Only imported traces have these.
 #define WAIT_FIELDS(F, k) F(k, U64, time_ns, TIME) F(k, U32, stream, ANY) F(k, U32, on_stream, ANY)
 
+// A group of ranks that exchange data, as one member sees it. `number`, from 1, stands for it in
+// this process, as does `parent` for the one that it was split from. `identity` is the same in all
+// members, or 0 if that is unknown. `rank` is the member's place among the `size`, which is 0 if
+// both are unknown. `members` lists their ranks in the run, as in "0,4-7", where a trace says so.
+#define COMMUNICATOR_FIELDS(F, k) \
+    F(k, U32, number, SLOW)       \
+    F(k, U64, identity, ANY)      \
+    F(k, U32, parent, ANY)        \
+    F(k, U32, rank, ANY)          \
+    F(k, U32, size, ANY)          \
+    F(k, U16, device, ANY)        \
+    F(k, TEXT, label, ANY)        \
+    F(k, TEXT, members, ANY)
+
+// One collective, send or receive, as the host asked for it. `correlation` is that of the launch
+// which carries it out: the calls of a group may share one. `sequence` counts from 1, and is 0 if
+// unknown: among the communicator's collectives, or its sends to `peer`, or its receives from it.
+// `bytes` is the whole message, so for a gather or a scatter of any kind all ranks' parts together.
+// `peer` is one more than the other rank's or the root's place in the communicator, or 0.
+#define COLLECTIVE_FIELDS(F, k)  \
+    F(k, U64, start_ns, TIME)    \
+    F(k, U64, duration_ns, SPAN) \
+    F(k, U64, correlation, LINK) \
+    F(k, U64, sequence, SLOW)    \
+    F(k, U64, bytes, ANY)        \
+    F(k, U32, communicator, KEY) \
+    F(k, U32, peer, ANY)         \
+    F(k, U32, thread, SLOW)      \
+    F(k, NAME, type, ANY)        \
+    F(k, U8, operation, KEY)     \
+    F(k, U8, flags, ANY)
+
+// A communicator's running totals, traced or not; one is left out while nothing changes.
+#define TRAFFIC_FIELDS(F, k)     \
+    F(k, U64, time_ns, TIME)     \
+    F(k, U32, communicator, ANY) \
+    F(k, U64, collectives, SLOW) \
+    F(k, U64, sends, SLOW)       \
+    F(k, U64, receives, SLOW)    \
+    F(k, U64, bytes, SLOW)
+
+// A device's condition. Each is 0 if unknown, but for `throttles`, which holds NVML's bits of
+// reasons for low clocks and counts only with SENSOR_THROTTLES_KNOWN.
+#define SENSOR_FIELDS(F, k)           \
+    F(k, U64, time_ns, TIME)          \
+    F(k, U16, device, ANY)            \
+    F(k, U32, clock_mhz, SLOW)        \
+    F(k, U32, max_clock_mhz, SLOW)    \
+    F(k, U32, memory_clock_mhz, SLOW) \
+    F(k, U32, power_mw, SLOW)         \
+    F(k, U32, power_limit_mw, SLOW)   \
+    F(k, U32, temperature_c, SLOW)    \
+    F(k, U64, throttles, ANY)         \
+    F(k, U8, flags, ANY)
+
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
 
 enum window_cause {
@@ -569,6 +628,24 @@ enum transfer_direction {
 // Flags of kernels and transfers. With either of the first two, duration_ns is 0 and start_ns is
 // only the time at which the record arrived.
 enum { GPU_UNTIMED = 1, GPU_REVERSED = 2, GPU_PAGEABLE = 4 };
+
+enum operation {
+    OPERATION_UNKNOWN,
+    OPERATION_ALL_REDUCE,
+    OPERATION_ALL_GATHER,
+    OPERATION_REDUCE_SCATTER,
+    OPERATION_BROADCAST,
+    OPERATION_REDUCE,
+    OPERATION_ALL_TO_ALL,
+    OPERATION_GATHER,
+    OPERATION_SCATTER,
+    OPERATION_SEND,
+    OPERATION_RECEIVE,
+    OPERATION_LIMIT
+};
+enum { COLLECTIVE_GROUPED = 1, COLLECTIVE_CAPTURED = 2, COLLECTIVE_FAILED = 4 };
+
+enum { SENSOR_THROTTLES_KNOWN = 1 };
 
 enum end_reason { END_EXIT, END_QUICK_EXIT, END_EXEC, END_LAST_THREAD };
 
