@@ -1,6 +1,7 @@
 #include <sys/prctl.h>
 
 #include "collector/events.h"
+#include "collector/memory/tensor_totals.h"
 #include "collector/phase_log.h"
 #include "tests/unit/unit.h"
 #include "trace/common/detector_traits.h"
@@ -8,6 +9,10 @@
 enum { POOL_BYTES = 64 << 10, MAIN = 1, AUTOGRAD = 2 };
 
 struct state state;
+
+bool tensors_host_is_lost(void) {
+    return false;
+}
 
 static void start(void) {
     state.settings.record = RECORDS_MEMORY;
