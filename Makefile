@@ -53,7 +53,7 @@ $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) preload/exports.map
 		-Wl,--version-script=preload/exports.map,--exclude-libs,ALL \
 		-Wl,-z,now,-z,nodelete,-Bsymbolic-functions -l:libzstd.a -ldl
 
-COMMAND_LIBRARIES := -l:libzstd.a -l:libz.a -liberty -ldl -lm
+COMMAND_LIBRARIES := -l:libzstd.a -l:libz.a -l:libsqlite3.a -liberty -ldl -lm
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ $(COMMAND_LIBRARIES)
 

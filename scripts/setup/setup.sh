@@ -46,6 +46,7 @@ missing_packages() {
     has_library stdlib.h || echo build-essential
     has_library zstd.h -l:libzstd.a || echo libzstd-dev
     has_library zlib.h -l:libz.a || echo zlib1g-dev
+    has_library sqlite3.h -l:libsqlite3.a || echo libsqlite3-dev
     has_library xxhash.h || echo libxxhash-dev
     has_library libiberty/demangle.h -liberty || echo libiberty-dev
     has_library libunwind-x86_64.h || echo libunwind-dev
