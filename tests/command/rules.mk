@@ -16,3 +16,9 @@ TEST_PROGRAMS += $(BUILD)/command/occupancy
 $(BUILD)/command/occupancy: $(BUILD)/obj/tests/command/occupancy.o
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@
+
+TEST_PROGRAMS += $(BUILD)/command/libclock.so
+
+$(BUILD)/command/libclock.so: $(BUILD)/obj/tests/command/clock.o
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared $^ -o $@

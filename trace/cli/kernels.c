@@ -3,6 +3,7 @@
 #include "trace/cli/reading.h"
 #include "trace/export/render_kernels.h"
 #include "trace/export/screen.h"
+#include "trace/model/progress.h"
 
 enum { CANDIDATES_SHOWN = 20, CANDIDATE_BYTES = 1000 };
 
@@ -16,6 +17,7 @@ static void read_groups(struct reading *reading, struct groups *groups, size_t n
 }
 
 static _Noreturn void refuse_candidates(const struct group_table *table, const char *match) {
+    progress_erase();
     for (size_t i = 0; i < lesser(table->rows.count, CANDIDATES_SHOWN); i++) {
         const struct kernel_row *row = &table->rows.items[i].sums;
         char *name = screen_clip(row->name, CANDIDATE_BYTES);

@@ -3,8 +3,10 @@
 #include "trace/analysis/replay.h"
 #include "trace/analysis/words.h"
 #include "trace/import/folder.h"
+#include "trace/model/progress.h"
 
 void reading_start(struct reading *reading, const struct options *options) {
+    progress_start();
     *reading =
         (struct reading){.options = options, .sheet = sheet_on(stdout, options->sheet_format)};
     run_find(&reading->run, options->path, &options->filter.ranks, import_run);

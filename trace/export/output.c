@@ -2,6 +2,7 @@
 
 #include "trace/format/reader.h"
 #include "trace/model/heap.h"
+#include "trace/model/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -109,6 +110,8 @@ FILE *output_open(const char *path) {
     output.fd = open_place(path);
     if (output.fd < 0)
         cannot_write();
+    if (!output.draft)
+        progress_stop();
     // The fastest level, since packing is what bounds a gzipped export.
     output.packer = ends_with(path, ".gz") ? gzdopen(output.fd, "wb1") : NULL;
     FILE *out = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_out});

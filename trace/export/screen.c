@@ -5,12 +5,14 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 enum { NOTES_SHOWN = 6, NOTE_BYTES = 400 };
 
 size_t screen_columns(FILE *out) {
     struct winsize size;
-    return greater(SCREEN_COLUMNS, ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0);
+    int fd = out == stdout ? STDOUT_FILENO : fileno(out); // progress.h may have replaced it
+    return greater(SCREEN_COLUMNS, ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0);
 }
 
 static size_t line_length(const char *text, size_t width) {

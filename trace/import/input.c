@@ -1,6 +1,7 @@
 #include "trace/import/input.h"
 
 #include "trace/import/scratch.h"
+#include "trace/model/progress.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +19,9 @@ enum { PACKED_BYTES = 1 << 16, MAGIC_BYTES = 4, ZSTD_WINDOW_LOG = 31 };
 enum { RATIO_LIMIT = 500, UNPACKED_LIMIT_GIB = 1024 };
 
 struct input {
+    const char *path;
     int fd;
+    uint64_t file_bytes; // 0 for a pipe
     enum { PLAIN, GZIP, ZSTD } packing;
     z_stream gzip;
     ZSTD_DCtx *zstd;
@@ -45,6 +48,7 @@ static size_t read_some(struct input *input, void *buffer, size_t size_bytes) {
         stop(input, "", strerror(errno));
     input->drained = got <= 0;
     input->packed_bytes += got > 0 ? (size_t)got : 0;
+    progress_tell("reading", input->path, input->packed_bytes, input->file_bytes);
     return got > 0 ? (size_t)got : 0;
 }
 
@@ -157,7 +161,11 @@ struct input *input_open(const char *path) {
         return NULL;
     fcntl(fd, F_SETFL, 0);
     struct input *input = heap_zeroed(1, sizeof *input);
+    struct stat status;
+    input->path = path;
     input->fd = fd;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        input->file_bytes = (uint64_t)status.st_size;
     choose_packing(input);
     input->head_size = unpack(input, input->head, sizeof input->head);
     return input;
@@ -184,8 +192,7 @@ size_t input_read(struct input *input, char *buffer, size_t size_bytes) {
 }
 
 int input_whole(struct input *input) {
-    struct stat status;
-    if (input->packing == PLAIN && fstat(input->fd, &status) == 0 && S_ISREG(status.st_mode))
+    if (input->packing == PLAIN && input->file_bytes)
         return input->fd;
     char buffer[PACKED_BYTES];
     for (size_t got; (got = input_read(input, buffer, sizeof buffer));)

@@ -1,5 +1,6 @@
 #include "trace/model/failure.h"
 
+#include "trace/model/progress.h"
 #include "trace/model/text.h"
 
 #include <stdarg.h>
@@ -14,6 +15,7 @@ static void say(const char *level, const char *format, va_list arguments) {
     char message[MESSAGE_BYTES];
     vsnprintf(message, sizeof message, format, arguments);
     char *safe = text_printable(text_of(message));
+    progress_erase();
     fprintf(stderr, "gpushim: %s: %s\n", level, safe);
     free(safe);
 }
@@ -41,6 +43,7 @@ void fail(const char *format, ...) {
 }
 
 void fail_without_memory(void) {
+    progress_erase();
     fputs("gpushim: error: out of memory\n", stderr);
     leave();
 }

@@ -1,5 +1,6 @@
 // Walks a native trace's chunks in order of time, and gives each kind in each as a batch.
 #include "trace/model/native_join.h"
+#include "trace/model/progress.h"
 
 #define CHECK_WIDTH(number, CONSTANT, kind, class) \
     _Static_assert((int)COLUMNS_##kind <= (int)BATCH_COLUMNS && (number) < 64, #kind);
@@ -52,6 +53,14 @@ static bool is_wanted(const struct scan *scan, const struct chunk_header *header
     return header->chunk_class == CHUNK_GPU && join_may_select(scan->join, header, scan->selection);
 }
 
+// Scans of the other classes are short, and may run inside a long one.
+static void tell_progress(const struct scan *scan, const struct indexed_chunk *indexed) {
+    const struct native *native = scan->native;
+    if (indexed->header.chunk_class == CHUNK_HOST || indexed->header.chunk_class == CHUNK_GPU)
+        progress_tell("analysing", native->trace->files.items[indexed->file], scan->next_chunk,
+                      native->chunks.count);
+}
+
 static bool load_next(struct scan *scan) {
     struct native *native = scan->native;
     scan->chunk = NULL;
@@ -61,6 +70,7 @@ static bool load_next(struct scan *scan) {
         scan->header = &indexed->header;
         if (!is_wanted(scan, scan->header))
             continue;
+        tell_progress(scan, indexed);
         if (scan->header->chunk_class == CHUNK_HOST)
             scan->chunk = join_host_chunk(scan->join, indexed);
         else if (native_load(native, indexed, scan->own))
