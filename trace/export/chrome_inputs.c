@@ -1,24 +1,8 @@
 #include "trace/export/chrome_inputs.h"
 
-#include <string.h>
+#include "trace/model/tensor_types.h"
 
-// torch.profiler gives C++'s names. Those that are not here stay as they are.
-static const char *const types[][2] = {
-    {"-", ""},
-    {"float32", "float"},
-    {"float64", "double"},
-    {"float16", "c10::Half"},
-    {"bfloat16", "c10::BFloat16"},
-    {"int64", "long int"},
-    {"int32", "int"},
-    {"int16", "short int"},
-    {"int8", "signed char"},
-    {"uint8", "unsigned char"},
-    {"complex64", "c10::complex<float>"},
-    {"complex128", "c10::complex<double>"},
-    {"float8_e4m3fn", "c10::Float8_e4m3fn"},
-    {"float8_e5m2", "c10::Float8_e5m2"},
-};
+#include <string.h>
 
 // Takes the text up to the next comma outside brackets off the front of `rest`.
 static bool next_item(struct text *rest, struct text *item) {
@@ -71,9 +55,9 @@ static void write_dimensions(struct json *json, struct text item) {
 static struct text type_of(struct text item) {
     const char *bracket = memchr(item.data, '[', item.size);
     struct text type = {item.data, bracket ? (uint32_t)(bracket - item.data) : item.size};
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (text_is(type, types[i][0]))
-            return text_of(types[i][1]);
+    const char *theirs = text_is(type, "-") ? "" : tensor_type_for_torch(type);
+    if (theirs)
+        return text_of(theirs);
     return is_list(item) ? text_of("TensorList") : type;
 }
 

@@ -1,5 +1,6 @@
 #include "trace/import/import.h"
 
+#include "trace/import/chrome.h"
 #include "trace/import/import_file.h"
 #include "trace/import/sink_state.h"
 #include "trace/import/tables.h"
@@ -41,6 +42,7 @@ static const struct import_format nsight_report_format = {is_nsight_report, refu
 static const struct import_format *const formats[] = {
     &nsight_report_format,
     &tables_format,
+    &chrome_format,
 };
 
 struct sink *import_sink_at(const struct import *import, size_t index) {

@@ -11,6 +11,8 @@ struct dictionary {
     struct idmap hashes;
 };
 
+uint64_t dictionary_hash(struct text text);
+
 // IDMAP_ABSENT if it isn't there.
 size_t dictionary_find(const struct dictionary *dictionary, struct text text);
 size_t dictionary_add(struct dictionary *dictionary, struct text text);
