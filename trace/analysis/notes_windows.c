@@ -188,8 +188,17 @@ static void note_gaps(struct notes *notes, const struct selection *selection, ui
                   words_counted(yielded, "window").text);
 }
 
+static void note_found_steps(struct notes *notes, const struct trace *trace) {
+    struct maybe source = text_number(catalog_meta(&trace->catalog, "steps_found_by"));
+    if (source.known)
+        notes_say(notes, trace->rank,
+                  "Steps were found from %s, and are numbered from the first in the file.",
+                  words_step_source((unsigned)source.value).what);
+}
+
 void notes_on_windows(struct notes *notes, struct trace *trace, const struct selection *selection) {
     struct coverage coverage = coverage_of(selection);
+    note_found_steps(notes, trace);
     note_unopened(notes, trace);
     note_short_windows(notes, selection);
     if (!coverage.windows)
@@ -246,6 +255,10 @@ void notes_on_steps(struct notes *notes, struct trace *trace, const struct step_
         return;
     if (steps_finished(trace))
         notes_say(notes, trace->rank, "No step starts in what the filters select.");
+    else if (trace->imported)
+        notes_say(notes, trace->rank,
+                  "No step was found: the file marks none, and its launches show no loop. Record "
+                  "more of the job, or put a range named \"step\" around each.");
     else if (has_step_rule(trace))
         notes_say(notes, trace->rank, "No step in the trace ended by GPUSHIM_STEP_ON=%s. %s",
                   step_rule(trace), without_steps);

@@ -1,5 +1,5 @@
-// Runs the step detector over the calls and ranges in a stored trace. It sees only what was traced,
-// so it numbers from the first step that it finds there. It belongs to the trace's thread.
+// Finds a stored trace's steps afresh, as trace/model/detection.h does. It belongs to the trace's
+// thread.
 #ifndef GPUSHIM_ANALYSIS_REPLAY_H
 #define GPUSHIM_ANALYSIS_REPLAY_H
 

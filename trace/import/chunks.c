@@ -32,10 +32,14 @@ void chunks_add(struct chunks *chunks, enum record_kind kind, const void *record
         flush(chunks, *builder);
 }
 
-void chunks_finish(struct chunks *chunks) {
+void chunks_flush(struct chunks *chunks) {
     for (size_t i = 0; i < CHUNK_CLASS_LIMIT; i++)
         if (i != CHUNK_END)
             flush(chunks, chunks->builders[i]);
+}
+
+void chunks_finish(struct chunks *chunks) {
+    chunks_flush(chunks);
     flush(chunks, chunks->builders[CHUNK_END]);
     for (size_t i = 0; i < CHUNK_CLASS_LIMIT; i++)
         chunk_builder_free(chunks->builders[i]);

@@ -15,6 +15,9 @@ struct chunks {
 void chunks_start(struct chunks *chunks, struct scratch *out);
 void chunks_add(struct chunks *chunks, enum record_kind kind, const void *record);
 
+// Writes all that was added so far, but for the end record.
+void chunks_flush(struct chunks *chunks);
+
 // Writes what is left, the end record last.
 void chunks_finish(struct chunks *chunks);
 

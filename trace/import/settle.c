@@ -1,5 +1,7 @@
 // Turns a sink's records, in order of time, into a whole trace.
+#include "trace/import/settle_calls.h"
 #include "trace/import/settle_scopes.h"
+#include "trace/import/settle_steps.h"
 #include "trace/import/settle_totals.h"
 #include "trace/import/sink_state.h"
 
@@ -23,6 +25,7 @@ struct settling {
     struct chunks chunks;
     struct settled_totals totals;
     struct settled_scopes *scopes;
+    struct settled_calls *calls;
     uint64_t shift_ns;
     LIST(struct waiting) together; // those that start at one moment
 };
@@ -42,6 +45,13 @@ static void settle_record(struct settling *settling, enum record_kind kind, unio
     if (kind == RECORD_CALL) {
         call->stack = settle_scopes_place(settling->scopes, call->thread, call->start_ns).stack;
         settle_totals_call(&settling->totals, call);
+        settle_calls_add(settling->calls, call);
+        return;
+    }
+    if (kind == RECORD_KERNEL) {
+        settle_calls_kernel(settling->calls, &record->kernel);
+    } else if (kind == RECORD_TRANSFER) {
+        settle_calls_transfer(settling->calls, &record->transfer);
     } else if (kind == RECORD_TENSOR) {
         struct settled_place place =
             tensor->freed ? (struct settled_place){0}
@@ -172,9 +182,12 @@ void sink_finish(struct sink *sink, struct scratch *out, bool cut) {
     struct settling settling = {.sink = sink, .totals.chunks = &settling.chunks};
     if (sink->first_ns <= 1)
         settling.shift_ns = ((uint64_t)(1 - sink->first_ns) / SECOND_NS + 1) * SECOND_NS;
+    uint64_t from = out->size_bytes;
     chunks_start(&settling.chunks, out);
     settling.scopes = settle_scopes_start(sink, &settling.chunks, sink->finer_than_us ? 0 : 1000);
+    settling.calls = settle_calls_start(&settling.chunks);
     settle_records(&settling);
+    settle_calls_finish(settling.calls);
     settle_scopes_finish(settling.scopes);
     settle_totals_finish(&settling.totals);
 
@@ -184,6 +197,10 @@ void sink_finish(struct sink *sink, struct scratch *out, bool cut) {
         write_times(&settling);
     tell_recorded(sink);
     write_catalog(&settling.chunks, sink);
+    if (timed)
+        settle_steps(&settling.chunks, from, settling.totals.steps.items,
+                     settling.totals.steps.count);
+    free(settling.totals.steps.items);
     if (!cut)
         write_end(&settling, timed);
     chunks_finish(&settling.chunks);

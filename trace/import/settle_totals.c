@@ -8,7 +8,7 @@ static void end_step(struct settled_totals *totals) {
     step->host_bytes = totals->host_bytes.value;
     step->flags |= totals->gpus.peak.device ? STEP_TENSORS : 0;
     step->flags |= totals->host_bytes.known ? STEP_HOST_TENSORS : 0;
-    chunks_add(totals->chunks, RECORD_STEP, step);
+    *LIST_ADD(totals->steps) = *step;
     totals->in_step = false;
 }
 

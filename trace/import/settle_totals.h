@@ -17,6 +17,7 @@ struct settled_totals {
     struct chunks *chunks;
     bool in_step;
     struct record_step step;
+    LIST(struct record_step) steps; // those that are over; the caller frees them
     uint64_t step_launches, step_sync_ns, launches, overlapping_steps;
 
     struct idmap devices;
@@ -28,7 +29,6 @@ struct settled_totals {
 // Comes before each record, with its time.
 void settle_totals_reach(struct settled_totals *totals, uint64_t time_ns);
 
-// It writes the step itself, once that is over.
 void settle_totals_step(struct settled_totals *totals, const struct record_step *step);
 void settle_totals_call(struct settled_totals *totals, const struct record_call *call);
 void settle_totals_tensor(struct settled_totals *totals, const struct record_tensor *tensor);
