@@ -54,7 +54,9 @@ class Database:
             for table, rows in self.tables.items():
                 names = list({name: 0 for row in rows for name in row})
                 names = names or ["id", self.string_column]
-                columns = [f"[{n}]" + " INTEGER PRIMARY KEY" * (KEYS.get(table) == n) for n in names]
+                columns = [
+                    f"[{n}]" + " INTEGER PRIMARY KEY" * (KEYS.get(table) == n) for n in names
+                ]
                 database.execute(f"CREATE TABLE {table} ({','.join(columns)})")
                 database.executemany(
                     f"INSERT INTO {table} VALUES ({','.join('?' * len(names))})",

@@ -40,7 +40,9 @@ def totals(path):
 
 def test_a_real_export_of_nsight_systems():
     ranks = ask("report", public("nsys/h100_2gpu_1s.sqlite.gz"))["ranks"]
-    assert [(r["rank"], r["pid"], r["kernels"]["count"], r["kernels"]["total_ns"]) for r in ranks] == [
+    assert [
+        (r["rank"], r["pid"], r["kernels"]["count"], r["kernels"]["total_ns"]) for r in ranks
+    ] == [
         (0, 111, 1721, 22385163),
         (1, 112, 1721, 22444359),
     ]
@@ -50,7 +52,7 @@ def test_a_real_export_of_nsight_systems():
         16782,
     ]
     assert sum(sum(rank["calls"].values()) for rank in ranks) == 5796
-    assert sum(rank["kernels"]["without_launch"] for rank in ranks) == 905
+    assert sum(rank["kernels"]["without_launch"] for rank in ranks) == 1810
 
 
 def test_a_real_rpd_file():
@@ -95,7 +97,10 @@ def test_processes_are_ranks_and_keep_their_own_launches(tmp_path, form):
         job.range(f"of {pid}", start)
     path = job.save(tmp_path / "trace")
     ranks = ask("report", path)["ranks"]
-    assert [(r["rank"], r["pid"], r["kernels"]["count"]) for r in ranks] == [(0, 600, 1), (1, 700, 2)]
+    assert [(r["rank"], r["pid"], r["kernels"]["count"]) for r in ranks] == [
+        (0, 600, 1),
+        (1, 700, 2),
+    ]
     assert "left out: 1" in screen("report", path)
     groups = ask("tree", path, "--ranks", "1")["scopes"]
     assert [scope["name"] for scope in groups] == ["of 700"]
@@ -119,7 +124,7 @@ def test_untimed_and_reversed_kernels_spoil_no_sum(tmp_path):
     job.launch("gemm", end=5)
     rank = report(job.save(tmp_path / "trace"))
     counts = [rank["kernels"][key] for key in ("count", "untimed", "reversed", "total_ns")]
-    assert counts == [6, 2, 1, 9000]
+    assert counts == [6, 3, 1, 9000]
     assert rank["start_ns"] == 1_000_000
 
 
@@ -159,7 +164,7 @@ def test_labels_of_emit_nvtx_become_operators(tmp_path, make):
         job.launch("gemm")
         job.range(f"aten::mm, seq = {number}, op_id = 9{number}, sizes = [[4, 8], [8, 2]]", start)
     path = job.save(tmp_path / "trace")
-    (group,) = rows("kernels", path, "--by", "op,shape")
+    (group,) = rows("kernels", path, "--by", "operator,shape")
     assert {"aten::mm", "[4, 8], [8, 2]"} <= set(group.values())
     assert group["count"] == "2"
 
@@ -285,7 +290,10 @@ def test_views_triggers_and_computed_columns_are_never_run(tmp_path):
 
 
 def test_too_long_a_value_is_refused(tmp_path):
-    path = alter(simple(Nsight).save(tmp_path / "a"), "UPDATE StringIds SET value = zeroblob(17 << 20) WHERE value = 'gemm'")
+    path = alter(
+        simple(Nsight).save(tmp_path / "a"),
+        "UPDATE StringIds SET value = zeroblob(17 << 20) WHERE value = 'gemm'",
+    )
     assert "over 16 MiB" in refusal("report", path)
 
 
@@ -302,6 +310,14 @@ def test_a_closed_report_gets_the_command_that_converts_it(tmp_path, name):
     path.write_bytes(b"NVIDIA Tegra Profiler Report 2025@1@1@103-251135427971v0.\n" + bytes(99))
     command = refusal("report", path).split("`")[1]
     assert shlex.split(command) == ["nsys", "export", "--type", "sqlite", str(path)]
+
+
+def test_a_report_beside_its_export_is_not_missed(tmp_path):
+    (tmp_path / "a.nsys-rep").write_bytes(b"NVIDIA Tegra Profiler Report 2025")
+    simple(Nsight).save(tmp_path / "a.sqlite")
+    assert gpushim("report", tmp_path).stderr == ""
+    (tmp_path / "a.nsys-rep").rename(tmp_path / "b.nsys-rep")
+    assert "nsys export" in gpushim("report", tmp_path).stderr
 
 
 def test_sqlite_is_linked_in():

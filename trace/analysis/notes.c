@@ -93,6 +93,9 @@ void notes_on_health(struct notes *notes, const struct trace *trace) {
         notes_say(notes, trace->rank, "%s of unknown kinds skipped: a later gpushim reads them.",
                   words_counted(health->unknown_records, "record").text);
     note_losses(notes, trace);
+    for (size_t i = 0; trace->imported && i < trace->catalog.notices.count; i++)
+        if (trace->catalog.notices.items[i].level == NOTICE_INFO)
+            notes_add(notes, trace->rank, trace->catalog.notices.items[i].text);
 }
 
 static void note_untimed(struct notes *notes, struct maybe rank, const struct work *work,

@@ -2,6 +2,7 @@
 
 #include "trace/import/chrome.h"
 #include "trace/import/import_file.h"
+#include "trace/import/nsight_report.h"
 #include "trace/import/sink_state.h"
 #include "trace/import/tables.h"
 
@@ -20,24 +21,6 @@ struct import {
     bool cut, crowded;
     struct import_outcome outcome;
 };
-
-static bool starts_with(struct text head, const char *magic) {
-    return head.size >= strlen(magic) && memcmp(head.data, magic, strlen(magic)) == 0;
-}
-
-static bool is_nsight_report(struct text head) {
-    return starts_with(head, "NVIDIA Tegra Profiler Report");
-}
-
-static bool refuse_nsight_report(struct import *import, struct input *input) {
-    (void)input;
-    return import_refuse(import,
-                         "it is a report of Nsight Systems, whose format is closed; convert it "
-                         "with `nsys export --type sqlite '%s'` and name the .sqlite file",
-                         import->path);
-}
-
-static const struct import_format nsight_report_format = {is_nsight_report, refuse_nsight_report};
 
 static const struct import_format *const formats[] = {
     &nsight_report_format,
@@ -58,6 +41,10 @@ struct sink *import_sink(struct import *import, uint64_t key) {
     if (index == import->sinks.count)
         *LIST_ADD(import->sinks) = sink_new(&import->pool);
     return import->sinks.items[index];
+}
+
+const char *import_path(const struct import *import) {
+    return import->path;
 }
 
 struct sorter *import_sorter(struct import *import) {

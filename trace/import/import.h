@@ -23,6 +23,8 @@ struct sink *import_sink_at(const struct import *import, size_t index);
 // The sink of one of the file's processes, made at the first use of `key`.
 struct sink *import_sink(struct import *import, uint64_t key);
 
+const char *import_path(const struct import *import);
+
 // A sorter for the format's own use, which lasts as long as the import.
 struct sorter *import_sorter(struct import *import);
 
