@@ -2,9 +2,6 @@
 
 enum { STARTING_LIMIT = 1 << 12, WAITING_LIMIT = 1 << 19 };
 
-// GPU clocks are mapped to the host's, so work can seem to start before its call.
-#define SKEW_NS (SECOND_NS / 10)
-
 struct waiting {
     struct visit visit;
     struct merged row;
@@ -248,8 +245,9 @@ static void hold(struct walk *walk, const struct visit *visit) {
 }
 
 static bool is_due(const struct walk *walk) {
-    return walk->starts.count && (walk->drained || walk->starts.count == WAITING_LIMIT ||
-                                  capped_sum(queue_next_ns(&walk->starts), SKEW_NS) < walk->now_ns);
+    return walk->starts.count &&
+           (walk->drained || walk->starts.count == WAITING_LIMIT ||
+            capped_sum(queue_next_ns(&walk->starts), WALK_SKEW_NS) < walk->now_ns);
 }
 
 static const struct visit *release(struct walk *walk) {

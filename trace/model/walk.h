@@ -7,6 +7,9 @@
 #include "trace/model/merge.h"
 #include "trace/model/nesting.h"
 
+// GPU clocks are mapped to the host's, so work can seem to start before its call.
+#define WALK_SKEW_NS (SECOND_NS / 10)
+
 enum {
     WALK_SCOPES = 1, // else every path is the root
     WALK_CALLS = 2,
