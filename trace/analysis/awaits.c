@@ -25,12 +25,25 @@ static uint32_t stream_of(struct awaits *awaits, const struct gpu_work *work) {
 }
 
 // A wait's record does not name the device, and some formats number each device's streams anew.
-static struct numbered_work ended_on(const struct awaits *awaits, const struct gpu_work *work) {
-    size_t index = idmap_find(&awaits->keys, key_of(work->device, work->on_stream.value));
-    size_t id = idmap_find(&awaits->ids, work->on_stream.value);
+static struct numbered_work ended_on(const struct awaits *awaits, uint32_t device,
+                                     uint32_t stream) {
+    size_t index = idmap_find(&awaits->keys, key_of(device, stream));
+    size_t id = idmap_find(&awaits->ids, stream);
     if (index == IDMAP_ABSENT && id != IDMAP_ABSENT)
         index = awaits->id_streams.items[id];
     return index == IDMAP_ABSENT ? (struct numbered_work){0} : awaits->streams.items[index].ended;
+}
+
+// Of the work that it was told to wait for, the last to end.
+static struct numbered_work last_awaited(const struct awaits *awaits, const struct gpu_work *work) {
+    struct numbered_work last = {0};
+    for (size_t i = 0; i < WAITS_KEPT && work->waits.of[i].by_ns; i++) {
+        struct stream_wait wait = work->waits.of[i];
+        struct numbered_work other = ended_on(awaits, work->device, wait.stream);
+        if (other.call_ns <= wait.by_ns && other.end_ns > last.end_ns)
+            last = other;
+    }
+    return last;
 }
 
 // Nothing waits for work that was launched after it.
@@ -44,11 +57,9 @@ static struct await await_of(const struct awaits *awaits, const struct gpu_work 
     uint64_t free_ns = lesser(before.end_ns, stint->start_ns);
     uint64_t launched_ns = lesser(stint->return_ns, stint->start_ns);
     uint64_t ready_ns = free_ns + stint_late_ns(stint, free_ns);
-    if (work->on_stream.known) {
-        struct numbered_work other = ended_on(awaits, work);
-        if (could_hold(other, stint, greater(free_ns, launched_ns)))
-            return (struct await){AWAITED_RECORDED, other.end_ns, other.number};
-    }
+    struct numbered_work other = last_awaited(awaits, work);
+    if (could_hold(other, stint, greater(free_ns, launched_ns)))
+        return (struct await){AWAITED_RECORDED, other.end_ns, other.number};
     struct numbered_work last = awaits->ended;
     if (stint->start_ns - ready_ns > BACK_TO_BACK_NS && could_hold(last, stint, ready_ns) &&
         stint->start_ns - last.end_ns <= HANDOFF_NS)

@@ -4,6 +4,7 @@
 #define GPUSHIM_ANALYSIS_AWAITS_H
 
 #include "trace/analysis/occupation.h"
+#include "trace/analysis/stream_waits.h"
 #include "trace/model/queue.h"
 
 // Work that starts later than this after all that it could wait for was held by something unseen.
@@ -14,8 +15,8 @@ struct gpu_work {
     enum activity activity;
     uint32_t word; // its name
     uint32_t device, stream;
-    struct maybe on_stream; // a recorded wait
-    bool doubtful;          // work with no record or no time was launched just before it
+    struct wait_set waits;
+    bool doubtful; // work with no record or no time was launched just before it
 };
 
 enum awaited {

@@ -12,6 +12,28 @@ void spent_merge(struct time_spent *into, const struct time_spent *from) {
     into->inferred_ns = capped_sum(into->inferred_ns, from->inferred_ns);
 }
 
+struct meaning words_idle_cause(enum idle_cause cause) {
+    static const struct meaning causes[IDLE_CAUSES] = {
+        [IDLE_HOST_LATE] = {"host_late", "host late"},
+        [IDLE_BLOCKING_CALL] = {"blocking_call", "blocking call"},
+        [IDLE_OTHER_STREAM] = {"other_stream", "other stream"},
+        [IDLE_LAUNCH_GAP] = {"launch_gap", "launch gap"},
+        [IDLE_UNKNOWN] = {"unknown", "unknown"}};
+    return causes[cause];
+}
+
+struct meaning words_critical_kind(enum critical_kind kind) {
+    static const struct meaning kinds[CRITICAL_KINDS] = {
+        [CRITICAL_COMPUTE] = {"compute", "compute"},
+        [CRITICAL_COMMUNICATION] = {"communication", "communication"},
+        [CRITICAL_COPY] = {"copy", "copies"},
+        [CRITICAL_HOST] = {"host", "host code"},
+        [CRITICAL_CALL] = {"call", "CUDA calls"},
+        [CRITICAL_LATENCY] = {"latency", "latency"},
+        [CRITICAL_UNKNOWN] = {"unknown", "unknown"}};
+    return kinds[kind];
+}
+
 // What counts in steps comes before what only starting up cost.
 static int greatest_first(const uint64_t *a_ns, const uint64_t *b_ns) {
     return a_ns[IN_STEPS] != b_ns[IN_STEPS] ? order_of(b_ns[IN_STEPS], a_ns[IN_STEPS])

@@ -5,6 +5,7 @@
 
 #include "trace/analysis/distribution.h"
 #include "trace/analysis/occupation.h"
+#include "trace/analysis/words.h"
 #include "trace/model/paths.h"
 
 // The first two hold the cost of tracing to the host.
@@ -115,6 +116,10 @@ void breakdown_read(struct breakdown *breakdown, struct trace *trace,
 // Sorts the critical rows and the blockers, the greatest first. Nothing more may be read.
 void breakdown_finish(struct breakdown *breakdown);
 void breakdown_free(struct breakdown *breakdown);
+
+// In a few words, or as a key.
+struct meaning words_idle_cause(enum idle_cause cause);
+struct meaning words_critical_kind(enum critical_kind kind);
 
 void spent_merge(struct time_spent *into, const struct time_spent *from);
 

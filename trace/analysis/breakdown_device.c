@@ -87,11 +87,7 @@ static void count_to(struct device_account *account, const struct gap *gap, uint
 
 // A call that returned to an empty queue cost the host its lead: as much as it was blocked for.
 // That excuses lateness until the end of the next step.
-static void take_holdup(struct device_account *account, const struct launched_work *launched) {
-    uint32_t steps = period_at(account, launched->period)->steps;
-    if (steps > account->holdup.steps + 1)
-        account->holdup.blocked_ns = 0;
-    const struct holdup *holdup = &launched->holdup;
+static void take_holdup(struct device_account *account, const struct holdup *holdup) {
     if (holdup->blocked_ns > account->holdup.blocked_ns &&
         capped_sum(holdup->end_ns, LAUNCH_LATENCY_NS) >= account->sweep.busy_until_ns)
         account->holdup = *holdup;
@@ -152,6 +148,7 @@ static void resume(struct device_account *account, const struct launched_work *l
             account->step_times->count--;
     }
     sweep_resume(&account->sweep, account->setting->selection, stint, occupation);
+    account->holdup.blocked_ns = 0;
     if (!account->open)
         open_period(account, due, false);
 }
@@ -164,11 +161,14 @@ void device_announce(struct device_account *account, const struct launched_work 
 void device_take(struct device_account *account, const struct launched_work *launched,
                  struct await await) {
     account->unstarted.items[launched->period]--;
-    take_holdup(account, launched);
+    if (period_at(account, launched->period)->steps > account->holdup.steps + 1)
+        account->holdup.blocked_ns = 0;
+    take_holdup(account, &launched->holdup);
     if (sweep_breaks_at(&account->sweep, &launched->work.stint))
         resume(account, launched);
     else
         go_on(account, launched, await);
+    take_holdup(account, &launched->own_holdup);
     sweep_add(&account->sweep, launched->work.activity, launched->work.stint.end_ns);
     account->last_period = (uint32_t)greater(account->last_period, launched->period);
 }

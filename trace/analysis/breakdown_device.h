@@ -24,7 +24,7 @@ struct holdup {
 
 struct launched_work {
     struct gpu_work work;
-    struct holdup holdup;
+    struct holdup holdup, own_holdup; // before its call, and in it
     uint32_t period;
 };
 

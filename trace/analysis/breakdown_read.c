@@ -4,7 +4,6 @@
 #include "trace/analysis/critical.h"
 #include "trace/analysis/words.h"
 #include "trace/model/sites.h"
-#include "trace/model/timeline.h"
 
 #include <string.h>
 
@@ -36,10 +35,7 @@ struct reader {
     struct maybe unanswered_ns; // a kernel's launch, until its work is visited
     bool doubtful;
 
-    struct timeline *waits;
-    const struct event *next_wait;
-    struct idmap waiting_streams;
-    LIST(struct maybe) awaited_streams; // likewise
+    struct stream_waits waits;
 
     LIST(struct launched_work) waiting;
     LIST(uint32_t) vacant;
@@ -134,6 +130,7 @@ static void take_call(struct reader *reader, const struct visit *visit) {
     host_log_call(&reader->tracer.host, call, word_of(reader, call->api));
     if (call->status || call->flags & CALL_CAPTURED)
         return;
+    stream_waits_call(&reader->waits, call);
     if (call->category == CALL_LAUNCH && call->correlation &&
         call->start_ns >= reader->launching.return_ns)
         reader->unanswered_ns = known(visit->time_ns);
@@ -142,26 +139,6 @@ static void take_call(struct reader *reader, const struct visit *visit) {
                    &(struct launch){call->start_ns, call->duration_ns, call->thread, call->api,
                                     call->stack, call->category, call->flags},
                    visit->path);
-}
-
-static struct maybe *awaited_by(struct reader *reader, uint32_t stream) {
-    size_t index = idmap_add(&reader->waiting_streams, stream);
-    LIST_RESERVE(reader->awaited_streams, index + 1);
-    return &reader->awaited_streams.items[index];
-}
-
-// The last wait that the stream was given since its last work.
-static struct maybe take_wait(struct reader *reader, uint32_t stream, uint64_t now_ns) {
-    for (; reader->next_wait; reader->next_wait = timeline_next(reader->waits)) {
-        const struct record_wait *wait = &reader->next_wait->record.wait;
-        if (wait->time_ns > now_ns)
-            break;
-        if (wait->stream != wait->on_stream)
-            *awaited_by(reader, wait->stream) = known(wait->on_stream);
-    }
-    struct maybe *slot = awaited_by(reader, stream), on_stream = *slot;
-    slot->known = false;
-    return on_stream;
 }
 
 static uint32_t device_of(struct reader *reader, uint16_t ordinal) {
@@ -206,41 +183,51 @@ static void end_launching(struct reader *reader) {
     launching->delay_ns.known = false;
 }
 
+static uint64_t correlation_of(const struct merged *row) {
+    return row->kind == RECORD_KERNEL ? row->record.kernel.correlation
+                                      : row->record.transfer.correlation;
+}
+
+static struct holdup collect_holdup(struct reader *reader, uint32_t thread) {
+    struct holdup *slot = holdup_of(reader, thread), holdup = *slot;
+    *slot = (struct holdup){0};
+    return holdup;
+}
+
 // A copy blocks if it is staged through pageable memory, or if its call outlasted it.
 static void begin_launching(struct reader *reader, const struct visit *visit,
-                            const struct gpu_work *work) {
+                            struct launched_work *launched) {
     const struct merged *row = visit->row;
-    turn_queue *starts = &reader->devices.items[work->device].starts;
-    while (queue_next_ns(starts) <= work->stint.call_ns || starts->count >= WAITING_LIMIT)
+    const struct stint *stint = &launched->work.stint;
+    turn_queue *starts = &reader->devices.items[launched->work.device].starts;
+    while (queue_next_ns(starts) <= stint->call_ns)
         queue_take(starts);
-    reader->launching.return_ns = work->stint.return_ns;
-    reader->launching.delay_ns = known(FOREVER);
-    reader->launching.depth = starts->count;
+    reader->launching =
+        (struct launching){correlation_of(row), stint->return_ns, known(FOREVER), starts->count,
+                           collect_holdup(reader, row->launch.thread)};
     host_log_launch(&reader->tracer.host, &row->launch);
     if (row->kind == RECORD_TRANSFER && row->launch.category == CALL_COPY &&
-        (row->record.transfer.flags & GPU_PAGEABLE || work->stint.end_ns <= work->stint.return_ns))
+        (row->record.transfer.flags & GPU_PAGEABLE || stint->end_ns <= stint->return_ns)) {
         take_block(reader, &row->launch, visit->path);
+        launched->own_holdup = collect_holdup(reader, row->launch.thread);
+    }
 }
 
 static void take_launch(struct reader *reader, const struct visit *visit,
                         struct launched_work *launched) {
-    const struct merged *row = visit->row;
     const struct stint *stint = &launched->work.stint;
     struct launching *launching = &reader->launching;
-    uint64_t correlation = row->kind == RECORD_KERNEL ? row->record.kernel.correlation
-                                                      : row->record.transfer.correlation;
-    if (correlation != launching->correlation) {
+    if (correlation_of(visit->row) != launching->correlation) {
         end_launching(reader);
-        launching->correlation = correlation;
-        begin_launching(reader, visit, &launched->work);
-        reader->launching.holdup = *holdup_of(reader, row->launch.thread);
-        *holdup_of(reader, row->launch.thread) = (struct holdup){0};
+        begin_launching(reader, visit, launched);
     }
     launched->holdup = launching->holdup;
     launching->delay_ns.value =
         lesser(launching->delay_ns.value, floored_difference(stint->start_ns, stint->return_ns));
-    queue_add(&reader->devices.items[launched->work.device].starts,
-              (struct turn){stint->start_ns, 0, 0});
+    turn_queue *starts = &reader->devices.items[launched->work.device].starts;
+    if (starts->count == WAITING_LIMIT)
+        queue_take(starts);
+    queue_add(starts, (struct turn){stint->start_ns, 0, 0});
 }
 
 static void take_work(struct reader *reader, const struct visit *visit) {
@@ -256,7 +243,8 @@ static void take_work(struct reader *reader, const struct visit *visit) {
     }
     work->doubtful = reader->doubtful || device->doubtful;
     reader->doubtful = device->doubtful = false;
-    work->on_stream = take_wait(reader, work->stream, visit->time_ns);
+    work->waits =
+        stream_waits_take(&reader->waits, work->stream, correlation_of(visit->row), visit->time_ns);
     if (work->stint.call_ns)
         take_launch(reader, visit, &launched);
     device_announce(device, &launched);
@@ -305,15 +293,13 @@ static void finish(struct reader *reader) {
     for (size_t i = 0; i < reader->devices.count; i++)
         device_finish(&reader->devices.items[i]);
     critical_finish(&reader->tracer);
-    timeline_close(reader->waits);
+    stream_waits_close(&reader->waits);
     sites_free(&reader->sites);
     idmap_free(&reader->ordinals);
     idmap_free(&reader->threads);
-    idmap_free(&reader->waiting_streams);
-    void *lists[] = {
-        reader->setting.periods.items, reader->words.items,   reader->activities.items,
-        reader->devices.items,         reader->holdups.items, reader->awaited_streams.items,
-        reader->waiting.items,         reader->vacant.items,  reader->starts.items};
+    void *lists[] = {reader->setting.periods.items, reader->words.items,   reader->activities.items,
+                     reader->devices.items,         reader->holdups.items, reader->waiting.items,
+                     reader->vacant.items,          reader->starts.items};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         free(lists[i]);
 }
@@ -328,9 +314,8 @@ void breakdown_read(struct breakdown *breakdown, struct trace *trace,
         .tracer = {.path = &breakdown->critical,
                    .selection = selection,
                    .host.paths = &breakdown->paths},
-        .waits = timeline_open(trace, KIND(WAIT), selection),
     };
-    reader.next_wait = timeline_next(reader.waits);
+    stream_waits_open(&reader.waits, trace, selection);
     *LIST_ADD(reader.setting.periods) = (struct period){0};
     struct walk *walk = walk_open(trace, selection, &breakdown->paths, WALK_SCOPES | WALK_CALLS);
     for (const struct visit *visit; (visit = walk_next(walk));)

@@ -1,5 +1,9 @@
 #include "trace/analysis/critical.h"
 
+#include <string.h>
+
+#define NO_ROW UINT32_MAX
+
 // A piece ends at a quiet moment once it is this long, and in any case at four times that.
 enum { PIECE_NODES = 1 << 17, PIECE_HOST_ENTRIES = 1 << 19 };
 
@@ -17,32 +21,56 @@ static uint32_t row_of(struct critical_path *path, enum critical_kind kind, uint
     return (uint32_t)index;
 }
 
-static uint64_t time_in_steps(const pair_list *steps, uint64_t from_ns, uint64_t to_ns) {
-    uint64_t sum_ns = 0;
-    for (size_t i = times_after(steps, from_ns); i < steps->count; i++) {
-        if (steps->items[i].key >= to_ns)
-            break;
-        sum_ns += lesser(to_ns, steps->items[i].value) - greater(from_ns, steps->items[i].key);
-    }
-    return sum_ns;
+static void grow(uint64_t *sum_ns, uint64_t time_ns) {
+    *sum_ns = capped_sum(*sum_ns, time_ns);
 }
 
-// `row` may be NULL.
-static void spend(struct critical_tracer *tracer, enum critical_kind kind, struct critical_row *row,
+static void spend(struct critical_tracer *tracer, enum critical_kind kind, uint32_t row,
                   uint64_t from_ns, uint64_t to_ns) {
     from_ns = greater(from_ns, tracer->from_ns);
     to_ns = lesser(to_ns, tracer->until_ns);
     if (from_ns >= to_ns)
         return;
-    const uint64_t times_ns[BREAKDOWN_OVERS] = {
-        [IN_ALL] = to_ns - from_ns,
-        [IN_STEPS] = time_in_steps(&tracer->step_times, from_ns, to_ns)};
-    for (size_t over = 0; over < BREAKDOWN_OVERS; over++) {
-        uint64_t *sum_ns = &tracer->path->kind_ns[over][kind];
-        *sum_ns = capped_sum(*sum_ns, times_ns[over]);
-        if (row)
-            row->path_ns[over] = capped_sum(row->path_ns[over], times_ns[over]);
+    const pair_list *steps = &tracer->step_times;
+    uint64_t times_ns[BREAKDOWN_OVERS] = {[IN_ALL] = to_ns - from_ns}, open_ns = 0;
+    for (size_t i = times_after(steps, from_ns); i < steps->count && steps->items[i].key < to_ns;
+         i++) {
+        struct pair step = steps->items[i];
+        *(step.value == FOREVER ? &open_ns : &times_ns[IN_STEPS]) +=
+            lesser(to_ns, step.value) - greater(from_ns, step.key);
     }
+    for (size_t over = 0; over < BREAKDOWN_OVERS; over++) {
+        grow(&tracer->path->kind_ns[over][kind], times_ns[over]);
+        if (row != NO_ROW)
+            grow(&tracer->path->rows.items[row].path_ns[over], times_ns[over]);
+    }
+    if (!open_ns)
+        return;
+    tracer->open_step = known(steps->count - 1);
+    tracer->open_step_ns = steps->items[steps->count - 1].key;
+    tracer->open_kind_ns[kind] += open_ns;
+    if (row == NO_ROW)
+        return;
+    while (tracer->open_row_ns.count <= row)
+        *LIST_ADD(tracer->open_row_ns) = 0;
+    tracer->open_row_ns.items[row] += open_ns;
+}
+
+static void settle_open_step(struct critical_tracer *tracer) {
+    if (!tracer->open_step.known)
+        return;
+    const pair_list *steps = &tracer->step_times;
+    size_t at = tracer->open_step.value;
+    bool kept = at < steps->count && steps->items[at].key == tracer->open_step_ns;
+    if (kept && steps->items[at].value == FOREVER)
+        return;
+    for (size_t i = 0; kept && i < CRITICAL_KINDS; i++)
+        grow(&tracer->path->kind_ns[IN_STEPS][i], tracer->open_kind_ns[i]);
+    for (size_t i = 0; kept && i < tracer->open_row_ns.count; i++)
+        grow(&tracer->path->rows.items[i].path_ns[IN_STEPS], tracer->open_row_ns.items[i]);
+    memset(tracer->open_kind_ns, 0, sizeof tracer->open_kind_ns);
+    tracer->open_row_ns.count = 0;
+    tracer->open_step.known = false;
 }
 
 static void spend_on_host(struct critical_tracer *tracer, uint64_t from_ns, uint64_t to_ns) {
@@ -50,7 +78,7 @@ static void spend_on_host(struct critical_tracer *tracer, uint64_t from_ns, uint
         struct host_doing doing = host_log_at(&tracer->host, from_ns);
         enum critical_kind kind = doing.in_call ? CRITICAL_CALL : CRITICAL_HOST;
         uint32_t row = row_of(tracer->path, kind, doing.word);
-        spend(tracer, kind, &tracer->path->rows.items[row], from_ns, lesser(doing.until_ns, to_ns));
+        spend(tracer, kind, row, from_ns, lesser(doing.until_ns, to_ns));
         from_ns = doing.until_ns;
     }
 }
@@ -63,11 +91,11 @@ static const struct critical_node *node_of(const struct critical_tracer *tracer,
 
 static struct spot leave_node(struct critical_tracer *tracer, struct spot spot) {
     const struct critical_node *node = spot.node;
-    struct critical_row *row = &tracer->path->rows.items[node->row];
     struct await await = node->await;
-    spend(tracer, row->kind, row, node->start_ns, spot.time_ns);
+    spend(tracer, tracer->path->rows.items[node->row].kind, node->row, node->start_ns,
+          spot.time_ns);
     bool prompt = node->start_ns - await.since_ns <= HANDOFF_NS + LAUNCH_LATENCY_NS;
-    spend(tracer, prompt && !node->doubtful ? CRITICAL_LATENCY : CRITICAL_UNKNOWN, NULL,
+    spend(tracer, prompt && !node->doubtful ? CRITICAL_LATENCY : CRITICAL_UNKNOWN, NO_ROW,
           await.since_ns, node->start_ns);
     tracer->path->recorded_waits += await.what == AWAITED_RECORDED;
     tracer->path->inferred_waits += await.what == AWAITED_INFERRED;
@@ -105,10 +133,11 @@ static struct spot leave_host(struct critical_tracer *tracer, uint64_t time_ns) 
 }
 
 static void trace_back(struct critical_tracer *tracer, struct spot spot) {
+    settle_open_step(tracer);
     tracer->until_ns = spot.time_ns;
     while (spot.time_ns > tracer->from_ns && (spot.node || spot.on_host))
         spot = spot.node ? leave_node(tracer, spot) : leave_host(tracer, spot.time_ns);
-    spend(tracer, CRITICAL_UNKNOWN, NULL, tracer->from_ns, spot.time_ns);
+    spend(tracer, CRITICAL_UNKNOWN, NO_ROW, tracer->from_ns, spot.time_ns);
 }
 
 // The newest node is the first of the next piece.
@@ -130,12 +159,8 @@ static void trace_from_last_end(struct critical_tracer *tracer) {
         trace_back(tracer, (struct spot){last.end_ns, node_of(tracer, last.number), false});
 }
 
-// A step that is under way is not yet known to be whole.
 static bool is_long(const struct critical_tracer *tracer, bool quiet) {
-    const pair_list *steps = &tracer->step_times;
-    struct pair step = steps->count ? steps->items[steps->count - 1] : (struct pair){0};
-    bool in_step = step.value == FOREVER && step.key < tracer->awaits.ended.end_ns;
-    size_t times = quiet && !in_step ? 1 : 4;
+    size_t times = quiet ? 1 : 4;
     return tracer->nodes.count > times * PIECE_NODES ||
            tracer->host.size > times * PIECE_HOST_ENTRIES + 2 * tracer->host_kept;
 }
@@ -169,7 +194,9 @@ void critical_settle(struct critical_tracer *tracer, const struct stint *stint) 
 void critical_finish(struct critical_tracer *tracer) {
     awaits_reach(&tracer->awaits, FOREVER);
     trace_from_last_end(tracer);
+    settle_open_step(tracer);
     host_log_free(&tracer->host);
+    free(tracer->open_row_ns.items);
     awaits_free(&tracer->awaits);
     free(tracer->step_times.items);
     free(tracer->nodes.items);

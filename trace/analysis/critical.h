@@ -27,6 +27,12 @@ struct critical_tracer {
     uint64_t from_ns, until_ns; // the piece being traced
     uint64_t unbroken_until_ns;
     size_t host_kept;
+
+    // What was traced in a step that is under way counts once that proves whole.
+    struct maybe open_step; // its place in `step_times`
+    uint64_t open_step_ns;  // its start
+    uint64_t open_kind_ns[CRITICAL_KINDS];
+    LIST(uint64_t) open_row_ns;
 };
 
 // Takes work in order of start, after the host's events up to that time.

@@ -8,6 +8,7 @@ int command_run(const struct options *options);
 int command_report(const struct options *options);
 int command_kernels(const struct options *options);
 int command_tree(const struct options *options);
+int command_breakdown(const struct options *options);
 int command_steps(const struct options *options);
 int command_memory(const struct options *options);
 int command_export(const struct options *options);

@@ -26,6 +26,12 @@ static const struct command commands[] = {
      "--by takes scope; class, for modules by their classes; or stack, for call stacks. JSON and "
      "CSV have every scope and every figure.",
      TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_TREE | TAKES_DETECT, command_tree},
+    {"breakdown", "[PATH] [options]", "where the time went, why GPUs were idle, the critical path",
+     "Splits the GPUs' time into compute, exposed communication, exposed copies and idle; gives "
+     "the "
+     "causes of idle time, launch delay and the critical path. --by gives one table instead: step, "
+     "device, path (what is on the critical path) or blocker (the blocking calls).",
+     TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_SKIP | TAKES_DETECT, command_breakdown},
     {"steps", "[PATH] [options]", "step times",
      "Gives percentiles, drift and outliers of step time over the whole run, apart by stage and "
      "for traced and untraced steps. JSON and CSV list each step.",

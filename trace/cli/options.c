@@ -222,7 +222,7 @@ static const struct option table[] = {
     {"--detect", NULL, NULL, TAKES_DETECT, "find the steps afresh, in the traced calls",
      take_detect},
     {"--by", NULL, "WORD", TAKES_BY, "what to group by", take_by},
-    {"--skip", NULL, "N", TAKES_KERNELS | TAKES_TREE,
+    {"--skip", NULL, "N", TAKES_KERNELS | TAKES_TREE | TAKES_SKIP,
      "leave out the first N traced steps, and all before them", take_skip},
     {"--match", NULL, "TEXT", TAKES_KERNELS,
      "only names that contain this, with percentiles, launch shape and occupancy", take_match},

@@ -16,6 +16,7 @@ enum {
     TAKES_BY = 256, // the command knows the words, and its details list them
     TAKES_KERNELS = 1 << 12,
     TAKES_TREE = 1 << 13,
+    TAKES_SKIP = 1 << 20,
 };
 
 // As typed, or NULL.

@@ -568,6 +568,9 @@ enum {
     CALL_TO_DEVICE = 2, // a copy whose function says that it is from the host
     CALL_TO_HOST = 4,   // or to it
     CALL_UNTIMED = 8, // it was only watched: start_ns is just before its end, and duration_ns is 0
+    // These two are of `stream`, and their `amount` stands for the event.
+    CALL_RECORDS_EVENT = 16,
+    CALL_AWAITS_EVENT = 32,
 };
 
 enum range_shape { RANGE_PUSHED, RANGE_STARTED, RANGE_MARK };
