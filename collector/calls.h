@@ -36,7 +36,7 @@ struct call {
     uint32_t name;
     int status, saved_errno;
     bool captured, ends_step, ends_capture;
-    uint8_t direction; // CALL_TO_DEVICE, CALL_TO_HOST or 0
+    uint8_t direction; // CALL_TO_DEVICE, CALL_TO_HOST, the flag for its use of an event, or 0
 };
 
 // Field by field: clearing the whole struct compiles to a string instruction that is slow to start.
@@ -69,7 +69,7 @@ bool call_take_back(struct call *call, int status);
 void call_queued(struct call *call, void *stream, uint64_t amount);
 void call_launched(struct call *call, void *stream, void *function, uint64_t blocks);
 
-// Stands for a stream's or a graph's handle in a record.
+// Stands for a stream's, a graph's or an event's handle in a record.
 static inline uint32_t call_number_for(const void *handle) {
     uintptr_t bits = (uintptr_t)handle;
     return (uint32_t)(bits ^ bits >> 32);

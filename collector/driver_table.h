@@ -177,6 +177,15 @@
         (const CUexternalSemaphore *e, const CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS *p, unsigned n, \
          CUstream s), (e, p, n, s), , )
 
+// These order one stream after another. A reader matches them by the event.
+#define DRIVER_EVENTS(ONE, TWO) \
+    TWO(_ptsz, 7000, cuEventRecord, , 2000, OTHER, FREE, (CUevent e, CUstream s), (e, s), \
+        , USED_EVENT(s, e, RECORDS)) \
+    TWO(_ptsz, 11010, cuEventRecordWithFlags, , 11010, OTHER, FREE, \
+        (CUevent e, CUstream s, unsigned flags), (e, s, flags), , USED_EVENT(s, e, RECORDS)) \
+    TWO(_ptsz, 7000, cuStreamWaitEvent, , 3020, OTHER, FREE, \
+        (CUstream s, CUevent e, unsigned flags), (s, e, flags), , USED_EVENT(s, e, AWAITS))
+
 // The driver ends a capture even when it reports that the capture failed, so the stream is asked.
 #define DRIVER_STRUCTURE(ONE, TWO) \
     TWO(_ptsz, 10010, cuStreamBeginCapture, _v2, 10010, CAPTURE, STRUCTURE, \
@@ -218,7 +227,8 @@
         , effects_context_destroyed(contexts_check_primary(d)))
 
 #define DRIVER_TABLE(ONE, TWO) \
-    DRIVER_WORK(ONE, TWO) DRIVER_MEMORY(ONE, TWO) DRIVER_WAITS(ONE, TWO) DRIVER_STRUCTURE(ONE, TWO)
+    DRIVER_WORK(ONE, TWO) DRIVER_MEMORY(ONE, TWO) DRIVER_WAITS(ONE, TWO) \
+    DRIVER_EVENTS(ONE, TWO) DRIVER_STRUCTURE(ONE, TWO)
 // clang-format on
 
 #endif

@@ -29,6 +29,14 @@ int effects_device_of(const CUmemAllocationProp *where) {
     return where->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? where->location.id : DEVICE_HOST;
 }
 
+// Only a call that was timed can be recorded, so outside windows the driver is asked nothing.
+void effects_used_event(struct call *call, CUstream stream, CUevent event, uint8_t use) {
+    call->stream = stream;
+    call->amount = call_number_for(event);
+    call->direction = use;
+    call->captured = call->start_ns && contexts_capturing() && driver_is_capturing(stream);
+}
+
 void effects_ending_capture(struct call *call, CUstream stream) {
     call->stream = stream;
     call->ends_capture = driver_is_capturing(stream);

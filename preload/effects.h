@@ -19,6 +19,8 @@
     (quick ? quick_launch_leave : call_launched)(&call, STREAM(stream), function, \
                                                  (uint64_t)(x) * (uint64_t)(y) * (uint64_t)(z))
 #define REPLAYED(stream, graph) call_launched(&call, STREAM(stream), NULL, call_number_for(graph))
+#define USED_EVENT(stream, event, use) \
+    effects_used_event(&call, STREAM(stream), event, CALL_##use##_EVENT)
 // The compiler works this out.
 #define DIRECTION_OF(name)                            \
     (__builtin_strstr(name, "Hto")   ? CALL_TO_DEVICE \
@@ -41,6 +43,7 @@ void effects_pool_allocated(struct call *call, struct allocation_site site, CUst
                             CUdeviceptr address);
 // A device, or DEVICE_HOST.
 int effects_device_of(const CUmemAllocationProp *where);
+void effects_used_event(struct call *call, CUstream stream, CUevent event, uint8_t use);
 void effects_ending_capture(struct call *call, CUstream stream);
 // Does nothing for NULL.
 void effects_context_destroyed(CUcontext context);

@@ -93,7 +93,9 @@ static void write_call(struct chrome_process *process, const struct record_call 
         json_number(json, "correlation", link);
     else if (call->name)
         json_quoted(json, "kernel", quoted_name(process, call->name, true));
-    if (call->amount && call->category != CALL_LAUNCH && call->category != CALL_GRAPH_LAUNCH)
+    if (call->flags & (CALL_RECORDS_EVENT | CALL_AWAITS_EVENT))
+        json_number(json, "event", call->amount);
+    else if (call->amount && call->category != CALL_LAUNCH && call->category != CALL_GRAPH_LAUNCH)
         json_number(json, "bytes", call->amount);
     if (call->status)
         json_number(json, "status", call->status);

@@ -191,7 +191,9 @@ static void virtual_memory(void) {
 static void waits(void) {
     CUevent event;
     QUIET(cuEventCreate, &event, 0);
-    QUIET(cuEventRecord, event, NULL);
+    CALL(cuEventRecord, event, NULL);
+    CALL(cuEventRecordWithFlags, event, NULL, 0);
+    CALL(cuStreamWaitEvent, stream, event, 0);
     CALL(cuEventSynchronize, event);
     CALL(cuStreamSynchronize, NULL);
 #if CUDA_VERSION >= 13000

@@ -21,7 +21,7 @@ static struct kernel *kernels;
 static _Atomic uint64_t launches, kernels_run;
 static _Thread_local struct {
     unsigned generation;
-    CUstream stream;
+    CUstream stream, side;
     CUgraphExec graph;
     bool capturing;
     uint64_t captured;
@@ -35,6 +35,7 @@ CUstream own_stream(void) {
     if (own.generation != generation) {
         own.generation = generation;
         own.graph = NULL;
+        own.side = NULL;
         CHECK(cuCtxSetCurrent(context));
         CHECK(cuStreamCreate(&own.stream, CU_STREAM_NON_BLOCKING));
     }
@@ -261,6 +262,26 @@ static void sync_event(const struct statement *s) {
     CHECK(cuEventDestroy(event));
 }
 
+static void order_streams(CUstream first, CUstream second) {
+    CUevent event;
+    CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    CHECK(cuEventRecord(event, first));
+    CHECK(cuStreamWaitEvent(second, event, 0));
+    CHECK(cuEventDestroy(event));
+}
+
+// Runs a block on a second stream, after the work so far and before all that follows.
+static void aside(const struct statement *s) {
+    CUstream usual = own_stream();
+    if (!own.side)
+        CHECK(cuStreamCreate(&own.side, CU_STREAM_NON_BLOCKING));
+    order_streams(usual, own.side);
+    own.stream = own.side;
+    script_run(s->block);
+    own.stream = usual;
+    order_streams(own.side, usual);
+}
+
 static void start(const struct statement *s) {
     (void)s;
     own_stream();
@@ -302,6 +323,7 @@ const struct verb cuda_verbs[] = {
     {"sync", "", sync_stream},
     {"sync-context", "", sync_context},
     {"sync-event", "", sync_event},
+    {"aside", "[...]", aside},
     {"start", "", start},
     {"stop", "", stop},
     {"say-counts", "", say_counts},

@@ -230,6 +230,8 @@ ENTRY(CONTEXT, cuEventCreate, , 2000, (CUevent *event, unsigned flags),
 ENTRY(INIT, cuEventDestroy, _v2, 4000, (CUevent event), (free(event), CUDA_SUCCESS))
 STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, (CUevent event, CUstream stream),
              event_record(event, ON(stream)))
+STREAM_ENTRY(cuEventRecordWithFlags, , _ptsz, 11010,
+             (CUevent event, CUstream stream, unsigned flags), event_record(event, ON(stream)))
 ENTRY(INIT, cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event),
       event_record_context(event, context ?: context_current()))
 ENTRY(INIT, cuEventQuery, , 2000, (CUevent event),
