@@ -129,6 +129,40 @@ static void an_unknown_codec_of_a_known_field_is_too_new(void **state) {
     assert_int_equal(chunk_rows(chunk, RECORD_CALL), 0);
 }
 
+static enum read_status load_amounts(const uint8_t *codes, size_t size_bytes, size_t rows) {
+    uint8_t raw[4096] = {RECORD_CALL};
+    uint8_t *table = varint_put(raw + 1, rows), *column = table + LENGTH_BYTES;
+    size_t head_bytes = 3 + LENGTH_BYTES;
+    fixed_put(table, head_bytes + size_bytes, LENGTH_BYTES);
+    memcpy(column, BYTES(AMOUNT, CODEC_PLAIN, 0), 3);
+    fixed_put(column + 3, size_bytes, LENGTH_BYTES);
+    memcpy(column + head_bytes, codes, size_bytes);
+    return load(CHUNK_HOST, rows, raw, (size_t)(column - raw) + head_bytes + size_bytes);
+}
+
+static void long_columns_of_mixed_lengths_are_exact_or_damage(void **state) {
+    (void)state;
+    enum { ROWS = 300 };
+    uint64_t seed = 1, amounts[ROWS];
+    for (unsigned turn = 0; turn < 200; turn++) {
+        uint8_t codes[ROWS * VARINT_BYTES], *end = codes;
+        for (size_t row = 0; row < ROWS; row++) {
+            uint64_t shift = random_below(&seed, turn + 1) ? 57 : random_below(&seed, 64);
+            end = varint_put(end, amounts[row] = random_next(&seed) >> shift);
+        }
+        size_t size_bytes = (size_t)(end - codes);
+        assert_int_equal(load_amounts(codes, size_bytes, ROWS), READ_OK);
+        assert_memory_equal(chunk_column(chunk, RECORD_CALL, AMOUNT), amounts, sizeof amounts);
+        assert_damaged(load_amounts(codes, size_bytes, ROWS - 1 - turn));
+        assert_damaged(load_amounts(codes, size_bytes, ROWS + 1 + turn));
+        memset(codes + turn, 0x80, VARINT_BYTES + turn % 80);
+        size_t ends = 0;
+        for (size_t i = 0; i < size_bytes; i++)
+            ends += codes[i] < 0x80;
+        assert_damaged(load_amounts(codes, size_bytes, ends));
+    }
+}
+
 static void wrong_columns_are_damage(void **state) {
     (void)state;
     assert_damaged(LOAD_CALLS(2, COLUMN(THREAD, 1, 0, 5)));
@@ -233,6 +267,7 @@ UNIT_MAIN(cmocka_unit_test(the_checksum_is_xxh64),
           cmocka_unit_test(unknown_fields_are_skipped_whatever_their_codec),
           cmocka_unit_test(an_unknown_field_can_be_the_key_of_a_known_one),
           cmocka_unit_test(an_unknown_codec_of_a_known_field_is_too_new),
+          cmocka_unit_test(long_columns_of_mixed_lengths_are_exact_or_damage),
           cmocka_unit_test(wrong_columns_are_damage), cmocka_unit_test(wrong_tables_are_damage),
           cmocka_unit_test(sizes_past_the_limits_are_refused),
           cmocka_unit_test(a_mutated_payload_loads_whole_or_not_at_all))

@@ -46,6 +46,13 @@ static void tidy(struct busy *busy, struct busy_device *device, const struct sel
             open->items[kept++] = open->items[i];
     }
     open->count = device->tidy_count = kept;
+    device->tidy_ns = settled_ns;
+}
+
+// Until more is settled, tidying can only put work off.
+static bool is_untidy(const struct busy_device *device, uint64_t settled_ns) {
+    return device->open.count > 2 * device->tidy_count + TIDY_LEAST &&
+           (settled_ns != device->tidy_ns || device->open.count > OPEN_LIMIT);
 }
 
 static void widen_reach(struct busy_device *device, uint32_t index, const struct stint *stint) {
@@ -69,7 +76,7 @@ void busy_add(struct busy *busy, const struct cursor *cursor) {
             continue;
         if (!device || ordinal != ordinals[pick.row])
             device = device_of(busy, ordinal = ordinals[pick.row]);
-        if (device->open.count > 2 * device->tidy_count + TIDY_LEAST)
+        if (is_untidy(device, batch->settled_ns))
             tidy(busy, device, cursor->selection, batch->settled_ns);
         struct stint stint = {start_ns[pick.row], start_ns[pick.row] + duration_ns[pick.row],
                               batch->call_ns[pick.row], batch->return_ns[pick.row]};

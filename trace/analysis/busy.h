@@ -18,6 +18,7 @@ typedef LIST(struct busy_work) busy_list;
 struct busy_device {
     busy_list open;
     size_t tidy_count;
+    uint64_t tidy_ns;        // what was settled at that time
     uint64_t from_ns, to_ns; // the starts that this pass has yet to account for
     pair_list reach;         // for each stretch, its work's first start and last end
     struct sweep sweep;

@@ -2,7 +2,7 @@
 
 #include "trace/model/demangle.h"
 
-void kernels_add_row(struct kernel_row *into, const struct kernel_row *from) {
+inline void kernels_add_row(struct kernel_row *into, const struct kernel_row *from) {
     into->count += from->count;
     if (!from->timed)
         return;

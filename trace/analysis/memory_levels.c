@@ -22,6 +22,8 @@ struct words peak_words(const struct peak *peak) {
 }
 
 struct levels *levels_of(struct device_levels *all, unsigned device) {
+    if (all->list.count && all->list.items[0].device == device)
+        return all->list.items;
     size_t index = idmap_add(&all->devices, device);
     if (index == all->list.count)
         LIST_ADD(all->list)->device = device;

@@ -1,6 +1,9 @@
 #include "trace/format/reader_columns.h"
 
+#include <endian.h>
 #include <string.h>
+
+enum { WORD_BYTES = 8, BLOCK_BYTES = 64 };
 
 static inline bool varint_get(const uint8_t **at, const uint8_t *end, uint64_t *value) {
     uint64_t sum = 0;
@@ -31,21 +34,80 @@ bool cursor_section(struct cursor *cursor, struct cursor *section) {
     return true;
 }
 
+static inline uint64_t word_at(const uint8_t *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return le64toh(word);
+}
+
+// One bit for each byte of a block, set if a varint ends there.
+static inline uint64_t varint_ends(const uint8_t *block) {
+    uint64_t ends = 0;
+    for (unsigned at = 0; at < BLOCK_BYTES; at += WORD_BYTES) {
+        uint64_t top_bits = ~word_at(block + at) & UINT64_C(0x8080808080808080);
+        ends |= top_bits * UINT64_C(0x0002040810204081) >> 56 << at;
+    }
+    return ends;
+}
+
+// Of at most 4 bytes.
+static inline uint64_t short_varint(const uint8_t *at, unsigned size_bytes) {
+    static const uint32_t payloads[] = {0, 0x7f, 0x7f7f, 0x7f7f7f, 0x7f7f7f7f};
+    uint64_t bits = word_at(at) & payloads[size_bytes];
+    bits -= (bits & 0x7f007f00) >> 1;
+    return (bits & 0x3fff) | bits >> 16 << 14;
+}
+
+static inline bool widen_bytes(const uint8_t *restrict bytes, size_t count,
+                               uint64_t *restrict codes) {
+    uint8_t seen = 0;
+    for (size_t row = 0; row < count; row++) {
+        seen |= bytes[row];
+        codes[row] = bytes[row];
+    }
+    return seen < 0x80;
+}
+
+// Reads the varints that end in the next block, and gives their count, or 0 if one is wrong. The
+// lengths of jittery times can't be predicted, so they are found for all at once, with no branch.
+static size_t read_block(struct cursor *data, uint64_t *codes) {
+    const uint8_t *block = data->at;
+    uint64_t ends = varint_ends(block);
+    if (ends == UINT64_MAX) {
+        data->at += BLOCK_BYTES;
+        return widen_bytes(block, BLOCK_BYTES, codes) ? BLOCK_BYTES : 0;
+    }
+    size_t count = 0;
+    unsigned from = 0;
+    for (; ends; ends &= ends - 1) {
+        unsigned to = (unsigned)__builtin_ctzll(ends) + 1;
+        const uint8_t *at = block + from;
+        if (to - from <= 4)
+            codes[count] = short_varint(at, to - from);
+        else if (!varint_get(&at, block + to, &codes[count]))
+            return 0;
+        count++;
+        from = to;
+    }
+    data->at += from;
+    return count;
+}
+
 // The data must be exactly `count` varints.
 static bool read_codes(struct cursor data, size_t count, uint64_t *codes) {
-    const uint8_t *at = data.at;
-    if ((size_t)(data.end - at) == count) { // the usual case, and much the faster: a byte each
-        uint8_t seen = 0;
-        for (size_t row = 0; row < count; row++) {
-            seen |= at[row];
-            codes[row] = at[row];
-        }
-        return seen < 0x80;
-    }
-    for (size_t row = 0; row < count; row++)
-        if (!varint_get(&at, data.end, &codes[row]))
+    if ((size_t)(data.end - data.at) == count)
+        return widen_bytes(data.at, count, codes);
+    size_t row = 0;
+    while (data.end - data.at >= BLOCK_BYTES + WORD_BYTES && count - row >= BLOCK_BYTES) {
+        size_t got = read_block(&data, codes + row);
+        if (!got)
             return false;
-    return at == data.end;
+        row += got;
+    }
+    for (; row < count; row++)
+        if (!varint_get(&data.at, data.end, &codes[row]))
+            return false;
+    return data.at == data.end;
 }
 
 // Each of these turns the codes into their values, in place.

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { LOW_IDS = 1 << 16 };
+
 static void add_meta(struct catalog *catalog, const struct record_meta *meta) {
     size_t index = dictionary_add(&catalog->meta_keys, meta->key);
     LIST_RESERVE(catalog->meta_values, index + 1);
@@ -19,7 +21,13 @@ static void add_thread(struct catalog *catalog, const struct record_thread *thre
 static size_t define_name(struct catalog *catalog, uint64_t id, struct text text) {
     size_t index = idmap_add(&catalog->name_ids, id);
     LIST_RESERVE(catalog->name_indexes, index + 1);
-    return catalog->name_indexes.items[index] = (uint32_t)dictionary_add(&catalog->names, text);
+    uint32_t name = catalog->name_indexes.items[index] =
+        (uint32_t)dictionary_add(&catalog->names, text);
+    if (id < LOW_IDS) {
+        LIST_RESERVE(catalog->by_low_id, id + 1);
+        catalog->by_low_id.items[id] = name + 1;
+    }
+    return name;
 }
 
 static void add_device(struct catalog *catalog, const struct record_device *device) {
@@ -182,6 +190,7 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->tensor_peaks.items);
     free(catalog->failures.items);
     free(catalog->name_indexes.items);
+    free(catalog->by_low_id.items);
     windows_free(&catalog->windows);
     frame_table_free(&catalog->frames);
 }
@@ -196,7 +205,7 @@ struct text catalog_thread_name(const struct catalog *catalog, uint32_t thread) 
     return index == IDMAP_ABSENT ? text_of(NULL) : catalog->thread_names.items[index];
 }
 
-size_t catalog_name_index(struct catalog *catalog, uint64_t id) {
+size_t catalog_find_name(struct catalog *catalog, uint64_t id) {
     size_t index = idmap_find(&catalog->name_ids, id);
     if (index != IDMAP_ABSENT)
         return catalog->name_indexes.items[index];

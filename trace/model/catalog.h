@@ -26,6 +26,7 @@ struct catalog {
     struct dictionary names;
     struct idmap name_ids;
     LIST(uint32_t) name_indexes; // into `names`, for each of `name_ids`
+    LIST(uint32_t) by_low_id;    // the same plus 1, or 0: a short way for the usual ids
 
     struct windows windows;
     struct frame_table frames;
@@ -46,7 +47,15 @@ struct text catalog_meta(const struct catalog *catalog, const char *key);
 struct text catalog_thread_name(const struct catalog *catalog, uint32_t thread);
 
 // The index in `names` for a NAME field. An id with no definition gets a name that says so.
-size_t catalog_name_index(struct catalog *catalog, uint64_t id);
+size_t catalog_find_name(struct catalog *catalog, uint64_t id);
+
+// The same, at the speed for every row.
+static inline size_t catalog_name_index(struct catalog *catalog, uint64_t id) {
+    if (id < catalog->by_low_id.capacity && catalog->by_low_id.items[id])
+        return catalog->by_low_id.items[id] - 1;
+    return catalog_find_name(catalog, id);
+}
+
 struct text catalog_name(struct catalog *catalog, uint64_t id);
 
 // NULL if there is none.

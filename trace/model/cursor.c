@@ -56,7 +56,7 @@ static struct judge judge_of(const struct trace *trace, const struct batch *batc
     return judge;
 }
 
-static enum timing timing_of(const struct judge *judge, size_t row) {
+static inline enum timing timing_of(const struct judge *judge, size_t row) {
     uint64_t flags = judge->gpu_flags ? judge->gpu_flags[row] : 0;
     if (flags & (GPU_UNTIMED | GPU_REVERSED))
         return flags & GPU_REVERSED ? TIMING_REVERSED : TIMING_NONE;
@@ -94,13 +94,19 @@ static void pick_rows(struct cursor *cursor) {
 // A range names all that happens under it, so it belongs wherever any part of it lies.
 static void pick_ranges(struct cursor *cursor) {
     struct judge judge = judge_of(cursor->trace, &cursor->batch);
+    bool narrows = selection_narrows(cursor->selection);
+    struct place place = {0};
     cursor->picks.count = 0;
     for (size_t row = 0; row < cursor->batch.rows; row++) {
         enum timing timing = timing_of(&judge, row);
         uint64_t start_ns = cursor->batch.columns[0][row];
         uint64_t duration_ns = cursor->batch.columns[1][row];
         uint64_t end_ns = capped_sum(start_ns, timing == TIMING_GOOD ? greater(duration_ns, 1) : 1);
-        uint32_t stretch = selection_stretch_in(cursor->selection, start_ns, end_ns);
+        if (start_ns < place.from_ns || start_ns >= place.to_ns)
+            place = place_of(cursor->selection, start_ns);
+        uint32_t stretch = narrows || place.stretch == NO_STRETCH
+                               ? selection_stretch_in(cursor->selection, start_ns, end_ns)
+                               : place.stretch;
         if (stretch != NO_STRETCH)
             cursor->picks.items[cursor->picks.count++] =
                 (struct pick){(uint32_t)row, stretch, timing};

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { CACHED_CHUNKS = 16 };
+enum { CACHED_AT_FIRST = 2, CACHED_CHUNKS = 16 };
 
 struct cached {
     const struct indexed_chunk *indexed;
@@ -15,7 +15,9 @@ struct cached {
 struct join {
     struct native *native;
     struct cached cache[CACHED_CHUNKS];
-    uint64_t uses;
+    size_t slots; // those in use
+    const struct indexed_chunk *evicted[CACHED_CHUNKS];
+    uint64_t uses, evictions;
     pair_list wanted, scratch; // correlation and row, sorted
     LIST(uint64_t) call_ns, return_ns;
     bool in_full;
@@ -25,6 +27,7 @@ struct join {
 struct join *join_new(struct native *native) {
     struct join *join = heap_zeroed(1, sizeof *join);
     join->native = native;
+    join->slots = CACHED_AT_FIRST;
     return join;
 }
 
@@ -42,12 +45,23 @@ void join_free(struct join *join) {
     free(join);
 }
 
+// A small cache stays in the processor's, so it grows only when a larger one would have helped.
+static struct cached *make_room(struct join *join, struct cached *oldest,
+                                const struct indexed_chunk *wanted) {
+    for (size_t i = 0; i < CACHED_CHUNKS && join->slots < CACHED_CHUNKS; i++)
+        if (join->evicted[i] == wanted)
+            return &join->cache[join->slots++];
+    join->evicted[join->evictions++ % CACHED_CHUNKS] = oldest->indexed;
+    return oldest;
+}
+
 static struct cached *fetch(struct join *join, struct indexed_chunk *indexed) {
     struct cached *slot = &join->cache[0];
-    for (size_t i = 0; i < CACHED_CHUNKS && slot->indexed != indexed; i++)
+    for (size_t i = 0; i < join->slots && slot->indexed != indexed; i++)
         if (join->cache[i].indexed == indexed || join->cache[i].last_use < slot->last_use)
             slot = &join->cache[i];
     if (slot->indexed != indexed) {
+        slot = make_room(join, slot, indexed);
         if (!slot->chunk)
             slot->chunk = native_chunk_new();
         slot->listed = false;

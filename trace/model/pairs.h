@@ -13,7 +13,7 @@ struct pair {
 
 typedef LIST(struct pair) pair_list;
 
-// Stable. `scratch` is memory to reuse between calls; the two lists may swap their storage.
+// Stable. `scratch` is memory to reuse between calls.
 void pairs_sort(pair_list *pairs, pair_list *scratch);
 
 // The index of the first pair whose key is at least `key`, or the count.
