@@ -9,12 +9,23 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from scripts.bench import launch_cost, machine, pause, periodic, replay, step_time, variants
+from scripts.bench import (
+    launch_cost,
+    machine,
+    pause,
+    periodic,
+    reading,
+    reading_json,
+    replay,
+    step_time,
+    variants,
+)
 from scripts.bench.estimates import Estimate
 from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
 PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "periodic"]
+READING_PARTS = ["reading", "reading-json", "reading-native"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -30,7 +41,7 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts.bench", description=__doc__)
     add = parser.add_argument
-    add("parts", nargs="+", choices=PARTS)
+    add("parts", nargs="+", choices=PARTS + READING_PARTS)
     add("--build", type=Path, default=Path("build"))
     add("--stack", choices=["gpu", "simulated", "all"], default="all", help="all that there are")
     add("--json", type=Path, help="for all rows and raw step times (default: BUILD/bench.json)")
@@ -38,7 +49,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--waves", type=positive, default=3, help="sets of processes, one after another")
     add("--processes", type=positive, help="a variant and wave (default: 8, if they fit)")
     add("--windows", type=positive, default=15, help="for periodic; each takes 160 steps")
-    add("--events", type=positive, help="for memory (default: 10 million; simulated, 100 million)")
+    add("--events", type=positive, help="default: 100 million; for memory on a GPU, 10")
+    add("--trace", type=Path, action="append", default=[], help="torch.profiler JSON, for reading")
     add("--keep", type=Path, help="a folder in which to leave the traces and logs")
     return parser.parse_args()
 
@@ -94,6 +106,16 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
         yield "periodic", method, lambda: periodic_rows(stack, options.windows, earlier)
 
 
+def reading_sections(stack: Stack, options: argparse.Namespace) -> Iterator[Section]:
+    if {"reading", "reading-json"} & set(options.parts):
+        method = "report against HTA's load and temporal breakdown; CPU time, less HTA's imports"
+        yield "reading JSON", method, lambda: reading_json.measure(stack, options.trace)
+    if {"reading", "reading-native"} & set(options.parts):
+        method = "CPU time and peak resident memory, on the traces of an invented training job"
+        events = options.events or reading.EVENTS_TARGET
+        yield "reading our format", method, lambda: reading.measure(stack, events)
+
+
 def run_section(title: str, measure: Callable[[], Iterator[Row]]) -> list[Row]:
     rows = []
     try:
@@ -118,19 +140,31 @@ def choose_stacks(choice: str) -> dict[str, bool]:
     return stacks
 
 
+def places(
+    options: argparse.Namespace, scratch: Path, earlier: list[Row]
+) -> Iterator[tuple[str, Stack, Iterator[Section]]]:
+    """Each stack with its description and its sections. Reading needs none, and runs once."""
+    if set(PARTS) & set(options.parts):
+        for card, simulated in choose_stacks(options.stack).items():
+            stack = Stack(options.build.resolve(), scratch.resolve(), simulated)
+            yield card, stack, sections(stack, options, earlier)
+    if set(READING_PARTS) & set(options.parts):
+        stack = Stack(options.build.resolve(), scratch.resolve(), False)
+        yield "the processor alone", stack, reading_sections(stack, options)
+
+
 def run(options: argparse.Namespace, scratch: Path) -> list[Row]:
     rows: list[Row] = []
     document: list[dict[str, object]] = []
     path = options.json or options.build / "bench.json"
-    for card, simulated in choose_stacks(options.stack).items():
+    for card, stack, its_sections in places(options, scratch, rows):
         print(f"\nOn {card}; {machine.processor()}")
-        stack = Stack(options.build.resolve(), scratch.resolve(), simulated)
-        for title, method, measure in sections(stack, options, rows):
+        for title, method, measure in its_sections:
             print(f"{title}: {method}")
             start = time.monotonic()
             found = run_section(title, measure)
             print(f"  ({time.monotonic() - start:.0f} s)")
-            where = {"card": card, "processor": machine.processor(), "simulated": simulated}
+            where = {"card": card, "processor": machine.processor(), "simulated": stack.simulated}
             document += [where | {"method": method} | dataclasses.asdict(row) for row in found]
             path.write_text(json.dumps({"rows": document}) + "\n")
             rows += found

@@ -1,21 +1,26 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory size steps detail periodic
+BENCH_PARTS ?= launch pause loss memory size steps detail periodic reading
 BENCH_ARGS ?=
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays libfloor.so)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays usage libfloor.so)
 TEST_PROGRAMS += $(BENCH_PROGRAMS)
 
-$(filter-out %.so,$(BENCH_PROGRAMS)): $(BUILD)/bench/%: scripts/bench/native/%.c \
+$(addprefix $(BUILD)/bench/,launches pauses replays): $(BUILD)/bench/%: scripts/bench/native/%.c \
 		scripts/bench/native/driver.c scripts/bench/native/driver.h
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(filter %.c,$^) -o $@ -ldl
+
+$(BUILD)/bench/usage: scripts/bench/native/usage.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $< -o $@
 
 $(BUILD)/bench/libfloor.so: scripts/bench/native/floor.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -shared $< -o $@ -ldl
 
-BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(SIM_LIBRARIES)
+BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(READING_PROGRAMS) \
+	$(SIM_LIBRARIES)
 
 .PHONY: build-bench bench
 build-bench:

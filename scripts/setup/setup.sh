@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: setup.sh check|install build|test
+# usage: setup.sh check|install build|test, or setup.sh install hta
 # Finds what building, or testing too, lacks on this machine. `check` only names it; `install` says
 # what it will install, and does. The Makefile runs it, and sets BUILD, VENV, CC and CUDA_INCLUDE.
 # It is in sh because a fresh machine may have no Python.
@@ -128,6 +128,19 @@ install_pytorch() {
     echo "$wanted" >"$SIM_TORCH/installed.txt"
 }
 
+# Its declared dependencies include JupyterLab, which loading a trace does not use.
+install_hta() {
+    pins=$here/hta.txt
+    if cmp -s "$pins" "$BUILD/hta/installed.txt" && [ -x "$BUILD/hta/bin/python" ]; then
+        return
+    fi
+    echo "setup: installing from PyPI into $BUILD/hta: $(pins_in "$pins")"
+    { python3 -m venv "$BUILD/hta" &&
+        pip_install "$BUILD/hta" --no-deps --only-binary :all: -r "$pins"; } ||
+        fail "could not install HolisticTraceAnalysis; it needs Python 3.11 or later with venv, and PyPI"
+    cp "$pins" "$BUILD/hta/installed.txt"
+}
+
 # Each version that stacks are read from, and two that they are not. A test skips one that is absent.
 install_pythons() {
     for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.13t; do
@@ -178,6 +191,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 if [ "$action" = check ]; then
     check
+elif [ "$purpose" = hta ]; then
+    install_hta
 else
     install_packages
     [ -n "$CUDA_INCLUDE" ] || install_cuda_headers

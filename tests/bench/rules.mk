@@ -1,0 +1,9 @@
+# What the benchmark's part `reading` needs of the trace format, which scripts/ may not include.
+READING_PROGRAMS := $(BUILD)/bench/invent $(BUILD)/bench/unpack
+TEST_PROGRAMS += $(READING_PROGRAMS)
+
+$(BUILD)/bench/invent: $(call objects,tests/bench/invent*.c)
+$(BUILD)/bench/unpack: $(call objects,tests/bench/unpack.c)
+$(READING_PROGRAMS): $(call objects,trace/format/*.c)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a -liberty
