@@ -88,11 +88,21 @@ static bool has_one_of(const char *name, size_t size, const char *words) {
     return false;
 }
 
-enum kernel_class kernel_class_of(struct text name) {
-    char lower[READ_LIMIT_BYTES];
-    size_t size = lesser(name.size, sizeof lower);
+static size_t lower_case(struct text name, char lower[READ_LIMIT_BYTES]) {
+    size_t size = lesser(name.size, READ_LIMIT_BYTES);
     for (size_t i = 0; i < size; i++)
         lower[i] = (char)tolower((unsigned char)name.data[i]);
+    return size;
+}
+
+bool name_has_one_of(struct text name, const char *words) {
+    char lower[READ_LIMIT_BYTES];
+    return has_one_of(lower, lower_case(name, lower), words);
+}
+
+enum kernel_class kernel_class_of(struct text name) {
+    char lower[READ_LIMIT_BYTES];
+    size_t size = lower_case(name, lower);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
         if (has_one_of(lower, size, rule->words) &&
             (!rule->also || has_one_of(lower, size, rule->also)))

@@ -29,4 +29,7 @@ enum kernel_class {
 enum kernel_class kernel_class_of(struct text name);
 const char *kernel_class_word(enum kernel_class class);
 
+// Whether the start of a name, in lower case, holds one of `words`, which have spaces between them.
+bool name_has_one_of(struct text name, const char *words);
+
 #endif

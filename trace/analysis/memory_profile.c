@@ -221,6 +221,27 @@ void memory_profile_read(struct memory_profile *profile, struct trace *trace,
     free(reader.windows.items);
 }
 
+void memory_profile_read_growth(struct memory_profile *profile, struct trace *trace,
+                                const struct selection *selection, bool framework) {
+    *profile = (struct memory_profile){0};
+    if (!(trace->catalog.settings.record & RECORDS_MEMORY))
+        return;
+    struct reader reader = {profile, trace, selection,
+                            .origins = {.trace = trace, .strings = &profile->strings}};
+    struct idmap devices = {0};
+    growth_read(&profile->growth, trace, selection, framework);
+    if (profile->growth.steady_steps)
+        listings_read(&reader.listings, trace);
+    for (size_t i = 0; i < reader.listings.count; i++)
+        idmap_add(&devices, reader.listings.items[i].device);
+    for (size_t i = 0; i < devices.keys.count; i++)
+        read_leaks(&reader, (unsigned)devices.keys.items[i]);
+    leaks_finish(&profile->growth);
+    idmap_free(&devices);
+    origins_free(&reader.origins);
+    free(reader.listings.items);
+}
+
 bool device_memory_is_at_peak(const struct device_memory *device) {
     const struct peak *peak = &device->peaks.of[LEVEL_ALLOCATED];
     return device->holding.known && peak->bytes.known && device->holding.bytes >= peak->bytes.value;

@@ -37,6 +37,10 @@ struct memory_profile {
 void memory_profile_read(struct memory_profile *profile, struct trace *trace,
                          const struct selection *selection);
 
+// Fills in only `growth`, which takes no pass over the host's or the GPU's records.
+void memory_profile_read_growth(struct memory_profile *profile, struct trace *trace,
+                                const struct selection *selection, bool framework);
+
 // Whether the holding is of the peak itself.
 bool device_memory_is_at_peak(const struct device_memory *device);
 void memory_profile_free(struct memory_profile *profile);

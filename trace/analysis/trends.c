@@ -35,14 +35,15 @@ static struct outlier outlier_of(const struct step_row *row, uint64_t usual_ns) 
                             .source = (uint8_t)row->source};
 }
 
-void trends_add_step(struct trends *trends, const struct step_row *row, struct maybe rank) {
+uint64_t trends_add_step(struct trends *trends, const struct step_row *row, struct maybe rank) {
     if (!row->duration_ns.known)
-        return;
+        return 0;
     struct drift *drift = &trends->drifts[row->stage][row->group];
     distribution_add(drift_period(drift, row->number, row->number), row->duration_ns.value);
     uint64_t usual_ns = pace_judge(&trends->paces[row->stage][row->group], row->duration_ns.value);
     if (usual_ns)
         offer(trends, outlier_of(row, usual_ns), rank);
+    return usual_ns;
 }
 
 void trends_merge(struct trends *into, const struct trends *from) {

@@ -18,7 +18,9 @@ struct trends {
 // One process's steps come in order, after its roll-ups.
 void trends_add_rollups(struct trends *trends, const struct selection *selection,
                         const struct rollups *rollups);
-void trends_add_step(struct trends *trends, const struct step_row *row, struct maybe rank);
+
+// Returns the usual time of its like if the step is an outlier, and else 0.
+uint64_t trends_add_step(struct trends *trends, const struct step_row *row, struct maybe rank);
 void trends_merge(struct trends *into, const struct trends *from);
 void trends_free(struct trends *trends);
 
