@@ -88,6 +88,7 @@ void overview_free(struct overview *overview) {
     kernels_free(&overview->kernels);
     steps_free(&overview->steps);
     failures_free(&overview->failures);
+    findings_free(&overview->findings);
     notes_free(&overview->warnings);
     notes_free(&overview->notes);
 }

@@ -34,11 +34,12 @@ struct overview {
     struct failures failures; // of the process that outranks the others
     uint64_t failed_processes, retries;
 
+    struct findings findings;
     struct notes warnings; // the shim's
     struct notes notes;
 };
 
-// The kernels go in by summary_read. It may take the summary's failures.
+// The kernels and the findings go in by summary_read. It may take the summary's failures.
 void overview_add(struct overview *overview, const struct selection *selection,
                   struct summary *summary);
 void overview_free(struct overview *overview);

@@ -80,12 +80,13 @@ static void add_batch(struct summary *summary, const struct cursor *cursor, stru
 // It reads every kind, used or not, since only reading a chunk shows whether it is damaged.
 static void read_events(struct summary *summary, struct trace *trace,
                         const struct selection *selection, struct kernel_table *table,
-                        struct device_levels *traced) {
+                        struct device_levels *traced, struct compile_signs *signs) {
     struct busy busy = {0};
     struct cursor cursor;
     cursor_open(&cursor, trace, KINDS_ALL, selection);
     while (cursor_next(&cursor)) {
         add_batch(summary, &cursor, &busy);
+        signs_add_batch(signs, &cursor);
         levels_add_events(traced, &cursor, 0, FOREVER);
         if (table && cursor.batch.kind == RECORD_KERNEL)
             kernels_add(table, &cursor);
@@ -101,7 +102,7 @@ static void read_events(struct summary *summary, struct trace *trace,
 }
 
 void summary_read(struct summary *summary, struct trace *trace, const struct selection *selection,
-                  struct kernel_table *table) {
+                  struct kernel_table *table, struct findings *findings) {
     struct coverage coverage = coverage_of(selection);
     *summary = (struct summary){
         .coverage = coverage,
@@ -111,16 +112,22 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
     };
     window_counts_start(&summary->window_kernels, selection);
     struct device_levels traced = {0};
-    read_events(summary, trace, selection, table, &traced);
+    struct evidence evidence = {.trace = trace};
+    read_events(summary, trace, selection, table, &traced, &evidence.signs);
     window_counts_finish(&summary->window_kernels);
     summary->totals.has_ranges |= summary->totals.ranges > 0;
     struct rollups rollups;
     rollups_read(&rollups, trace);
-    steps_read(&summary->steps, trace, selection, &rollups, NULL);
+    trends_add_rollups(&evidence.trends, selection, &rollups);
+    steps_read(&summary->steps, trace, selection, &rollups,
+               &(struct step_visitor){.visit = evidence_add_step, .context = &evidence});
+    evidence_finish(&evidence);
     rollups_free(&rollups);
     summary->memory = memory_read(trace, selection, &summary->steps, &traced, NULL);
     device_levels_free(&traced);
     failures_read(&summary->failures, trace, selection);
+    findings_judge(findings, &evidence, selection, summary->memory.framework);
+    evidence_free(&evidence);
 }
 
 void summary_free(struct summary *summary) {

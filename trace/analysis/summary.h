@@ -3,6 +3,7 @@
 #define GPUSHIM_ANALYSIS_SUMMARY_H
 
 #include "trace/analysis/coverage.h"
+#include "trace/analysis/findings.h"
 #include "trace/analysis/kernels.h"
 #include "trace/analysis/memory.h"
 #include "trace/analysis/memory_failure.h"
@@ -39,9 +40,9 @@ struct summary {
     struct window_counts window_kernels;
 };
 
-// Also adds the kernels to `table`, unless that is NULL.
+// Also judges the process for `findings`, and adds its kernels to `table`, unless that is NULL.
 void summary_read(struct summary *summary, struct trace *trace, const struct selection *selection,
-                  struct kernel_table *table);
+                  struct kernel_table *table, struct findings *findings);
 void summary_free(struct summary *summary);
 
 void totals_merge(struct totals *into, const struct totals *from);

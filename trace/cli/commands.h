@@ -6,6 +6,7 @@
 
 int command_run(const struct options *options);
 int command_report(const struct options *options);
+int command_findings(const struct options *options);
 int command_kernels(const struct options *options);
 int command_tree(const struct options *options);
 int command_breakdown(const struct options *options);

@@ -12,10 +12,15 @@ static const struct command commands[] = {
      "Runs CMD with libgpushim.so preloaded; each process that uses CUDA writes a trace. Each flag "
      "sets the variable named beside it. The exit status is the job's own.",
      TAKES_JOB, command_run},
-    {"report", "[PATH] [options]", "one screen: step time, GPU time, top kernels, memory",
+    {"report", "[PATH] [options]", "one screen: step time, GPU time, kernels, memory, findings",
      "Says whether the trace is complete, what was traced, how long steps took, where GPU time "
-     "went, and how much memory was used.",
+     "went, how much memory was used, and what is most worth fixing.",
      TAKES_READING, command_report},
+    {"findings", "[PATH] [options]", "what to fix, ranked by what it could save",
+     "Tries each rule on the steps after warm-up, and gives for each finding what it could save, "
+     "the evidence, its place in the code and what to try. It also says which rules had too "
+     "little to go by.",
+     TAKES_READING | TAKES_TOP | TAKES_DETECT, command_findings},
     {"kernels", "[PATH] [options]", "GPU time by kernel",
      "Lists the traced kernels and copies by their total time on the GPU, over all selected ranks. "
      "--by takes one or more, with commas between, of name, class, operator, shape, module, label, "

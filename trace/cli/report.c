@@ -1,11 +1,12 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
 #include "trace/export/render.h"
+#include "trace/export/render_findings.h"
 
 static void summarise(struct reading *reading, struct summary *summary,
-                      struct kernel_table *kernels) {
+                      struct kernel_table *kernels, struct findings *findings) {
     struct trace *trace = reading->trace;
-    summary_read(summary, trace, &reading->selection, kernels);
+    summary_read(summary, trace, &reading->selection, kernels, findings);
     notes_on_health(&reading->own_notes, trace);
     notes_on_windows(&reading->own_notes, trace, &reading->selection);
     notes_on_totals(&reading->own_notes, trace->rank, &summary->totals);
@@ -16,25 +17,34 @@ static void report_screen(struct reading *reading) {
     struct overview overview = {0};
     while (reading_next(reading)) {
         struct summary summary;
-        summarise(reading, &summary, &overview.kernels);
+        summarise(reading, &summary, &overview.kernels, &overview.findings);
         overview_add(&overview, &reading->selection, &summary);
         summary_free(&summary);
     }
     notes_merge(&overview.notes, &reading->notes);
     kernels_finish(&overview.kernels, REPORT_KERNELS);
+    findings_finish(&overview.findings);
     render_overview(stdout, &reading->run, &overview);
     overview_free(&overview);
 }
 
 static void report_rows(struct reading *reading) {
+    struct findings findings = {0};
     sheet_begin(&reading->sheet, &reading->run, "ranks");
     while (reading_next(reading)) {
         struct summary summary;
-        summarise(reading, &summary, NULL);
+        summarise(reading, &summary, NULL, &findings);
         render_summary(&reading->sheet, &reading->selection, &summary, &reading->own_notes);
         summary_free(&summary);
     }
+    findings_finish(&findings);
+    if (reading->sheet.format == SHEET_JSON) {
+        json_end_list(&reading->sheet.json);
+        json_list(&reading->sheet.json, "findings");
+        render_finding_rows(&reading->sheet, &findings);
+    }
     sheet_end(&reading->sheet, &reading->run, &reading->notes);
+    findings_free(&findings);
 }
 
 int command_report(const struct options *options) {

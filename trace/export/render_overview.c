@@ -2,13 +2,14 @@
 #include "trace/export/render.h"
 
 #include "trace/analysis/words.h"
+#include "trace/export/render_findings.h"
 #include "trace/export/render_memory.h"
 #include "trace/export/screen.h"
 
 #include <stddef.h>
 #include <string.h>
 
-enum { KERNELS_BESIDE_FAILURE = 3 };
+enum { KERNELS_BESIDE_FAILURE = 3, KERNELS_BESIDE_FINDINGS = 4, FINDINGS_SHOWN = 3 };
 enum { RANKS_LISTED_MOST = 4, VALUE_COLUMNS = SCREEN_COLUMNS - SCREEN_LABEL_COLUMNS };
 
 static void add_one_or_count(struct sentence *sentence, const char *lead,
@@ -106,6 +107,19 @@ static void print_work(FILE *out, const char *label, const struct work *work, ui
     putc('\n', out);
 }
 
+static void print_waiting(FILE *out, const struct overview *overview) {
+    const struct totals *totals = &overview->totals;
+    struct split split = occupation_split(&totals->occupation);
+    struct maybe late_ns = totals_late_ns(totals, overview->lost);
+    if (late_ns.value && !overview->split)
+        fprintf(out, "  It waited for the host for %s, with any warm-up and tracing's cost.\n",
+                words_time(late_ns.value).text);
+    if (split.communication_ns)
+        fprintf(out, "  It communicated for %s, of which %s with no compute beside it.\n",
+                words_time(split.communication_ns).text,
+                words_time(split.exposed_communication_ns).text);
+}
+
 // Where the filters leave gaps inside a window, its span holds work that they hide: not idle time.
 static void print_gpu(FILE *out, const struct overview *overview) {
     static const char *const directions[TRANSFER_DIRECTIONS] = {
@@ -143,6 +157,7 @@ static void print_gpu(FILE *out, const struct overview *overview) {
     if (work_ns > totals->busy_ns)
         fprintf(out, "; %s overlapped", words_time(work_ns - totals->busy_ns).text);
     fputs(".\n", out);
+    print_waiting(out, overview);
 }
 
 static void print_memory(FILE *out, const struct overview *overview) {
@@ -271,12 +286,18 @@ void render_overview(FILE *out, const struct run *run, struct overview *overview
     if (overview->kernels.count) {
         fputs("\nTop kernels, by share of all kernel time\n", out);
         render_top_kernels(out, &overview->kernels,
-                           failed ? KERNELS_BESIDE_FAILURE : REPORT_KERNELS);
+                           failed                          ? KERNELS_BESIDE_FAILURE
+                           : overview->findings.list.count ? KERNELS_BESIDE_FINDINGS
+                                                           : REPORT_KERNELS);
     }
     putc('\n', out);
     print_memory(out, overview);
     if (processes > 1) {
         putc('\n', out);
         print_ranks(out, overview);
+    }
+    if (!failed || overview->findings.list.count) {
+        putc('\n', out);
+        render_findings_in_brief(out, &overview->findings, failed ? 1 : FINDINGS_SHOWN);
     }
 }
