@@ -11,8 +11,8 @@ from tests.command.cli import PLAIN, ask, gpushim, refusal, screen
 from tests.paths import BUILD, REPO
 
 SHIM = BUILD / "libgpushim.so"
-COMMANDS = ["run", "report", "kernels", "steps", "export"]
-COMMANDS += ["start", "stop", "status", "verify", "doctor"]
+COMMANDS = ["run", "report", "findings", "kernels", "tree", "breakdown", "steps", "memory"]
+COMMANDS += ["export", "start", "stop", "status", "verify", "doctor"]
 
 
 def environment(**variables):
