@@ -1,11 +1,13 @@
 """Steps and phases in other tools' traces that mark none."""
 
+import gzip
 import json
 
 import pytest
 
 from tests.command.cli import ask, gpushim, report, rows, screen
 from tests.command.databases import KIND, Nsight, Rpd
+from tests.command.test_command_import_tables import public
 
 FORWARD = ["embedding", "sgemm_forward", "relu", "sgemm_head", "loss"]
 BACKWARD = ["loss_backward", "sgemm_wgrad", "relu_backward", "embedding_backward"]
@@ -106,3 +108,20 @@ def test_a_job_with_no_loop_gets_no_steps_and_advice_that_fits(tmp_path):
     (note,) = ask("steps", path)["notes"]
     assert "No step was found" in note
     assert "GPUSHIM_" not in note
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "source", "phases"),
+    [
+        ("nccl_args/rank-0", 3, "optimizer", "inferred"),
+        ("ns_resolution/rank-0", 5, "optimizer", "inferred"),
+        ("old_2021/resnet50", 6, "recurrence", ""),
+    ],
+)
+def test_a_real_trace_has_the_same_steps_without_its_marks(tmp_path, name, count, source, phases):
+    path, unmarked = public(f"kineto/{name}.json.gz"), tmp_path / "unmarked"
+    unmarked.write_bytes(gzip.decompress(path.read_bytes()).replace(b"ProfilerStep#", b"Anything#"))
+    marked, found = rows("steps", path), rows("steps", unmarked)
+    assert [(step["source"], step["phase_source"]) for step in found] == [(source, phases)] * count
+    for key in ("launches", "kernel_ns", "phase_source"):
+        assert [step[key] for step in found] == [step[key] for step in marked]

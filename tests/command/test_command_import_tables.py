@@ -146,6 +146,20 @@ def test_a_graph_that_was_timed_as_a_whole_is_one_kernel(tmp_path):
     assert "--cuda-graph-trace=node" in screen("report", path)
 
 
+def test_a_wait_for_another_stream_is_recorded(tmp_path):
+    job = Nsight()
+    job.launch("first", end=2_000_000)
+    job.call("cudaEventRecord_v3020")
+    job.work("CUDA_EVENT", eventSyncId=9)
+    job.call("cudaStreamWaitEvent_v3020")
+    job.work("SYNCHRONIZATION", start=job.now - 9000, syncType=2, eventSyncId=9, streamId=8)
+    job.launch("second", start=2_001_000, end=2_500_000, streamId=8)
+    assert (
+        '{"recorded": 1, "inferred": 0}'
+        in gpushim("breakdown", job.save(tmp_path / "a"), "--json").stdout
+    )
+
+
 def test_a_device_is_found_by_the_number_that_its_process_has_for_it(tmp_path):
     job = Nsight()
     job.launch("gemm", deviceId=0)
@@ -180,10 +194,19 @@ def test_a_copy_in_pieces_has_its_bytes_once_and_unlinked_work_counts(tmp_path):
 @FORMS
 def test_any_table_may_be_absent(tmp_path, form):
     job = simple(form)
-    needed = {"StringIds", KIND + "KERNEL", "rocpd_op"}
+    needed = {"StringIds", KIND + "KERNEL", "rocpd_op", "rocpd_string"}
     for table in set(job.tables) - needed:
         path = alter(job.save(tmp_path / table), f"DROP TABLE {table}")
         assert report(path)["kernels"]["count"] >= 3
+
+
+def test_work_whose_type_is_lost_does_not_pass_for_kernels(tmp_path):
+    path = alter(
+        simple(Rpd).save(tmp_path / "a"), "DELETE FROM rocpd_string WHERE string LIKE 'Copy%'"
+    )
+    rank = report(path)
+    assert (rank["kernels"]["count"], rank["complete"]) == (3, False)
+    assert "lacks their types: 1." in screen("report", path)
 
 
 def test_a_column_that_cannot_be_done_without_is_named(tmp_path):
@@ -196,7 +219,16 @@ def test_a_column_that_cannot_be_done_without_is_named(tmp_path):
 def test_every_command_takes_an_empty_or_copy_only_trace(tmp_path, form, copies):
     path = (simple(form, 0) if copies else form()).save(tmp_path / "trace")
     assert (report(path)["copies"]["count"] or 0) == copies
-    for command in ["report", "kernels", "tree", "steps", "memory", "verify"]:
+    for command in [
+        "report",
+        "kernels",
+        "tree",
+        "steps",
+        "breakdown",
+        "findings",
+        "memory",
+        "verify",
+    ]:
         assert screen(command, path)
         assert ask(command, path)
     assert gpushim("export", path, "-f", "chrome", "-o", "-").stdout.startswith("{")

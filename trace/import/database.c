@@ -16,14 +16,15 @@ struct database {
     struct import *import;
     struct database_files files;
     sqlite3 *connection;
-    sqlite3 *spare; // a temporary file, for tables that are searched but have no key
-    LIST(struct table *) tables;
+    sqlite3 *spare;       // a temporary file, for tables that are searched but have no key
+    struct table *tables; // the newest, which links to the others
     uint64_t work_left;
     bool damaged, refused;
 };
 
 struct table {
     struct database *database;
+    struct table *older;
     const char *name;
     struct text columns[COLUMN_LIMIT];
     int column_count, last_column;
@@ -108,15 +109,15 @@ bool database_close(struct database *database) {
     bool read = !database->refused;
     if (database->damaged || database->files.unfinished)
         import_mark_cut(database->import);
-    for (size_t i = 0; i < database->tables.count; i++) {
-        sqlite3_finalize(database->tables.items[i]->statement);
-        sqlite3_free(database->tables.items[i]->query);
-        free(database->tables.items[i]);
+    for (struct table *table; (table = database->tables);) {
+        database->tables = table->older;
+        sqlite3_finalize(table->statement);
+        sqlite3_free(table->query);
+        free(table);
     }
     sqlite3_close(database->spare);
     sqlite3_close(database->connection);
     database_files_close(&database->files);
-    free(database->tables.items);
     free(database);
     return read;
 }
@@ -207,8 +208,8 @@ static char *query_of(const struct table *table, unsigned found) {
 
 struct table *table_open(struct database *database, const char *name, const char *columns) {
     struct table *table = heap_zeroed(1, sizeof *table);
-    *table = (struct table){.database = database, .name = name};
-    *LIST_ADD(database->tables) = table;
+    *table = (struct table){.database = database, .older = database->tables, .name = name};
+    database->tables = table;
     for (size_t size; (size = strcspn(columns, "! ")) && table->column_count < COLUMN_LIMIT;
          columns += size + strspn(columns + size, "! "))
         table->columns[table->column_count++] = (struct text){columns, (uint32_t)size};

@@ -104,7 +104,7 @@ static void read_graphs(struct nsight *nsight) {
         graph.name = sink_name(owner->sink, text_of(name));
         sink_add(owner->sink, RECORD_KERNEL, &graph);
         size_t count = told.keys.count;
-        if (idmap_add(&told, (uintptr_t)owner) == count)
+        if (idmap_add(&told, (uintptr_t)owner->sink) == count)
             sink_note(owner->sink, "Each run of a CUDA graph counts as one kernel. For its nodes, "
                                    "record with nsys profile --cuda-graph-trace=node.");
     }
@@ -266,7 +266,7 @@ static struct owner *known_owner(struct nsight *nsight, struct table *table, con
     const struct tables *tables = nsight->tables;
     size_t index =
         idmap_find(&tables->owner_keys, (uint64_t)table_number(table, column) >> ID_BITS);
-    return index == IDMAP_ABSENT ? NULL : tables->owners.items[index];
+    return index == IDMAP_ABSENT ? NULL : &tables->owners.items[index];
 }
 
 static uint64_t event_key(struct table *table) {
@@ -350,7 +350,7 @@ static void read_devices(struct nsight *nsight) {
     }
     const struct tables *tables = nsight->tables;
     for (size_t i = 0; i < tables->owners.count; i++) {
-        struct owner *owner = tables->owners.items[i];
+        struct owner *owner = &tables->owners.items[i];
         uint64_t pid = tables->owner_keys.keys.items[i] & ID_MASK;
         for (size_t j = 0; j < owner->devices.keys.count; j++) {
             uint64_t ordinal = owner->devices.keys.items[j];
@@ -374,7 +374,7 @@ static void read_facts(struct nsight *nsight) {
         continue;
     const struct tables *tables = nsight->tables;
     for (size_t i = 0; i < tables->owners.count; i++) {
-        struct sink *sink = tables->owners.items[i]->sink;
+        struct sink *sink = tables->owners.items[i].sink;
         sink_meta_number(sink, "pid", tables->owner_keys.keys.items[i] & ID_MASK);
         if (table_text(system, "value").size)
             sink_meta(sink, "host", table_text(system, "value"));

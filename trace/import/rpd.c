@@ -18,6 +18,7 @@ struct rpd {
     struct idmap gpu_keys;
     LIST(uint64_t) gpu_users;
 
+    uint64_t untyped;
     uint64_t last_copy; // its correlation id
 };
 
@@ -133,14 +134,15 @@ static uint64_t correlation_of(struct rpd *rpd, struct table *row) {
     return linked ? (uint64_t)table_number(rpd->callers, "id") + 1 : 0;
 }
 
-// A barrier only waits, and is no work.
+// A barrier only waits, and is no work. An op whose type is lost might be anything.
 static void add_op(struct rpd *rpd, struct table *row, uint64_t pid, uint64_t correlation) {
     struct op op = {.row = row, .owner = tables_owner(rpd->tables, pid)};
     if (!op.owner)
         return;
-    uint32_t type = tables_string(rpd->tables, op.owner, table_number(row, "opType_id")).name;
-    struct text kind = sink_text(op.owner->sink, type);
-    if (holds(kind, "Barrier") || holds(kind, "Marker"))
+    struct known_string type = tables_string(rpd->tables, op.owner, table_number(row, "opType_id"));
+    struct text kind = sink_text(op.owner->sink, type.name);
+    rpd->untyped += type.missing;
+    if (type.missing || holds(kind, "Barrier") || holds(kind, "Marker"))
         return;
     struct row_times times = tables_gpu_times(row, op.owner);
     uint64_t device = table_amount(row, "gpuId", INT64_MAX) % rpd->gpu_stride;
@@ -154,7 +156,7 @@ static void add_op(struct rpd *rpd, struct table *row, uint64_t pid, uint64_t co
         holds(kind, "Memset"))
         add_transfer(rpd, &op, kind);
     else
-        add_kernel(rpd, &op, type);
+        add_kernel(rpd, &op, type.name);
 }
 
 static struct table *open_ops(struct rpd *rpd) {
@@ -229,9 +231,9 @@ static void name_processes(const struct rpd *rpd) {
         uint64_t pid = tables->owner_keys.keys.items[i];
         char host[32];
         snprintf(host, sizeof host, "node%" PRIu64, pid / rpd->pid_stride);
-        sink_meta_number(tables->owners.items[i]->sink, "pid", pid % rpd->pid_stride);
+        sink_meta_number(tables->owners.items[i].sink, "pid", pid % rpd->pid_stride);
         if (merged)
-            sink_meta(tables->owners.items[i]->sink, "host", text_of(host));
+            sink_meta(tables->owners.items[i].sink, "host", text_of(host));
     }
 }
 
@@ -254,6 +256,13 @@ void rpd_read(struct tables *tables) {
     read_strides(&rpd);
     if (!read_linked_ops(&rpd))
         read_unlinked_ops(&rpd);
+    if (rpd.untyped) {
+        import_mark_cut(tables->import);
+        sink_note(tables->owners.items[0].sink,
+                  "Pieces of GPU work left out, in all processes, since the file lacks their "
+                  "types: %" PRIu64 ".",
+                  rpd.untyped);
+    }
     tables_end_work(tables);
     read_calls(&rpd);
     name_processes(&rpd);

@@ -11,7 +11,7 @@ enum { OWNER_LIMIT = 4096 };
 struct owner *tables_owner(struct tables *tables, uint64_t key) {
     size_t index = idmap_find(&tables->owner_keys, key);
     if (index != IDMAP_ABSENT)
-        return tables->owners.items[index];
+        return &tables->owners.items[index];
     if (tables->has_work) {
         if (tables->left_out.keys.count < OWNER_LIMIT)
             idmap_add(&tables->left_out, key);
@@ -22,10 +22,10 @@ struct owner *tables_owner(struct tables *tables, uint64_t key) {
                         OWNER_LIMIT);
         return NULL;
     }
-    struct owner *owner = heap_zeroed(1, sizeof *owner);
+    struct owner *owner = LIST_ADD(tables->owners);
     owner->sink = import_sink(tables->import, key);
     idmap_add(&tables->owner_keys, key);
-    return *LIST_ADD(tables->owners) = owner;
+    return owner;
 }
 
 void tables_end_work(struct tables *tables) {
@@ -38,12 +38,12 @@ struct known_string tables_string(struct tables *tables, struct owner *owner, in
         return owner->strings.items[index];
     char missing[48];
     snprintf(missing, sizeof missing, "(missing name %" PRId64 ")", id);
-    struct text text = table_find(tables->strings, id)
-                           ? table_text(tables->strings, tables->string_column)
-                           : text_of(missing);
+    bool found = table_find(tables->strings, id);
+    struct text text =
+        found ? table_text(tables->strings, tables->string_column) : text_of(missing);
     return *LIST_ADD(owner->strings) = (struct known_string){
                sink_name(owner->sink, text), sink_name(owner->sink, api_call_name(text)),
-               api_call_of(text)};
+               api_call_of(text), !found};
 }
 
 static bool is_time(struct table *table, const char *column, int64_t *time_ns) {
@@ -89,7 +89,7 @@ static void number_ranks(struct tables *tables) {
         *LIST_ADD(order) = (struct pair){tables->owner_keys.keys.items[i], i};
     pairs_sort(&order, &scratch);
     for (size_t rank = 0; rank < order.count; rank++) {
-        struct sink *sink = tables->owners.items[order.items[rank].value]->sink;
+        struct sink *sink = tables->owners.items[order.items[rank].value].sink;
         if (order.count > 1) {
             sink_meta_number(sink, "rank", rank);
             sink_note(sink, "The file gives no ranks, so they go by the order of the process ids.");
@@ -104,10 +104,9 @@ static void number_ranks(struct tables *tables) {
 
 static void free_tables(struct tables *tables) {
     for (size_t i = 0; i < tables->owners.count; i++) {
-        idmap_free(&tables->owners.items[i]->string_ids);
-        idmap_free(&tables->owners.items[i]->devices);
-        free(tables->owners.items[i]->strings.items);
-        free(tables->owners.items[i]);
+        idmap_free(&tables->owners.items[i].string_ids);
+        idmap_free(&tables->owners.items[i].devices);
+        free(tables->owners.items[i].strings.items);
     }
     free(tables->owners.items);
     idmap_free(&tables->owner_keys);

@@ -13,6 +13,7 @@ extern const struct import_format tables_format;
 struct known_string {
     uint32_t name, api; // the latter without its version
     struct api_call call;
+    bool missing;
 };
 
 struct owner {
@@ -30,12 +31,13 @@ struct tables {
     struct table *strings; // has `string_column`, by id
     const char *string_column;
     struct idmap owner_keys; // ranks go by their order
-    LIST(struct owner *) owners;
+    LIST(struct owner) owners;
     bool has_work; // once set, no more processes are made
     struct idmap left_out;
 };
 
-// NULL for one that gave the GPU no work although others did, so GPU work must be read first.
+// NULL for one that gave the GPU no work although others did, so GPU work must be read first. It
+// stays in place until the next call.
 struct owner *tables_owner(struct tables *tables, uint64_t key);
 void tables_end_work(struct tables *tables);
 
