@@ -69,6 +69,9 @@ def test_the_screen_gives_means_for_a_whole_step(trained):
     assert "Left out 1.79 ms (37.4%)" in text
     assert "Critical path, 1.00 ms a step" in text
     assert "840 us 3.90 ms 5 cuCtxSynchronize in aten::item" in text
+    totals = screen("breakdown", trained, "--per", "run")
+    assert "4.79 ms 100.0% all" in totals
+    assert "Critical path, 4.79 ms in all" in totals
     listed = screen("breakdown", trained, "--by", "step", "--top", "2")
     assert "0 0 0* 800 us" in listed
     assert "0 0 1 1.00 ms 496 us 200 us 70.0 us 234 us blocking call (3 more" in listed
@@ -86,6 +89,7 @@ def test_each_table_is_the_same_alone_and_in_csv(trained, by):
 
 def test_a_wrong_table_is_refused(trained):
     assert "step, device, path, blocker" in refusal("breakdown", trained, "--by", "kernel")
+    assert "step or run" in refusal("breakdown", trained, "--per", "call")
 
 
 @pytest.mark.parametrize(
@@ -102,6 +106,16 @@ def test_what_a_filter_leaves_out_is_not_idle(trained, selection, numbers, total
     answer = breakdown(trained, *selection)
     assert [step["step"] for step in answer["steps"]] == numbers
     assert answer["all"]["total_ns"] == sum(answer["all"]["path_ns"].values()) == total * US
+
+
+def test_selected_steps_that_follow_each_other_keep_the_time_between(tmp_path):
+    trace = Timed(tmp_path)
+    for step in range(5):
+        trace.steps(1000 * step, 1000 * step + 990, first=step)
+        trace.run(1000 * step + 100, 1000 * step + 110, 1000 * step + 200)
+    answer = trace.breakdown("--steps", "1-3")
+    assert answer["all"]["total_ns"] == 2090 * US
+    assert answer["steps"][1] == breakdown(trace.path)["steps"][2]
 
 
 def test_the_time_between_windows_is_not_idle(tmp_path):
@@ -208,7 +222,8 @@ def test_a_pageable_copy_is_blamed_only_for_what_follows_it(tmp_path):
 
 def by_records(trace):
     trace.wait(30, 7, 8)
-    trace.wait(31, 7, 9)
+    for stream in range(9, 20):
+        trace.wait(31, 7, stream)
 
 
 def by_events(trace, recorded=30, flags=0):
@@ -266,6 +281,17 @@ def test_the_critical_path_goes_through_the_host_and_the_streams(tmp_path):
     assert answer["all"]["path_ns"]["latency"] == 17 * US
     hidden = answer["path"][-1]
     assert (hidden["name"], hidden["path_ns"], hidden["total_ns"]) == ("hidden", 0, 199 * US)
+
+
+@pytest.mark.parametrize(("queued", "compute"), [(1000, 20_000 + 100), (900, 100)])
+def test_a_launch_into_a_full_queue_waits_for_the_gpu(tmp_path, queued, compute):
+    trace = Timed(tmp_path)
+    trace.run(0, 10, 20_010)
+    for turn in range(queued + 1):
+        took = 20_000 - 10 * turn if turn == queued else 5
+        trace.run(10 * turn + 10, 20_010 + turn, 20_011 + turn, took=took)
+    trace.run(50_000, 50_010, 50_110)
+    assert trace.breakdown()["all"]["path_ns"]["compute"] / US == pytest.approx(compute, abs=2)
 
 
 def test_kernels_that_overlap_on_one_stream_count_once(tmp_path):

@@ -52,7 +52,8 @@ struct device_account {
     struct holdup holdup; // `blocked_ns` is what it has yet to be blamed for
 
     // These are for its user.
-    turn_queue starts;
+    turn_queue starts; // of queued work; the value is 1 for a call's first piece
+    uint64_t queued_calls;
     bool doubtful;
 };
 

@@ -9,6 +9,9 @@
 
 enum { WAITING_LIMIT = 1 << 19 };
 
+// The driver queues about 1,020 calls, and the next has to wait for room.
+enum { FULL_QUEUE_CALLS = 1000, STALLED_CALL_NS = 50000 };
+
 // The call whose work is being visited.
 struct launching {
     uint64_t correlation, return_ns;
@@ -199,9 +202,12 @@ static void begin_launching(struct reader *reader, const struct visit *visit,
                             struct launched_work *launched) {
     const struct merged *row = visit->row;
     const struct stint *stint = &launched->work.stint;
-    turn_queue *starts = &reader->devices.items[launched->work.device].starts;
+    struct device_account *device = &reader->devices.items[launched->work.device];
+    turn_queue *starts = &device->starts;
     while (queue_next_ns(starts) <= stint->call_ns)
-        queue_take(starts);
+        device->queued_calls -= queue_take(starts).value;
+    if (device->queued_calls >= FULL_QUEUE_CALLS && row->launch.duration_ns >= STALLED_CALL_NS)
+        host_log_block(&reader->tracer.host, row->launch.thread, stint->call_ns, stint->return_ns);
     reader->launching =
         (struct launching){correlation_of(row), stint->return_ns, known(FOREVER), starts->count,
                            collect_holdup(reader, row->launch.thread)};
@@ -217,17 +223,19 @@ static void take_launch(struct reader *reader, const struct visit *visit,
                         struct launched_work *launched) {
     const struct stint *stint = &launched->work.stint;
     struct launching *launching = &reader->launching;
-    if (correlation_of(visit->row) != launching->correlation) {
+    bool first = correlation_of(visit->row) != launching->correlation;
+    if (first) {
         end_launching(reader);
         begin_launching(reader, visit, launched);
     }
     launched->holdup = launching->holdup;
     launching->delay_ns.value =
         lesser(launching->delay_ns.value, floored_difference(stint->start_ns, stint->return_ns));
-    turn_queue *starts = &reader->devices.items[launched->work.device].starts;
-    if (starts->count == WAITING_LIMIT)
-        queue_take(starts);
-    queue_add(starts, (struct turn){stint->start_ns, 0, 0});
+    struct device_account *device = &reader->devices.items[launched->work.device];
+    if (device->starts.count == WAITING_LIMIT)
+        device->queued_calls -= queue_take(&device->starts).value;
+    queue_add(&device->starts, (struct turn){stint->start_ns, 0, first});
+    device->queued_calls += first;
 }
 
 static void take_work(struct reader *reader, const struct visit *visit) {
@@ -244,7 +252,7 @@ static void take_work(struct reader *reader, const struct visit *visit) {
     work->doubtful = reader->doubtful || device->doubtful;
     reader->doubtful = device->doubtful = false;
     work->waits =
-        stream_waits_take(&reader->waits, work->stream, correlation_of(visit->row), visit->time_ns);
+        stream_waits_take(&reader->waits, work->stream, correlation_of(visit->row), &work->stint);
     if (work->stint.call_ns)
         take_launch(reader, visit, &launched);
     device_announce(device, &launched);
@@ -306,6 +314,8 @@ static void finish(struct reader *reader) {
 
 void breakdown_read(struct breakdown *breakdown, struct trace *trace,
                     const struct selection *selection, const struct spent_visitor *visitor) {
+    struct selection joined = selection_joining_steps(selection, trace);
+    selection = &joined;
     struct reader reader = {
         .setting = {.breakdown = breakdown, .selection = selection, .visitor = visitor},
         .breakdown = breakdown,
@@ -322,4 +332,5 @@ void breakdown_read(struct breakdown *breakdown, struct trace *trace,
         take_visit(&reader, visit);
     walk_close(walk);
     finish(&reader);
+    free(joined.step_times.items);
 }

@@ -32,7 +32,11 @@ static struct recorded_event *event_of(struct stream_waits *waits, uint64_t hand
     return &waits->events[handle * UINT64_C(0x9e3779b97f4a7c15) >> (64 - EVENT_BITS)];
 }
 
-static void add_wait(struct wait_set *set, struct stream_wait wait) {
+// A wait for a stream that has nothing left to do would only crowd out others.
+static void add_wait(struct stream_waits *waits, uint64_t key, struct stream_wait wait) {
+    if (stream_at(waits, wait.stream)->end_ns <= wait.by_ns)
+        return;
+    struct wait_set *set = &stream_at(waits, key)->waits;
     size_t at = 0;
     while (at < WAITS_KEPT - 1 && set->of[at].by_ns && set->of[at].stream != wait.stream)
         at++;
@@ -51,7 +55,7 @@ void stream_waits_call(struct stream_waits *waits, const struct record_call *cal
     } else if (call->flags & CALL_AWAITS_EVENT) {
         const struct recorded_event *event = event_of(waits, call->amount);
         if (event->handle == call->amount && event->wait.by_ns)
-            add_wait(&stream_at(waits, handle_of(call))->waits, event->wait);
+            add_wait(waits, handle_of(call), event->wait);
     } else if (call->correlation) {
         waits->correlation = call->correlation;
         waits->handle = handle_of(call);
@@ -59,16 +63,15 @@ void stream_waits_call(struct stream_waits *waits, const struct record_call *cal
 }
 
 struct wait_set stream_waits_take(struct stream_waits *waits, uint32_t stream, uint64_t correlation,
-                                  uint64_t now_ns) {
-    for (; waits->next && waits->next->record.wait.time_ns <= now_ns;
+                                  const struct stint *stint) {
+    for (; waits->next && waits->next->record.wait.time_ns <= stint_anchor_ns(stint);
          waits->next = timeline_next(waits->records)) {
         const struct record_wait *wait = &waits->next->record.wait;
-        add_wait(&stream_at(waits, wait->stream)->waits,
-                 (struct stream_wait){wait->time_ns, wait->on_stream});
+        add_wait(waits, wait->stream, (struct stream_wait){wait->time_ns, wait->on_stream});
     }
     struct waiting_stream *own = stream_at(waits, stream);
     struct wait_set set = own->waits;
-    own->waits = (struct wait_set){0};
+    *own = (struct waiting_stream){.end_ns = greater(own->end_ns, stint->end_ns)};
     if (!correlation || correlation != waits->correlation)
         return set;
     struct waiting_stream *handle = stream_at(waits, waits->handle);

@@ -3,6 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_STREAM_WAITS_H
 #define GPUSHIM_ANALYSIS_STREAM_WAITS_H
 
+#include "trace/analysis/occupation.h"
 #include "trace/model/timeline.h"
 
 enum { WAITS_KEPT = 4 };
@@ -20,6 +21,7 @@ struct wait_set {
 
 struct waiting_stream {
     struct wait_set waits; // since its last work
+    uint64_t end_ns;       // of its work so far
     struct maybe number;   // of a handle: the stream that its last work ran on
 };
 
@@ -40,7 +42,7 @@ void stream_waits_call(struct stream_waits *waits, const struct record_call *cal
 
 // Those that a piece of work is the first to come after.
 struct wait_set stream_waits_take(struct stream_waits *waits, uint32_t stream, uint64_t correlation,
-                                  uint64_t now_ns);
+                                  const struct stint *stint);
 void stream_waits_close(struct stream_waits *waits);
 
 #endif

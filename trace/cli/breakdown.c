@@ -2,6 +2,8 @@
 #include "trace/cli/reading.h"
 #include "trace/export/render_breakdown.h"
 
+#include <strings.h>
+
 enum { SCREEN_ROWS = 8 };
 
 struct listing {
@@ -27,11 +29,17 @@ static void note_doubts(struct notes *notes, const struct breakdown *breakdown) 
         notes_say(notes, all, "GPU work with no usable time is left out, so it looks idle: %s.",
                   words_counted(breakdown->untimed, "record").text);
     if (breakdown->unanswered)
-        notes_say(notes, all, "Kernels with no GPU record look idle, for an unknown cause: %s.",
+        notes_say(notes, all, "Idle time has no known cause after a launch with no GPU record: %s.",
                   words_counted(breakdown->unanswered, "call").text);
     if (breakdown->disordered)
         notes_say(notes, all, "GPU work that came far out of order is counted only in part: %s.",
                   words_counted(breakdown->disordered, "record").text);
+}
+
+static bool wants_totals(const char *per) {
+    if (per && strcasecmp(per, "step") != 0 && strcasecmp(per, "run") != 0)
+        fail("--per '%s': expected step or run", per);
+    return per && strcasecmp(per, "run") == 0;
 }
 
 int command_breakdown(const struct options *options) {
@@ -45,6 +53,7 @@ int command_breakdown(const struct options *options) {
     struct listing listing = {
         .page = {.out = stdout,
                  .table = table,
+                 .totals = wants_totals(options->per),
                  .rows = whole && !options->top_given ? SCREEN_ROWS : options->top},
         .lists_steps = whole || table == BREAKDOWN_STEPS};
     struct reading *reading = &listing.reading;

@@ -36,7 +36,8 @@ static const struct command commands[] = {
      "the "
      "causes of idle time, launch delay and the critical path. --by gives one table instead: step, "
      "device, path (what is on the critical path) or blocker (the blocking calls).",
-     TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_SKIP | TAKES_DETECT, command_breakdown},
+     TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_SKIP | TAKES_BREAKDOWN | TAKES_DETECT,
+     command_breakdown},
     {"steps", "[PATH] [options]", "step times",
      "Gives percentiles, drift and outliers of step time over the whole run, apart by stage and "
      "for traced and untraced steps. JSON and CSV list each step.",

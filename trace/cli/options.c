@@ -237,6 +237,8 @@ static const struct option table[] = {
      "show means for a step; for a step in which it ran; for a call; or the run's totals: step, "
      "ran, call, run (step, if any is traced)",
      take_per},
+    {"--per", NULL, "WORD", TAKES_BREAKDOWN,
+     "show means for a step, or the run's totals: step, run (step, if any is whole)", take_per},
     {"--self", NULL, NULL, TAKES_TREE,
      "show each scope's own times, without those of the scopes in it", take_self},
     {"--depth", NULL, "N", TAKES_TREE, "show only so many levels", take_depth},

@@ -17,6 +17,7 @@ enum {
     TAKES_KERNELS = 1 << 12,
     TAKES_TREE = 1 << 13,
     TAKES_SKIP = 1 << 20,
+    TAKES_BREAKDOWN = 1 << 21,
 };
 
 // As typed, or NULL.

@@ -12,8 +12,9 @@ struct basis {
     uint64_t count, total_ns;
 };
 
-static struct basis basis_of(uint64_t steps) {
-    return steps ? (struct basis){IN_STEPS, steps, 0} : (struct basis){IN_ALL, 1, 0};
+static struct basis basis_of(const struct breakdown_page *page, uint64_t steps) {
+    return steps && !page->totals ? (struct basis){IN_STEPS, steps, 0}
+                                  : (struct basis){IN_ALL, 1, 0};
 }
 
 static struct words words_mean(uint64_t time_ns, uint64_t count) {
@@ -50,19 +51,20 @@ static void print_causes(FILE *out, struct basis basis, const struct time_spent 
     }
 }
 
-static void print_split(FILE *out, const struct breakdown *breakdown) {
-    struct basis basis = basis_of(breakdown->steps);
+static void print_split(const struct breakdown_page *page, const struct breakdown *breakdown) {
+    FILE *out = page->out;
+    struct basis basis = basis_of(page, breakdown->steps);
     const struct time_spent *spent = &breakdown->spent[basis.over];
     struct split split = occupation_split(&spent->occupation);
     basis.total_ns = split.total_ns;
     struct words gpus = words_counted(breakdown->devices.count, "GPU");
-    if (breakdown->steps)
+    if (basis.over == IN_STEPS)
         fprintf(out, "Means for a step on a GPU, over %s on %s%s\n\n",
                 words_counted(breakdown->steps, "whole step").text, gpus.text,
                 breakdown->devices.count > 1 ? " together" : "");
     else
         fprintf(out, "Totals over %s, from the first work to the last\n\n", gpus.text);
-    print_part(out, basis, split.total_ns, breakdown->steps ? "step" : "all");
+    print_part(out, basis, split.total_ns, basis.over == IN_STEPS ? "step" : "all");
     print_part(out, basis, split.compute_ns, "  compute");
     print_part(out, basis, split.exposed_communication_ns, "  exposed communication");
     print_part(out, basis, split.exposed_copies_ns, "  exposed copies");
@@ -77,7 +79,7 @@ static void print_split(FILE *out, const struct breakdown *breakdown) {
                    words_mean(split.communication_ns, basis.count).text);
     uint64_t all_ns = occupation_split(&breakdown->spent[IN_ALL].occupation).total_ns;
     if (all_ns > split.total_ns)
-        screen_say(out, "Left out", "%s (%s) outside those steps: --json has the totals.",
+        screen_say(out, "Left out", "%s (%s) outside those steps: see --per run.",
                    words_time(all_ns - split.total_ns).text,
                    words_share(all_ns - split.total_ns, all_ns).text);
 }
@@ -154,7 +156,7 @@ static void print_stages(const struct breakdown_page *page) {
     size_t stages = 0;
     for (size_t stage = STAGE_PREFILL; stage < STAGE_LIMIT; stage++)
         stages += page->stages[stage].steps > 0;
-    if (stages < 2)
+    if (stages < 2 || page->totals)
         return;
     putc('\n', page->out);
     print_spent_header(page->out, "stage");
@@ -164,9 +166,10 @@ static void print_stages(const struct breakdown_page *page) {
                         page->stages[stage].steps);
 }
 
-static void print_devices(FILE *out, const struct breakdown *breakdown, size_t rows,
-                          const char *option) {
-    enum breakdown_over over = basis_of(breakdown->steps).over;
+static void print_devices(const struct breakdown_page *page, const struct breakdown *breakdown,
+                          size_t rows, const char *option) {
+    FILE *out = page->out;
+    enum breakdown_over over = basis_of(page, breakdown->steps).over;
     print_spent_header(out, "rank GPU");
     for (size_t i = 0; i < lesser(breakdown->devices.count, rows); i++) {
         const struct device_spent *device = &breakdown->devices.items[i];
@@ -205,16 +208,17 @@ static void print_path_rows(FILE *out, const struct breakdown *breakdown, struct
     free(names);
 }
 
-static void print_path(FILE *out, const struct breakdown *breakdown, size_t rows,
-                       const char *option) {
+static void print_path(const struct breakdown_page *page, const struct breakdown *breakdown,
+                       size_t rows, const char *option) {
+    FILE *out = page->out;
     const struct critical_path *path = &breakdown->critical;
-    struct basis basis = basis_of(path->steps);
+    struct basis basis = basis_of(page, path->steps);
     const uint64_t *kind_ns = path->kind_ns[basis.over];
     for (size_t kind = 0; kind < CRITICAL_KINDS; kind++)
         basis.total_ns = capped_sum(basis.total_ns, kind_ns[kind]);
     struct sentence text = {0};
     sentence_add(&text, "Critical path, %s %s", words_mean(basis.total_ns, basis.count).text,
-                 path->steps ? "a step" : "in all");
+                 basis.over == IN_STEPS ? "a step" : "in all");
     const char *between = ":";
     for (unsigned kind = 0; kind < CRITICAL_KINDS; kind++) {
         if (!kind_ns[kind])
@@ -224,9 +228,9 @@ static void print_path(FILE *out, const struct breakdown *breakdown, size_t rows
         between = ",";
     }
     if (path->inferred_waits)
-        sentence_add(&text, ". Inferred from the times: %s of its %s between streams",
-                     words_count(path->inferred_waits).text,
-                     words_counted(path->inferred_waits + path->recorded_waits, "wait").text);
+        sentence_add(&text, ". Waits between streams: %s recorded, %s inferred from the times",
+                     words_count(path->recorded_waits).text,
+                     words_count(path->inferred_waits).text);
     sentence_add(&text, ".");
     screen_wrap(out, "", 0, text.text);
     print_path_rows(out, breakdown, basis, rows, option);
@@ -263,15 +267,15 @@ static void print_blockers(FILE *out, const struct breakdown *breakdown, size_t 
 
 static void print_whole(const struct breakdown_page *page, struct breakdown *breakdown) {
     FILE *out = page->out;
-    print_split(out, breakdown);
+    print_split(page, breakdown);
     print_launches(out, breakdown);
     print_stages(page);
     if (breakdown->devices.count > 1) {
         putc('\n', out);
-        print_devices(out, breakdown, page->rows, "--by device");
+        print_devices(page, breakdown, page->rows, "--by device");
     }
     putc('\n', out);
-    print_path(out, breakdown, page->rows, "--by path");
+    print_path(page, breakdown, page->rows, "--by path");
     if (breakdown->spent[IN_ALL].idle_ns[IDLE_BLOCKING_CALL]) {
         putc('\n', out);
         print_blockers(out, breakdown, lesser(page->rows, BRIEF_ROWS), "--by blocker");
@@ -289,10 +293,10 @@ void render_breakdown_page(const struct breakdown_page *page, struct breakdown *
                 "* Not whole: partly traced or selected, or idle time at its edge was not seen.\n",
                 out);
     } else if (page->table == BREAKDOWN_DEVICES) {
-        fputs(breakdown->steps ? "Means for a whole step\n" : "Totals\n", out);
-        print_devices(out, breakdown, page->rows, "--top");
+        fputs(breakdown->steps && !page->totals ? "Means for a whole step\n" : "Totals\n", out);
+        print_devices(page, breakdown, page->rows, "--top");
     } else if (page->table == BREAKDOWN_PATH) {
-        print_path(out, breakdown, page->rows, "--top");
+        print_path(page, breakdown, page->rows, "--top");
     } else if (page->table == BREAKDOWN_BLOCKERS) {
         print_blockers(out, breakdown, page->rows, "--top");
     } else {

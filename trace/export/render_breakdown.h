@@ -18,6 +18,7 @@ struct breakdown_page {
     FILE *out;
     enum breakdown_table table;
     size_t rows;
+    bool totals;    // even if there are whole steps
     uint64_t steps; // whole or not
     struct device_spent stages[STAGE_LIMIT];
 };

@@ -38,20 +38,23 @@ static bool takes_step(const struct filter *filter, const struct record_step *st
            (!filter->by_stage || lesser(step->stage, STAGE_UNKNOWN) == filter->stage);
 }
 
-static void find_step_times(struct selection *selection, struct trace *trace) {
+static void find_step_times(struct selection *selection, struct trace *trace, bool joins) {
     const struct filter *filter = selection->filter;
     bool takes_gaps = !filter->steps.count && filter->stage == STAGE_NONE;
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct timeline *steps = timeline_open(trace, KIND(STEP), &everything);
     uint64_t reached_ns = 0;
+    struct maybe taken = {0}; // the previous step
     for (const struct event *event; (event = timeline_next(steps));) {
         const struct record_step *step = &event->record.step;
         if (event->timing != TIMING_GOOD)
             continue;
-        if (takes_gaps)
+        bool takes = takes_step(filter, step);
+        if (takes_gaps || (joins && takes && taken.known && step->number == taken.value + 1))
             add_step_time(&selection->step_times, reached_ns, step->start_ns);
         reached_ns = step->start_ns + step->duration_ns;
-        if (takes_step(filter, step))
+        taken = known_if(takes, step->number);
+        if (takes)
             add_step_time(&selection->step_times, step->start_ns, reached_ns);
     }
     if (takes_gaps)
@@ -116,9 +119,17 @@ void selection_init(struct selection *selection, struct trace *trace, const stru
     if (hides_windows(selection))
         find_stretches(selection);
     if (by_steps(selection))
-        find_step_times(selection, trace);
+        find_step_times(selection, trace, false);
     if (filter && filter->skip)
         skip_steps(selection, trace);
+}
+
+struct selection selection_joining_steps(const struct selection *selection, struct trace *trace) {
+    struct selection joined = *selection;
+    joined.step_times = (pair_list){0};
+    if (by_steps(selection))
+        find_step_times(&joined, trace, true);
+    return joined;
 }
 
 void selection_free(struct selection *selection) {

@@ -36,6 +36,10 @@ bool filter_by_steps(const struct filter *filter);
 void selection_init(struct selection *selection, struct trace *trace, const struct filter *filter);
 void selection_free(struct selection *selection);
 
+// The same, with the time between selected steps that follow each other. It lasts as long as the
+// first; free just its `step_times`.
+struct selection selection_joining_steps(const struct selection *selection, struct trace *trace);
+
 // Every window, over [from_ns, to_ns). It needs no freeing.
 struct selection selection_between(const struct trace *trace, uint64_t from_ns, uint64_t to_ns);
 
