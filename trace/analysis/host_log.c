@@ -20,11 +20,12 @@ static struct host_thread *thread_of(struct host_log *log, uint32_t thread) {
 
 // A call's end is written down with its start, so the last entry may lie ahead.
 static void write_down(struct host_log *log, pair_list *list, uint64_t time_ns, uint64_t value) {
-    struct pair *last = list->count ? &list->items[list->count - 1] : NULL;
-    if (last && log->size >= SIZE_LIMIT) {
-        last->value = 0;
-    } else if (last && (last->key >= time_ns || last->value == value)) {
-        last->value = value;
+    size_t last = list->count - 1;
+    if (list->count && log->size >= SIZE_LIMIT) {
+        list->items[last].value = 0;
+    } else if (list->count &&
+               (list->items[last].key >= time_ns || list->items[last].value == value)) {
+        list->items[last].value = value;
     } else {
         *LIST_ADD(*list) = (struct pair){time_ns, value};
         log->size++;
