@@ -136,6 +136,14 @@ static void introduce(struct thread *thread) {
     thread->introduced = true;
 }
 
+void threads_introduce(struct thread *thread) {
+    if (thread->writing || thread->introduced)
+        return;
+    threads_set_writing(thread, true);
+    introduce(thread);
+    threads_set_writing(thread, false);
+}
+
 HOT void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_bytes) {
     if (thread->writing) {
         state_lose(LOSS_NO_RING, 1);

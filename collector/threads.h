@@ -105,6 +105,9 @@ static inline void threads_set_writing(struct thread *thread, bool writing) {
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+// Puts the thread's name in the trace, as its first record would. Owner only.
+void threads_introduce(struct thread *thread);
+
 // Room for a record in the thread's ring, or NULL, which is counted as a loss. Owner only.
 void *threads_reserve(struct thread *thread, enum record_kind kind, size_t size_bytes);
 void threads_commit(struct thread *thread);

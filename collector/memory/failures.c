@@ -142,6 +142,7 @@ void failures_note(struct thread *thread, const struct record_failure *failure, 
                                        .launches = thread->launches,
                                        .device = record.device,
                                        .by_framework = by_framework};
+    threads_introduce(thread);
     devices_mark(record.device);
     keep(&record);
     if (is_verdict || !by_framework)

@@ -67,7 +67,7 @@ enter(struct ledger *ledger, struct ledger_entry *entry, struct thread *thread, 
     entry->epoch = high_water_epoch(entry->device);
     if (ledger_add(ledger, entry))
         return;
-    state_lose(LOSS_TENSORS, 1);
+    state_lose(entry->device == DEVICE_HOST ? LOSS_HOST_TENSORS : LOSS_TENSORS, 1);
     // On the CPU only the table knows how much a free gives back.
     if (entry->device == DEVICE_HOST)
         tensors_lose_host();

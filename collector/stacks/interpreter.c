@@ -4,6 +4,7 @@
 #include "collector/clock.h"
 #include "collector/log.h"
 #include "collector/stacks/objects.h"
+#include "collector/state.h"
 
 #define READERS_WAIT_NS SECOND
 
@@ -31,7 +32,7 @@ struct method {
     S(void (*release)(void *), release, Py_DecRef)                                       \
     S(int (*error_is)(void *), error_is, PyErr_ExceptionMatches)                         \
     S(void (*clear_error)(void), clear_error, PyErr_Clear)                               \
-    S(void **interrupt, interrupt, PyExc_KeyboardInterrupt)                              \
+    S(void **ordinary_error, ordinary_error, PyExc_Exception)                            \
     S(const char *code_type, code_type, PyCode_Type)
 
 // Constant once `finding` is past SEARCHING.
@@ -94,12 +95,13 @@ __attribute__((noinline)) static bool search_if_due(void) {
 }
 
 // As Python ends, it frees the frames of its daemon threads, though they may be in CUDA just then
-// without the GIL. Its atexit functions run before that, and this one sees the readers out.
+// without the GIL. Its atexit functions run before that, and this one sees the readers out. A
+// child of fork has their count, but not them.
 static void *before_python_ends(void *self, void *arguments) {
     (void)self, (void)arguments;
     atomic_store(&ending, true);
     uint64_t deadline_ns = clock_now_ns() + READERS_WAIT_NS;
-    while (atomic_load(&readers) && clock_now_ns() < deadline_ns)
+    while (state_is_alive() && atomic_load(&readers) && clock_now_ns() < deadline_ns)
         bell_sleep(100 * MICROSECOND);
     return python.truth(0);
 }
@@ -117,7 +119,8 @@ static int watch_exit(void *unused) {
     if (result)
         return 0;
     atomic_store(&exit_watched, false);
-    if (python.error_is(*python.interrupt))
+    // A signal's handler may have run during the import, and asked for the job to end.
+    if (!python.error_is(*python.ordinary_error))
         return -1;
     python.clear_error();
     return 0;

@@ -74,6 +74,38 @@ def test_workspaces_inputs_and_scratch_space_are_not_the_model(tmp_path):
     }
 
 
+@pytest.mark.parametrize("lt_workspace", [0, MIB])
+def test_a_weight_of_one_mib_is_told_from_the_second_workspace(tmp_path, lt_workspace):
+    job = Job(tmp_path)
+    job.make(MIB)
+    job.make(32 * MIB)
+    if lt_workspace:
+        job.make(lt_workspace)
+    for step in job.steps(3):
+        job.free(job.make(4 * MIB + step))
+    roles = sizes(held(job.finish())["by_role"])
+    assert (roles["parameters"], roles["other"]) == (MIB, 32 * MIB + lt_workspace)
+
+
+@pytest.mark.parametrize("moved_late", [False, True])
+def test_roles_halfway_through_the_first_backward_pass(tmp_path, moved_late):
+    job = Job(tmp_path)
+    # The job may count the first weight's segment to the step, and the weight itself not.
+    job.step, job.phase = 0, a.REST
+    job.make(2 * MIB, kind=a.PLAIN)
+    job.step, job.phase = (0, a.FORWARD) if moved_late else (None, a.NONE)
+    job.make(8 * MIB)
+    job.step, job.phase = 0, a.FORWARD
+    job.make(ACTIVATION)
+    job.phase = a.BACKWARD
+    job.make(8 * MIB)
+    if not moved_late:
+        job.make(ACTIVATION)
+    expected = {"parameters": 8 * MIB, "gradients": 8 * MIB, "activations": ACTIVATION}
+    scratch = {} if moved_late else {"temporaries": ACTIVATION}
+    assert sizes(held(job.finish())["by_role"]) == expected | scratch
+
+
 @pytest.mark.parametrize("steps", [0, 5])
 def test_inference_goes_by_age_and_no_steps_give_no_roles(tmp_path, steps):
     job = Job(tmp_path)

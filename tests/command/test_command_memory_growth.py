@@ -159,6 +159,29 @@ def test_the_cause_is_told(tmp_path, size, free, options, cause, words):
     assert words in screen("report", path)
 
 
+@pytest.mark.parametrize(
+    ("guess", "thread", "file", "step", "phase"),
+    [
+        (a.OPTIMIZER, "python", "train.py", 5, None),
+        (a.OPTIMIZER, "python", "torch/optim/adam.py", 4, "optimizer"),
+        (a.BACKWARD, "python", "torch/optim/adam.py", 4, "optimizer"),
+        (a.BACKWARD, "python", "train.py", 5, None),
+        (a.FORWARD, "pt_autograd_0", "train.py", 5, "backward"),
+        (a.FORWARD, "python", "train.py", 5, "forward"),
+    ],
+)
+def test_the_thread_and_stack_that_fail_know_better_than_the_last_launch(
+    tmp_path, guess, thread, file, step, phase
+):
+    job = train(Job(tmp_path), 5)
+    job.step, job.phase = 4, guess
+    job.trace.add("thread", thread=0, name=thread)
+    job.fail(2 * GIB, 0, stack=job.stack((file, 9, "step")))
+    failure = memory(job.finish())["out_of_memory"]
+    for moment in (failure, failure["held"]):
+        assert (moment["step"], moment["phase"]) == (step, phase)
+
+
 def test_a_leak_that_ends_the_job_is_part_of_the_explanation(tmp_path):
     job = keeping(tmp_path, lambda step, drop: True, 30)
     job.fail(2 * GIB, 0)

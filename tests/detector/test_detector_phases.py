@@ -409,14 +409,17 @@ def test_a_found_step_ends_at_its_last_call_though_the_optimizer_is_told_to_go_o
     job.check(job.splits(), "told")
 
 
+@pytest.mark.parametrize("cleans_up", [False, True])
 @pytest.mark.parametrize("tells", [(), ALL], ids=str)
-def test_what_a_found_step_frees_after_its_last_call_is_gone_at_its_end(tells):
+def test_what_a_found_step_frees_after_its_last_call_is_gone_at_its_end(tells, cleans_up):
     job = Trainer(tells=tells)
     for _ in range(8):
         job.change(100)
         job.passes()
         job.update()
     job.change(-800)
+    if cleans_up:
+        job.event(MEMORY, amount=0)
     splits = job.splits()
     assert [split.allocated for split in splits] == list(range(100, 900, 100))
     assert [split.peaks["rest"] for split in splits[1:]] == list(range(200, 900, 100))

@@ -7,17 +7,21 @@ from tests.command.allocator import sizes
 pytestmark = pytest.mark.gpu
 
 JOB = """
-    import json, torch
+    import contextlib, json, torch
     from torch import nn
 
-    model = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 256)).cuda()
+    # The first weight is as large as cuBLASLt's workspace.
+    model = nn.Sequential(nn.Linear(512, 512), nn.ReLU(), nn.Linear(512, 256)).cuda()
     optimizer = torch.optim.AdamW(model.parameters(), foreach=True)
-    batch = torch.randn(8192, 256, device="cuda")
+    batch = torch.randn(8192, 512, device="cuda")
     for step in range(20):
         for _ in range(2):
             model(batch).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad(set_to_none=False)
+    model(batch).square().mean().backward()
+    with contextlib.suppress(torch.OutOfMemoryError):
+        torch.empty(1 << 40, device="cuda")
     torch.cuda.synchronize()
     print("RESULT", json.dumps({"model": sum(4 * p.numel() for p in model.parameters())}))
 """
@@ -34,3 +38,5 @@ def test_a_watched_peak_and_a_replayed_one_have_the_model_s_sizes(pytorch):
         assert roles["parameters"] == model
         assert roles["activations"] >= 8192 * 512 * 4
         assert rank["leaks"] == []
+    failure = pytorch.json("memory")["ranks"][0]["out_of_memory"]
+    assert (failure["step"], failure["phase"]) == (20, None), "the backward pass was over"

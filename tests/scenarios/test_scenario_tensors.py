@@ -123,7 +123,15 @@ def test_the_cpus_total_is_unknown_once_the_table_is_full(job):
     filling = "repeat 400000 [ cpu-tensor 0 32 ]"
     program = f"{framework(job)} init cpu-tensor 0 64 step {filling} sleep 100 launch a 1 step"
     job.run(program, capture="watch", record="+ops", step_on="api", buffer="128M")
-    assert job.report()["lost_by_cause"]["tensors"] == 1
+    report = job.report()
+    assert (report["lost"], report["lost_by_cause"]["host_tensors"]) == (0, 1)
+    assert report["memory"]["peak_host_tensor_bytes"] is None
+    host = job.json("memory")["ranks"][0]["devices"][-1]
+    assert (host["device"], host["peak_allocated_bytes"], host["held_at_peak"]) == (
+        None,
+        None,
+        False,
+    )
     assert job.steps()[-1]["host_bytes"] is None
 
 

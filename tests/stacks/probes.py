@@ -5,8 +5,10 @@ import asyncio
 import atexit
 import ctypes
 import json
+import signal
 import sys
 import threading
+import time
 import traceback
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 
@@ -127,6 +129,22 @@ def with_daemon():
     began.wait()
 
 
+def told_to_end():
+    """A signal's handler ends the job just as the shim imports `atexit`."""
+
+    class Finder:
+        def find_spec(self, *_):
+            signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+    del sys.modules["atexit"]
+    sys.meta_path.insert(0, Finder())
+    thread = threading.Thread(target=lambda: (cuda.cuCtxSetCurrent(context), probe("thread")))
+    thread.start()
+    thread.join()
+    time.sleep(0.01)
+
+
 def everything():
     probe("with the GIL", cuda_with_gil)
     for _ in range(30):  # long enough for the interpreter to specialise
@@ -150,5 +168,5 @@ def everything():
 assert cuda.cuInit(0) == cuda.cuDeviceGet(byref(device), 0) == 0
 assert cuda.cuDevicePrimaryCtxRetain(byref(context), device) == cuda.cuCtxSetCurrent(context) == 0
 assert cuda.cuMemAlloc_v2(byref(memory), c_size_t(1 << 20)) == 0
-{"everything": everything, "daemon": with_daemon}[sys.argv[1]]()
+{"everything": everything, "daemon": with_daemon, "signal": told_to_end}[sys.argv[1]]()
 print(json.dumps(expected))

@@ -80,6 +80,10 @@ def test_a_daemon_threads_frames_are_left_alone_once_python_begins_to_end(job, v
     assert [name for _, _, name in main] == ["<lambda>", "probe"]
 
 
+def test_an_exit_by_a_signal_s_handler_is_not_swallowed(job):
+    run(job, interpreter("3.11"), case="signal", status=3)
+
+
 @pytest.mark.parametrize("version", ["3.9", "3.13t"])
 def test_another_python_gets_native_frames_and_one_warning(job, version):
     outcome, calls = run(job, interpreter(version))

@@ -70,6 +70,18 @@ static void a_moment_is_placed_in_its_step_and_phase_or_else_guessed(void **unus
     expect_place(2250, (struct placing){4, STEP_PHASE_BACKWARD, false});
 }
 
+static void a_told_update_is_over_when_its_scope_ends(void **unused) {
+    (void)unused;
+    start();
+    for (unsigned left = 0; left < 2; left++)
+        phase_log_feed(&(struct step_event){.time_ns = 100 + 100 * left,
+                                            .kind = EVENT_PHASE,
+                                            .identity = STEP_PHASE_OPTIMIZER,
+                                            .amount = !left});
+    assert_int_equal(phase_log_place(150).phase, STEP_PHASE_OPTIMIZER);
+    assert_int_equal(phase_log_place(250).phase, STEP_PHASE_REST);
+}
+
 static void a_reminder_comes_before_a_moment_is_forgotten(void **unused) {
     (void)unused;
     start();
@@ -144,6 +156,7 @@ static void events_are_autograd_s_by_the_name_of_their_thread(void **unused) {
 }
 
 UNIT_MAIN(cmocka_unit_test(a_moment_is_placed_in_its_step_and_phase_or_else_guessed),
+          cmocka_unit_test(a_told_update_is_over_when_its_scope_ends),
           cmocka_unit_test(a_reminder_comes_before_a_moment_is_forgotten),
           cmocka_unit_test(only_a_traced_step_has_records_of_its_phases),
           cmocka_unit_test(levels_are_dropped_first_and_leave_room_for_launches),

@@ -187,7 +187,9 @@ static struct memory_use read_use(struct trace *trace, const struct selection *s
                             .framework = has_framework(&trace->catalog, traced)};
     struct maybe last_sample_ns = read_samples(&gauges, trace);
     refine(devices, trace, selection, steps, traced);
-    const struct peak *host = levels_of(devices, DEVICE_HOST)->of;
+    struct peak *host = levels_of(devices, DEVICE_HOST)->of;
+    if (trace->catalog.losses[LOSS_HOST_TENSORS])
+        host[LEVEL_ALLOCATED] = host[LEVEL_RESERVED] = (struct peak){0};
     struct memory_use use = {
         .framework = gauges.framework,
         .peaks = levels_of_gpus(devices),

@@ -1,5 +1,6 @@
 #include "trace/analysis/memory_failure.h"
 
+#include "trace/common/phases.h"
 #include "trace/model/timeline.h"
 
 const char *failure_cause_name(enum failure_cause cause) {
@@ -109,6 +110,20 @@ static enum failure_cause cause_of(const struct failure *failure) {
     return CAUSE_FULL;
 }
 
+// The job goes by its last launch, which may be from the phase before. The thread and the stack
+// that failed know better.
+static enum step_phase checked_phase(enum step_phase guess, struct text thread,
+                                     enum site_hint hint) {
+    if (hint == HINT_BACKWARD || phases_is_autograd_thread(thread.data, thread.size))
+        return STEP_PHASE_BACKWARD;
+    if (hint == HINT_OPTIMIZER)
+        return STEP_PHASE_OPTIMIZER;
+    bool is_over = guess == STEP_PHASE_BACKWARD
+                       ? thread.data != NULL
+                       : guess == STEP_PHASE_OPTIMIZER && hint != HINT_NONE;
+    return is_over ? STEP_PHASE_NONE : guess;
+}
+
 static void read_holding(struct failure *failure, struct origins *origins,
                          const struct record_failure *record) {
     listing_list listings = {0};
@@ -119,8 +134,14 @@ static void read_holding(struct failure *failure, struct origins *origins,
         bool framework = listing->reserved_bytes && listing->device != DEVICE_HOST;
         struct snapshot snapshot;
         snapshot_of_listing(&snapshot, origins->trace, listing);
+        snapshot.at.phase = checked_phase(
+            snapshot.at.phase, catalog_thread_name(&origins->trace->catalog, record->thread),
+            failure->site.hint);
         growth_read(&failure->growth, origins->trace, &before, framework);
         holding_make(&failure->holding, &snapshot, origins, framework, failure->growth.signs);
+        // An update that fails halfway looks finished, and so does its step.
+        if (failure->site.hint == HINT_OPTIMIZER && listing->step)
+            failure->holding.step = known(listing->step - 1);
         leaks_find(&failure->growth, &snapshot, origins, &before);
         leaks_finish(&failure->growth);
         snapshot_free(&snapshot);

@@ -11,10 +11,11 @@ static void add_reading(struct module_table *table, struct idmap *modules, struc
     struct module_row *row = &table->rows.items[index];
     row->first_ns = lesser(row->first_ns, reading->time_ns);
     row->calls += reading->moment == MOMENT_BEFORE_FORWARD;
+    bool knows_host = reading->host_bytes || !origins->trace->catalog.losses[LOSS_HOST_TENSORS];
     if (reading->time_ns >= row->at[reading->moment].time_ns)
-        row->at[reading->moment] =
-            (struct totals_reading){reading->time_ns, known(reading->allocated_bytes),
-                                    known(reading->reserved_bytes), known(reading->host_bytes)};
+        row->at[reading->moment] = (struct totals_reading){
+            reading->time_ns, known(reading->allocated_bytes), known(reading->reserved_bytes),
+            known_if(knows_host, reading->host_bytes)};
 }
 
 static void read_readings(struct module_table *table, struct origins *origins,

@@ -8,6 +8,8 @@ enum { INPUTS_MOST = 8 };
 
 // PyTorch takes cuBLAS's workspaces from its allocator, one for each thread that multiplies.
 enum { WORKSPACE_BYTES = 8320 << 10, HOPPER_WORKSPACE_BYTES = 32 << 20, HOPPER_MAJOR = 9 };
+// cuBLASLt's follows, when a product first has a bias.
+enum { LT_WORKSPACE_BYTES = 1 << 20 };
 
 struct inference {
     const struct block *blocks;
@@ -129,8 +131,7 @@ static bool are_alike(uint64_t a_bytes, uint64_t b_bytes) {
 }
 
 // Pairs each early block with one of `others`, by size. Both lists are sorted.
-static void match(struct inference *inference, const pair_list *others) {
-    const pair_list *early = &inference->early;
+static void match(struct inference *inference, const pair_list *early, const pair_list *others) {
     for (size_t i = 0, j = 0; i < early->count && j < others->count;) {
         struct pair a = early->items[i], b = others->items[j];
         bool alike = are_alike(a.key, b.key);
@@ -158,6 +159,21 @@ static struct early_sums sum_early(const struct inference *inference) {
         }
     }
     return sums;
+}
+
+// In the first backward pass, an activation and its gradient look like a parameter and its own. So
+// activations are tried only if no model shows without them.
+static void match_early(struct inference *inference) {
+    pair_list *early = &inference->early, lasting = {0};
+    for (size_t i = 0; i < early->count; i++)
+        if (inference->roles[early->items[i].value] != TENSOR_ACTIVATION)
+            *LIST_ADD(lasting) = early->items[i];
+    match(inference, &lasting, &inference->gradients);
+    struct early_sums sums = sum_early(inference);
+    if (!sums.trained_bytes && sums.set_up_blocks <= INPUTS_MOST)
+        match(inference, early, &inference->gradients);
+    match(inference, early, &inference->states);
+    free(lasting.items);
 }
 
 // Early blocks that are not trained are inputs and buffers, unless they are large and many enough
@@ -204,34 +220,43 @@ static void survey(struct inference *inference, const struct snapshot *snapshot,
             greater(inference->horizon, greater(inference->now, block->freed.step));
         if (phase == STEP_PHASE_OPTIMIZER && block_is_tensor(block) && !dies_in_its_step(block))
             inference->first_update = lesser(inference->first_update, block->born.step);
-        bool in_work = block->born.step || phase == STEP_PHASE_FORWARD;
+        bool in_work = block_is_tensor(block) && (block->born.step || phase == STEP_PHASE_FORWARD);
         if (in_work && block->born.time_ns &&
             (!inference->work_ns || block->born.time_ns < inference->work_ns))
             inference->work_ns = block->born.time_ns;
     }
 }
 
-// Takes the youngest block of that size from the first step or before it out of the list.
-static void drop_workspace(struct inference *inference, pair_list *list, uint64_t bytes) {
+// Takes a block of that size from the first step or before it out of the list: the oldest that came
+// after `after_ns`, or if that is 0 the youngest. Gives its time of birth, or 0.
+static uint64_t drop_workspace(struct inference *inference, pair_list *list, uint64_t bytes,
+                               uint64_t after_ns) {
     struct pair *found = NULL;
+    uint64_t found_ns = 0;
     for (struct pair *item = list->items; item < list->items + list->count; item++) {
         const struct block *block = &inference->blocks[item->value];
-        if (item->key == bytes && block->born.step <= 1 && !block->freed.time_ns &&
-            (!found || block->born.time_ns > inference->blocks[found->value].born.time_ns))
-            found = item;
+        uint64_t born_ns = block->born.time_ns;
+        if (item->key != bytes || block->born.step > 1 || block->freed.time_ns ||
+            born_ns < after_ns || (found && (after_ns ? born_ns > found_ns : born_ns < found_ns)))
+            continue;
+        found = item;
+        found_ns = born_ns;
     }
     if (!found)
-        return;
+        return 0;
     inference->roles[found->value] = TENSOR_OTHER;
     *found = list->items[--list->count];
+    return found_ns;
 }
 
 // Forward's and backward's would otherwise pass for a parameter and its gradient.
 static void drop_workspaces(struct inference *inference, const struct record_device *device) {
     uint64_t bytes =
         device && device->major >= HOPPER_MAJOR ? HOPPER_WORKSPACE_BYTES : WORKSPACE_BYTES;
-    drop_workspace(inference, &inference->gradients, bytes);
-    drop_workspace(inference, &inference->early, bytes);
+    drop_workspace(inference, &inference->gradients, bytes, 0);
+    uint64_t first_product_ns = drop_workspace(inference, &inference->early, bytes, 0);
+    if (first_product_ns)
+        drop_workspace(inference, &inference->early, LT_WORKSPACE_BYTES, first_product_ns);
 }
 
 static void sort_by_size(struct inference *inference) {
@@ -264,8 +289,7 @@ enum role_basis roles_infer(const struct snapshot *snapshot, struct origins *ori
                 first_role(&inference, i, origins_of(origins, inference.blocks[i].stack).hint);
     drop_workspaces(&inference, catalog_device(&origins->trace->catalog, snapshot->device));
     sort_by_size(&inference);
-    match(&inference, &inference.gradients);
-    match(&inference, &inference.states);
+    match_early(&inference);
     settle_early(&inference, origins);
     settle_gradients(&inference);
     free(inference.matched);

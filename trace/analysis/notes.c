@@ -58,13 +58,14 @@ static void note_cut(struct notes *notes, const struct trace *trace) {
 
 static void note_losses(struct notes *notes, const struct trace *trace) {
     for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++) {
-        const char *noun = cause == LOSS_NAMES         ? "name"
-                           : cause == LOSS_LEDGER      ? "allocation"
-                           : cause == LOSS_STEP_EVENTS ? "step event"
-                           : cause == LOSS_TENSORS     ? "tensor"
-                           : cause == LOSS_FRAMES      ? "stack"
-                           : cause == LOSS_LEVELS      ? "memory event"
-                                                       : "record";
+        const char *noun = cause == LOSS_NAMES          ? "name"
+                           : cause == LOSS_LEDGER       ? "allocation"
+                           : cause == LOSS_STEP_EVENTS  ? "step event"
+                           : cause == LOSS_TENSORS      ? "tensor"
+                           : cause == LOSS_HOST_TENSORS ? "CPU tensor"
+                           : cause == LOSS_FRAMES       ? "stack"
+                           : cause == LOSS_LEVELS       ? "memory event"
+                                                        : "record";
         if (trace->catalog.losses[cause])
             notes_say(notes, trace->rank, "%s lost: %s.",
                       words_counted(trace->catalog.losses[cause], noun).text,

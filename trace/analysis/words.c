@@ -102,6 +102,8 @@ struct meaning words_loss(unsigned cause) {
         [LOSS_TENSORS] = {"tensors", "the table of live tensors was full"},
         [LOSS_FRAMES] = {"frames", "the table of stack frames was full"},
         [LOSS_LEVELS] = {"levels", "the search for steps fell behind, so some lack their peaks"},
+        [LOSS_HOST_TENSORS] = {"host_tensors",
+                               "their table was full, so their total and peak are unknown"},
         [LOSS_CAUSE_LIMIT] = {"other", "a cause that this version does not know"},
     };
     return causes[lesser(cause, LOSS_CAUSE_LIMIT)];

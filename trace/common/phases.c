@@ -48,6 +48,8 @@ static unsigned told_phases(const uint32_t depths[STEP_PHASE_REST]) {
 }
 
 static enum step_phase guess_of(const struct mark *mark, enum step_phase before) {
+    if (mark->kind == EVENT_PHASE && !mark->amount && mark->told == BIT(STEP_PHASE_OPTIMIZER))
+        return STEP_PHASE_REST;
     if (mark->by_autograd || mark_is_told(mark, STEP_PHASE_BACKWARD))
         return STEP_PHASE_BACKWARD;
     if (mark->told)
@@ -221,8 +223,14 @@ static bool is_aftermath(const struct mark *mark) {
     return is_free(mark) || mark->kind == EVENT_PHASE || mark->kind == EVENT_HOST_TENSORS;
 }
 
+static bool work_follows(const struct mark *mark, const struct mark *limit) {
+    while (mark < limit && !mark_is_launch(mark) && !mark->rises)
+        mark++;
+    return mark < limit;
+}
+
 // A step that ends with a call has yet to free that call's temporaries, or its gradients. Frees
-// that nothing follows may run on into the job's exit, so no more count than after the last such
+// that no work follows may run on into the job's exit, so no more count than after the last such
 // call.
 static void take_last_frees(struct splitter *splitter, const struct mark *call,
                             struct split *split) {
@@ -233,8 +241,8 @@ static void take_last_frees(struct splitter *splitter, const struct mark *call,
     if (end < limit && end->kind == MARK_LOSS)
         return;
     size_t *usual = &splitter->last_frees[call->kind], count = 0;
-    for (const struct mark *mark = call + 1; mark < end && (end < limit || count < *usual);
-         mark++) {
+    bool goes_on = work_follows(end, limit);
+    for (const struct mark *mark = call + 1; mark < end && (goes_on || count < *usual); mark++) {
         count += is_free(mark);
         split->allocated_bytes = is_free(mark) ? mark->amount : split->allocated_bytes;
     }

@@ -228,8 +228,10 @@ static void print_growth(FILE *out, const struct memory_profile *profile) {
                    words_count(growth->first_steady_step).text,
                    words_count(growth->last_step).text);
     else
-        screen_say(out, "Growth", "unknown: it takes 10 steps whose memory is recorded; steps: %s",
-                   words_count(growth->steps).text);
+        screen_say(
+            out, "Growth",
+            "unknown, and so are leaks: it takes 10 steps whose memory is recorded; steps: %s",
+            words_count(growth->steps).text);
     for (size_t series = 0; series < SERIES_PINNED; series++)
         print_trend(out, names[series], &growth->trends[series], has_site[series]);
     print_leaks(out, growth, LEAKS_SHOWN);

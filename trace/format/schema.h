@@ -535,6 +535,7 @@ enum loss_cause {
     LOSS_TENSORS,     // not a record: a tensor did not fit in the live table
     LOSS_FRAMES,      // not a record: a stack did not fit in the table of frames
     LOSS_LEVELS, // not a record: a change of the framework's totals, so some steps lack their peaks
+    LOSS_HOST_TENSORS, // not a record: a CPU tensor did not fit, so their total is unknown since
     LOSS_CAUSE_LIMIT
 };
 

@@ -241,7 +241,7 @@ const struct record_tensor_peak *catalog_tensor_peak(const struct catalog *catal
 uint64_t catalog_lost(const struct catalog *catalog) {
     uint64_t lost = 0;
     for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++)
-        if (cause < LOSS_NAMES || cause > LOSS_LEVELS)
+        if (cause < LOSS_NAMES || cause > LOSS_HOST_TENSORS)
             lost = capped_sum(lost, catalog->losses[cause]);
     return lost;
 }
