@@ -56,6 +56,8 @@ def test_every_command_gives_a_sound_answer(tmp_path, seed):
         assert gpushim(command, tmp_path, *filters).stdout.replace("\n", "").isprintable()
     assert len(ask("memory", tmp_path, *filters)["ranks"]) == 2
     assert gpushim("memory", tmp_path, *filters).stdout.replace("\n", "").isprintable()
+    assert len(ask("diff", tmp_path, tmp_path, *filters)["ranks"]) >= 2
+    assert gpushim("diff", tmp_path, trace.path, *filters).stdout.replace("\n", "").isprintable()
     exported = gpushim("export", tmp_path, "-f", "chrome", "-o", "-", *filters).stdout
     timed = sum(
         r["kernels"]["count"] - r["kernels"]["untimed"] for r in ranks if r["kernels"]["count"]

@@ -100,15 +100,18 @@ static int by_value(const void *left, const void *right) {
     return order_of(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-static struct maybe percentile(const struct distribution *distribution, unsigned percent) {
-    uint64_t position = (distribution->count * percent + 99) / 100;
+uint64_t distribution_at(const struct distribution *distribution, uint64_t position) {
     if (!distribution->buckets)
-        return known(distribution->values.items[position - 1]);
+        return distribution->values.items[position - 1];
     size_t bucket = 0;
     for (uint64_t seen = distribution->buckets[0]; seen < position;)
         seen += distribution->buckets[++bucket];
     uint64_t middle = middle_of(distribution->first_bucket + bucket);
-    return known(greater(distribution->least, lesser(distribution->most, middle)));
+    return greater(distribution->least, lesser(distribution->most, middle));
+}
+
+static struct maybe percentile(const struct distribution *distribution, unsigned percent) {
+    return known(distribution_at(distribution, (distribution->count * percent + 99) / 100));
 }
 
 struct maybe mean_of(uint64_t total, uint64_t count) {

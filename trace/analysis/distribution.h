@@ -26,6 +26,9 @@ void distribution_merge(struct distribution *into, const struct distribution *fr
 // Gives up the values themselves now, for a user that holds many distributions.
 void distribution_keep_estimates(struct distribution *distribution);
 struct spread distribution_spread(struct distribution *distribution);
+
+// The value at a position from 1 to the count, once distribution_spread has put them in order.
+uint64_t distribution_at(const struct distribution *distribution, uint64_t position);
 void distribution_free(struct distribution *distribution);
 
 // To the nearest; unknown for no values.

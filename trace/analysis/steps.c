@@ -1,7 +1,7 @@
 #include "trace/analysis/steps.h"
 
 #include "trace/analysis/coverage.h"
-#include "trace/analysis/words.h"
+#include "trace/analysis/step_cost.h"
 #include "trace/model/timeline.h"
 
 // GPU work is added to so many steps at a time, so that memory doesn't grow with their number.
@@ -196,6 +196,8 @@ void steps_read(struct step_times *times, struct trace *trace, const struct sele
                 const struct rollups *rollups, const struct step_visitor *visitor) {
     struct page page = {0};
     enum step_source by_rule = source_of_rule(&trace->catalog);
+    struct step_costs costs;
+    step_costs_init(&costs, trace);
     add_rollups(times, selection, rollups);
     struct timeline *timeline = timeline_open(trace, KIND(STEP), selection);
     for (const struct event *event; (event = timeline_next(timeline));) {
@@ -206,6 +208,8 @@ void steps_read(struct step_times *times, struct trace *trace, const struct sele
         add_step(times, &row, trace->rank);
         if (!visitor)
             continue;
+        row.cost = step_cost(&costs, row.group == STEPS_TRACED, row.start_ns,
+                             capped_sum(row.start_ns, row.duration_ns.value));
         *LIST_ADD(page.rows) = row;
         if (page.rows.count == PAGE_STEPS)
             turn_page(&page, trace, visitor);
@@ -213,6 +217,7 @@ void steps_read(struct step_times *times, struct trace *trace, const struct sele
     if (visitor)
         turn_page(&page, trace, visitor);
     timeline_close(timeline);
+    step_costs_free(&costs);
     free(page.rows.items);
     free(page.counted.items);
 }

@@ -12,6 +12,7 @@ enum step_group { STEPS_UNTRACED, STEPS_TRACED, STEPS_PARTLY_TRACED, STEP_GROUPS
 struct step_row {
     uint64_t number, start_ns, launches;
     enum step_group group;
+    uint32_t cost; // as in step_cost.h
     enum stage stage;
     enum step_source source;
     bool slow;                         // it set off GPUSHIM_SLOW_STEP

@@ -13,6 +13,9 @@ struct trends {
     struct drift drifts[STAGE_LIMIT][STEP_GROUPS];
     struct pace paces[STAGE_LIMIT][STEP_GROUPS];
     struct outliers outliers[STAGE_LIMIT];
+    // As in step_cost.h. A drift has steps of one cost: the job's usual one, or else the first.
+    uint32_t drift_costs[STAGE_LIMIT][STEP_GROUPS], pace_costs[STAGE_LIMIT][STEP_GROUPS];
+    bool unlike; // some steps of one stage and group had another cost
 };
 
 // One process's steps come in order, after its roll-ups.

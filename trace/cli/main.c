@@ -47,6 +47,12 @@ static const struct command commands[] = {
      "and any failed allocation. --by gives one table instead: the peak by role, phase, module, "
      "line, size or stack; or each step, window, reading (of a module) or leak.",
      TAKES_READING | TAKES_BY | TAKES_TOP, command_memory},
+    {"diff", "A B [options]", "what changed between two runs, per step",
+     "Compares step time, kernels, scopes and memory, rank by rank and stage by stage, without "
+     "warm-up, and tells change from noise. A and B are each a PATH; --steps-a and --steps-b "
+     "compare two parts of one. With --fail-over it exits 1 if B is worse, and 2 if it cannot "
+     "judge.",
+     TAKES_READING | TAKES_DETECT | TAKES_DIFF, command_diff},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
      "ui.perfetto.dev and HolisticTraceAnalysis open.",

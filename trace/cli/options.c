@@ -191,6 +191,33 @@ static void take_wait(struct options *options, const char *value) {
     options->start.wait = true;
 }
 
+static void take_steps_a(struct options *options, const char *value) {
+    take_spans("--steps-a", value, SPAN_COUNTS, &options->diff.step_spans[0]);
+    options->diff.steps[0] = value;
+}
+
+static void take_steps_b(struct options *options, const char *value) {
+    take_spans("--steps-b", value, SPAN_COUNTS, &options->diff.step_spans[1]);
+    options->diff.steps[1] = value;
+}
+
+static void take_warm_up(struct options *options, const char *value) {
+    options->diff.warm_up = known(count_of("--warm-up", value, 0, UINT32_MAX));
+}
+
+// A bare number could be a share or a percentage.
+static void take_fail_over(struct options *options, const char *value) {
+    char *end;
+    double percent = strtod(value, &end);
+    if (options->diff.gated)
+        fail("--fail-over is given twice");
+    if (end == value || end > value + strspn(value, " +0123456789.") || percent > 1e6 ||
+        strcmp(end + strspn(end, " "), "%") != 0)
+        fail("--fail-over '%s': expected a percentage, such as 5%% or 0.5%%", value);
+    options->diff.gated = true;
+    options->diff.limit = percent / 100;
+}
+
 static const struct option table[] = {
     {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
@@ -242,6 +269,13 @@ static const struct option table[] = {
     {"--self", NULL, NULL, TAKES_TREE,
      "show each scope's own times, without those of the scopes in it", take_self},
     {"--depth", NULL, "N", TAKES_TREE, "show only so many levels", take_depth},
+    {"--steps-a", NULL, "LIST", TAKES_DIFF, "only these steps of A", take_steps_a},
+    {"--steps-b", NULL, "LIST", TAKES_DIFF, "only these steps of B", take_steps_b},
+    {"--warm-up", NULL, "N", TAKES_DIFF,
+     "leave out the first N steps of each stage (found from their times)", take_warm_up},
+    {"--fail-over", NULL, "P%", TAKES_DIFF,
+     "fail if step time, GPU compute or peak memory rose by more than this", take_fail_over},
+    {"--top", NULL, "N", TAKES_DIFF, "rows of each table on the screen, or all (6)", take_top},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},
@@ -330,12 +364,14 @@ static void take_option(const struct command *command, char ***at, struct option
 static void take_path(const struct command *command, const char *path, struct options *options) {
     if (!(command->takes & TAKES_PATH))
         fail("%s takes no argument, but got '%s'", command->name, path);
-    if (options->path)
+    if (options->diff.second_path)
+        fail("%s takes two PATHs, but also got '%s'", command->name, path);
+    if (options->path && !(command->takes & TAKES_DIFF))
         fail("%s takes one PATH, but got '%s' and '%s'; their folder gives all ranks of a run",
              command->name, options->path, path);
     if (!*path)
         fail("PATH is empty");
-    options->path = path;
+    *(options->path ? &options->diff.second_path : &options->path) = path;
 }
 
 bool options_parse(const struct command *command, char **arguments, struct options *options) {

@@ -18,12 +18,22 @@ enum {
     TAKES_TREE = 1 << 13,
     TAKES_SKIP = 1 << 20,
     TAKES_BREAKDOWN = 1 << 21,
+    TAKES_DIFF = 1 << 27, // and a second PATH
 };
 
 // As typed, or NULL.
 struct start_options {
     const char *steps, *stages, *time, *record, *label;
     bool wait;
+};
+
+struct diff_options {
+    const char *second_path;
+    const char *steps[2]; // as typed, or NULL
+    struct spans step_spans[2];
+    struct maybe warm_up;
+    bool gated;
+    double limit; // as a share
 };
 
 struct options {
@@ -39,6 +49,7 @@ struct options {
     bool detect;
     const char *export_format, *export_path;
     struct start_options start;
+    struct diff_options diff;
     char **job;
 };
 

@@ -45,6 +45,10 @@ int command_steps(const struct options *options) {
         steps_merge(&all, &times);
         steps_free(&times);
     }
+    if (all_trends.unlike)
+        notes_say(&reading.notes, (struct maybe){0},
+                  "Not all steps were recorded alike, and the percentiles mix them; --window or "
+                  "--steps parts them. Drift and outliers compare only like steps.");
     if (options->sheet_format == SHEET_TEXT && all.count > all.absurd) {
         render_step_table(stdout, &all, reading.run.processes.count, true);
         render_trend_tables(stdout, &all_trends, reading.run.processes.count);

@@ -72,10 +72,17 @@ void json_number(struct json *json, const char *key, uint64_t value) {
     json_signed(json, key, false, value);
 }
 
-void json_thousandths(struct json *json, const char *key, uint64_t thousandths) {
-    json_number(json, key, thousandths / 1000);
+void json_signed_thousandths(struct json *json, const char *key, bool negative, uint64_t size) {
+    start_value(json, key);
+    if (negative && size)
+        put(json, "-");
+    put_digits(json, size / 1000, 1);
     put(json, ".");
-    put_digits(json, thousandths % 1000, 3);
+    put_digits(json, size % 1000, 3);
+}
+
+void json_thousandths(struct json *json, const char *key, uint64_t thousandths) {
+    json_signed_thousandths(json, key, false, thousandths);
 }
 
 void json_quoted(struct json *json, const char *key, const char *quoted) {

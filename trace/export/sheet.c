@@ -35,7 +35,9 @@ void sheet_json_fields(struct json *json, const struct field *fields, size_t cou
         else if (field->type == FIELD_IS_FLAG)
             json_flag(json, field->key + group, field->number.value);
         else if (field->type == FIELD_IS_THOUSANDTHS && field->number.known)
-            json_thousandths(json, field->key + group, field->number.value);
+            json_signed_thousandths(json, field->key + group, field->negative, field->number.value);
+        else if (field->number.known)
+            json_signed(json, field->key + group, field->negative, field->number.value);
         else
             json_maybe(json, field->key + group, field->number);
         if (group && (i + 1 == count || !same_group(field, field + 1)))
@@ -68,6 +70,8 @@ static void csv_header(FILE *out, const struct field *fields, size_t count) {
 static void csv_row(FILE *out, const struct field *fields, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const struct field *field = &fields[i];
+        if (field->negative && field->number.known)
+            putc('-', out);
         if (field->type == FIELD_IS_FLAG)
             fputs(field->number.value ? "true" : "false", out);
         else if (field->text.data)

@@ -14,6 +14,7 @@ struct field {
     enum { FIELD_IS_NUMBER, FIELD_IS_FLAG, FIELD_IS_TEXT, FIELD_IS_THOUSANDTHS } type;
     struct maybe number;
     struct text text;
+    bool negative; // `number` is its size, and not 0
 };
 
 #define MAYBE_FIELD(name, maybe) \
