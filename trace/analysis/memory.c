@@ -93,7 +93,8 @@ static void take_recorded_peaks(struct device_levels *devices, const struct cata
         const struct record_tensor_peak *peak = &catalog->tensor_peaks.items[i];
         struct peak *peaks = levels_of(devices, peak->device)->of;
         peaks[LEVEL_ALLOCATED] = peak_at(peak->allocated_bytes, peak->time_ns);
-        peaks[LEVEL_RESERVED] = peak_at(peak->reserved_bytes, peak->reserved_ns);
+        if (peak->reserved_bytes || !peak->allocated_bytes) // some profilers do not tell it
+            peaks[LEVEL_RESERVED] = peak_at(peak->reserved_bytes, peak->reserved_ns);
     }
 }
 

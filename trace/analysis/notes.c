@@ -42,7 +42,11 @@ void notes_free(struct notes *notes) {
 static void note_cut(struct notes *notes, const struct trace *trace) {
     const struct health *health = &trace->health;
     struct maybe life_ns = coverage_life_ns(trace);
-    if (!health->ended && life_ns.known)
+    if (!health->ended && trace->imported)
+        notes_say(notes, trace->rank,
+                  "The file stops early: it was cut, or is still being written. Its events need "
+                  "not be in order of time, so any part of the job may be missing.");
+    else if (!health->ended && life_ns.known)
         notes_say(notes, trace->rank,
                   "The trace stops %s after CUDA started, with no end record: the job is still "
                   "running or was killed, or the file was cut.",

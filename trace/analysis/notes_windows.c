@@ -208,7 +208,9 @@ void notes_on_windows(struct notes *notes, struct trace *trace, const struct sel
         notes_say(notes, trace->rank,
                   "GPU work and calls are those between cudaProfilerStart and Stop, and in windows "
                   "that were asked for; --window 0- takes every window.");
-    if (coverage.without_gpu)
+    if (coverage.without_gpu && trace->imported && !(trace->catalog.settings.record & RECORDS_GPU))
+        notes_say(notes, trace->rank, "The file holds no GPU work.");
+    else if (coverage.without_gpu)
         notes_say(notes, trace->rank, "%s without GPU times: %s.",
                   words_counted(coverage.without_gpu, "window").text,
                   trace->catalog.settings.record & RECORDS_GPU ? "CUPTI was not attached"

@@ -53,7 +53,9 @@ static struct step_row row_of(const struct trace *trace, const struct event *eve
         .sync_ns = known_if(timed, step->sync_ns),
         .peak_bytes = known_if(catalog->settings.record & RECORDS_MEMORY, step->peak_bytes),
         .peak_allocated_bytes = known_if(sized, step->peak_allocated_bytes),
-        .peak_reserved_bytes = known_if(sized, step->peak_reserved_bytes),
+        .peak_reserved_bytes =
+            known_if(sized && (step->peak_reserved_bytes || !step->peak_allocated_bytes),
+                     step->peak_reserved_bytes),
         .allocated_bytes = known_if(sized, step->allocated_bytes),
         .host_bytes = known_if(step->flags & STEP_HOST_TENSORS, step->host_bytes),
         .allocations = known_if(step->flags & STEP_ALLOCATIONS, step->allocations),

@@ -148,6 +148,7 @@ struct meaning words_step_source(unsigned source) {
         [SOURCE_GRAPH] = {"graph", "graph launches"},
         [SOURCE_SYNC] = {"sync", "synchronisation"},
         [SOURCE_RECURRENCE] = {"recurrence", "the recurrence of launches"},
+        [SOURCE_MARKS] = {"marks", "the trace's own marks"},
     };
     return sources[source < SOURCE_LIMIT ? source : SOURCE_NONE];
 }

@@ -22,6 +22,7 @@ enum step_source {
     SOURCE_GRAPH,
     SOURCE_SYNC,
     SOURCE_RECURRENCE,
+    SOURCE_MARKS, // only in imported traces
     SOURCE_LIMIT
 };
 

@@ -81,6 +81,11 @@ static char *label_of(const struct trace *trace) {
                        command.data ? command.data : "a process", host.data ? host.data : "a host");
 }
 
+static bool is_filtered(const struct file *file) {
+    const struct filter *filter = file->request->filter;
+    return filter_by_steps(filter) || filter->window || filter->time.count;
+}
+
 static struct tracks tracks_for(struct file *file, struct trace *trace, size_t index) {
     uint64_t block = FIRST_BLOCK + index * BLOCK_PIDS;
     uint64_t pid = text_number(catalog_meta(&trace->catalog, "pid")).value;
@@ -88,7 +93,9 @@ static struct tracks tracks_for(struct file *file, struct trace *trace, size_t i
     bool usable =
         pid >= PIDS_LIKE_DEVICES && pid < FIRST_BLOCK && idmap_add(&file->pids, pid) == taken;
     return (struct tracks){.json = &file->json,
-                           .catalog = &trace->catalog,
+                           .trace = trace,
+                           .base_wall_ns = file->request->base_wall_ns,
+                           .filtered = is_filtered(file),
                            .label = label_of(trace),
                            .host_pid = usable ? pid : block + DEVICE_HOST,
                            .first_gpu_pid = file->request->count > 1 ? block : 0,
@@ -125,9 +132,7 @@ static void write_provenance(struct file *file) {
     struct json *json = &file->json;
     json_object(json, "gpushim");
     json_string(json, "version", GPUSHIM_VERSION);
-    json_flag(json, "filtered",
-              filter->ranks.count || filter_by_steps(filter) || filter->window ||
-                  filter->time.count);
+    json_flag(json, "filtered", filter->ranks.count || is_filtered(file));
     sheet_json_notes(json, &file->notes);
     json_end_object(json);
     json_text(json, "traceName", file->request->run->id);

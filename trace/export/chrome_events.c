@@ -1,6 +1,7 @@
 #include "trace/export/chrome_events.h"
 
 #include "trace/analysis/words.h"
+#include "trace/export/chrome_facts.h"
 #include "trace/export/chrome_inputs.h"
 #include "trace/model/demangle.h"
 #include "trace/model/timeline.h"
@@ -173,7 +174,9 @@ static void write_phase(struct chrome_process *process, const struct record_phas
                         .name = name,
                         .row = tracks_host(&process->tracks, TRACK_PHASES, times_ns),
                         .start_ns = phase->start_ns};
-    close_slice(open_slice(process, head, known(phase->duration_ns)));
+    struct json *json = open_slice(process, head, known(phase->duration_ns));
+    chrome_write_fields(json, RECORD_PHASE, phase);
+    close_slice(json);
 }
 
 static void write_allocation(struct chrome_process *process,
@@ -308,6 +311,7 @@ static void write_step(struct chrome_process *process, const struct record_step 
     json_number(json, "launches", step->launches);
     if (step->stage)
         json_string(json, "stage", words_stage(step->stage));
+    chrome_write_fields(json, RECORD_STEP, step);
     close_slice(json);
 }
 

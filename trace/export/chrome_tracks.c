@@ -1,5 +1,7 @@
 #include "trace/export/chrome_tracks.h"
 
+#include "trace/export/chrome_facts.h"
+
 #include <inttypes.h>
 
 enum {
@@ -23,11 +25,17 @@ static void close_metadata(struct json *json) {
     json_end_object(json);
 }
 
-static void name_process(struct json *json, uint64_t pid, const char *name, const char *labels,
+static void name_process(struct tracks *tracks, uint64_t pid, const char *labels,
                          uint64_t sort_index) {
+    struct json *json = tracks->json;
     struct row_id row = {pid, 0};
     open_metadata(json, "process_name", row);
-    json_string(json, "name", name);
+    json_string(json, "name", tracks->label);
+    json_object(json, "gpushim");
+    json_number(json, "process", tracks->sort_index);
+    if (pid == tracks->host_pid)
+        chrome_write_facts(json, tracks->trace, tracks->base_wall_ns, tracks->filtered);
+    json_end_object(json);
     close_metadata(json);
     open_metadata(json, "process_labels", row);
     json_string(json, "labels", labels);
@@ -49,7 +57,7 @@ static void name_row(struct json *json, struct row_id row, char *name, uint64_t 
 }
 
 void tracks_start(struct tracks *tracks) {
-    name_process(tracks->json, tracks->host_pid, tracks->label, "CPU", tracks->sort_index);
+    name_process(tracks, tracks->host_pid, "CPU", tracks->sort_index);
 }
 
 void tracks_free(struct tracks *tracks) {
@@ -68,8 +76,7 @@ uint64_t tracks_gpu_pid(struct tracks *tracks, uint16_t device) {
     size_t known_count = tracks->devices.keys.count;
     if (idmap_add(&tracks->devices, device) == known_count) {
         char *labels = heap_printf("GPU %u", device);
-        name_process(tracks->json, pid, tracks->label, labels,
-                     GPU_SORT_INDEX + tracks->sort_index * 64 + device);
+        name_process(tracks, pid, labels, GPU_SORT_INDEX + tracks->sort_index * 64 + device);
         free(labels);
     }
     return pid;
@@ -86,8 +93,8 @@ static uint64_t invent_tid(struct tracks *tracks) {
 }
 
 static char *thread_label(struct tracks *tracks, uint32_t thread, uint32_t domain) {
-    struct text name = domain ? catalog_name(tracks->catalog, domain)
-                              : catalog_thread_name(tracks->catalog, thread);
+    struct text name = domain ? catalog_name(&tracks->trace->catalog, domain)
+                              : catalog_thread_name(&tracks->trace->catalog, thread);
     if (!name.size)
         return heap_printf("thread %" PRIu32, thread);
     return heap_printf("thread %" PRIu32 " (%s%s)", thread, domain ? "NVTX " : "", name.data);

@@ -4,8 +4,8 @@
 #define GPUSHIM_EXPORT_CHROME_TRACKS_H
 
 #include "trace/export/json.h"
-#include "trace/model/catalog.h"
 #include "trace/model/pairs.h"
+#include "trace/model/trace.h"
 
 struct row_id {
     uint64_t pid, tid;
@@ -29,7 +29,9 @@ struct track {
 
 struct tracks {
     struct json *json;
-    struct catalog *catalog;
+    struct trace *trace;
+    uint64_t base_wall_ns;
+    bool filtered;
     char *label; // of the process
     uint64_t host_pid, first_gpu_pid;
     uint64_t sort_index; // of the process, among those in the file

@@ -184,7 +184,7 @@ static void print_memory(FILE *out, const struct overview *overview) {
     screen_say(out, "Memory", "%s", peak.text);
     for (size_t i = 0; i < MEMORY_GPU_KINDS; i++)
         render_part(&parts, memory->parts_bytes[i], kinds[i]);
-    if (memory->framework)
+    if (memory->framework && peaks[LEVEL_RESERVED].bytes.known)
         screen_say(out, "", "peak %s reserved; `gpushim memory` says who holds it",
                    peak_words(&peaks[LEVEL_RESERVED]).text);
     else if (*parts.text)

@@ -169,8 +169,6 @@ static void note_count(struct sink *sink, uint64_t count, const char *what) {
 
 static void describe_process(const struct document *document, const struct part *part) {
     const struct rows *rows = &document->reader.rows;
-    if (document->rank.known)
-        sink_meta_number(part->sink, "rank", document->rank.value);
     if (document->host.size)
         sink_meta(part->sink, "host", document->host);
     for (size_t i = 0; i < rows->pids.count && part->calling_pids == 1; i++) {
@@ -184,13 +182,18 @@ static void describe_process(const struct document *document, const struct part 
 
 static void describe_part(const struct document *document, const struct part *part) {
     struct sink *sink = part->sink;
-    for (size_t i = 0; i < document->devices.count; i++)
+    bool alone = document->reader.rows.parts.count == 1 && !part->own;
+    struct maybe rank = alone && document->rank.known ? document->rank : part->rank;
+    if (rank.known)
+        sink_meta_number(sink, "rank", rank.value);
+    chrome_add_communicators(part, rank, document->world_size);
+    for (size_t i = 0; i < document->devices.count && !part->own; i++)
         sink_add(sink, RECORD_DEVICE, &document->devices.items[i]);
     if (document->base_ns.value)
         sink_epoch(sink, (int64_t)document->base_ns.value);
     if (document->world_size.known)
         sink_meta_number(sink, "world_size", document->world_size.value);
-    if (document->reader.rows.parts.count == 1 && !part->own)
+    if (alone)
         describe_process(document, part);
     if (part->calling_pids > 1)
         sink_note(sink,
@@ -222,6 +225,7 @@ static bool read_chrome(struct import *import, struct input *input) {
     struct document document = {
         .reader = {.rows.import = import, .first_ns = INT64_MAX, .last_ns = INT64_MIN}};
     scan_open(&document.scan, input);
+    document.scan.after_name = "\", \"pid\": ";
     read_document(&document);
     bool good = judge(import, &document);
     if (good)

@@ -18,47 +18,56 @@
     K(KEY_SCOPED_ID, "id2") \
     K(KEY_ARGUMENTS, "args")
 
-#define EVENT_ARGUMENT_KEYS(K)               \
-    K(ARG_NAME, "name")                      \
-    K(ARG_CORRELATION, "correlation")        \
-    K(ARG_DEVICE, "device")                  \
-    K(ARG_STREAM, "stream")                  \
-    K(ARG_GRAPH, "graph id")                 \
-    K(ARG_GRID, "grid")                      \
-    K(ARG_BLOCK, "block")                    \
-    K(ARG_REGISTERS, "registers per thread") \
-    K(ARG_SHARED, "shared memory")           \
-    K(ARG_BYTES, "bytes")                    \
-    K(ARG_SIZE, "size")                      \
-    K(ARG_KERNEL, "kernel")                  \
-    K(ARG_WAIT_ON, "wait_on_stream")         \
-    K(ARG_DIMENSIONS, "Input Dims")          \
-    K(ARG_OLD_DIMENSIONS, "Input dims")      \
-    K(ARG_TYPES, "Input type")               \
-    K(ARG_SEQUENCE, "Sequence number")       \
-    K(ARG_FORWARD_THREAD, "Fwd thread id")   \
-    K(ARG_CALL_STACK, "Call stack")          \
-    K(ARG_DEVICE_TYPE, "Device Type")        \
-    K(ARG_DEVICE_ID, "Device Id")            \
-    K(ARG_ADDRESS, "Addr")                   \
-    K(ARG_CHANGE, "Bytes")                   \
-    K(ARG_ALLOCATED, "Total Allocated")      \
-    K(ARG_RESERVED, "Total Reserved")        \
-    K(ARG_XLA_CORRELATION, "correlation_id") \
-    K(ARG_XLA_KERNEL, "kernel_details")      \
-    K(ARG_XLA_COPY, "memcpy_details")        \
-    K(ARG_XLA_MEMSET, "memset_details")      \
-    K(ARG_XLA_STEP, "step_num")              \
-    K(ARG_OWN, "gpushim")                    \
-    K(ARG_STATUS, "status")                  \
-    K(ARG_CAPTURED, "captured")              \
-    K(ARG_DOMAIN, "domain")                  \
-    K(ARG_UNCLOSED, "unclosed")              \
-    K(ARG_CLASS, "class")                    \
-    K(ARG_BACKWARD, "backward")              \
-    K(ARG_TRACED, "traced")                  \
-    K(ARG_LAUNCHES, "launches")              \
-    K(ARG_STAGE, "stage")
+#define EVENT_ARGUMENT_KEYS(K)                      \
+    K(ARG_NAME, "name")                             \
+    K(ARG_CORRELATION, "correlation")               \
+    K(ARG_DEVICE, "device")                         \
+    K(ARG_STREAM, "stream")                         \
+    K(ARG_GRAPH, "graph id")                        \
+    K(ARG_GRID, "grid")                             \
+    K(ARG_BLOCK, "block")                           \
+    K(ARG_REGISTERS, "registers per thread")        \
+    K(ARG_SHARED, "shared memory")                  \
+    K(ARG_BYTES, "bytes")                           \
+    K(ARG_SIZE, "size")                             \
+    K(ARG_KERNEL, "kernel")                         \
+    K(ARG_WAIT_ON, "wait_on_stream")                \
+    K(ARG_DIMENSIONS, "Input Dims")                 \
+    K(ARG_OLD_DIMENSIONS, "Input dims")             \
+    K(ARG_TYPES, "Input type")                      \
+    K(ARG_SEQUENCE, "Sequence number")              \
+    K(ARG_FORWARD_THREAD, "Fwd thread id")          \
+    K(ARG_CALL_STACK, "Call stack")                 \
+    K(ARG_DEVICE_TYPE, "Device Type")               \
+    K(ARG_DEVICE_ID, "Device Id")                   \
+    K(ARG_ADDRESS, "Addr")                          \
+    K(ARG_CHANGE, "Bytes")                          \
+    K(ARG_ALLOCATED, "Total Allocated")             \
+    K(ARG_RESERVED, "Total Reserved")               \
+    K(ARG_XLA_CORRELATION, "correlation_id")        \
+    K(ARG_XLA_KERNEL, "kernel_details")             \
+    K(ARG_XLA_COPY, "memcpy_details")               \
+    K(ARG_XLA_MEMSET, "memset_details")             \
+    K(ARG_XLA_STEP, "step_num")                     \
+    K(ARG_OWN, "gpushim")                           \
+    K(ARG_STATUS, "status")                         \
+    K(ARG_CAPTURED, "captured")                     \
+    K(ARG_DOMAIN, "domain")                         \
+    K(ARG_UNCLOSED, "unclosed")                     \
+    K(ARG_CLASS, "class")                           \
+    K(ARG_BACKWARD, "backward")                     \
+    K(ARG_XLA_GRAPH, "cuda_graph_id")               \
+    K(ARG_COLLECTIVE, "Collective name")            \
+    K(ARG_ELEMENTS_IN, "In msg nelems")             \
+    K(ARG_ELEMENTS_OUT, "Out msg nelems")           \
+    K(ARG_ELEMENT_TYPE, "dtype")                    \
+    K(ARG_GROUP, "Process Group Name")              \
+    K(ARG_GROUP_ID, "Process Group ID")             \
+    K(ARG_GROUP_LABEL, "Process Group Description") \
+    K(ARG_GROUP_RANKS, "Process Group Ranks")       \
+    K(ARG_GROUP_SIZE, "Group size")                 \
+    K(ARG_TO, "Dst Rank")                           \
+    K(ARG_FROM, "Src Rank")
 
 #define EVENT_CONSTANT(constant, key) constant,
 enum event_key {

@@ -207,7 +207,8 @@ static void free_counts(struct counts *counts) {
 void chrome_finish_deferred(struct chrome_reader *reader) {
     struct finishing finishing = {.reader = reader};
     for (const struct sorted *item; reader->later && (item = sorter_next(reader->later));) {
-        struct draft draft = {0};
+        struct draft draft;
+        memset(&draft, 0, sizeof draft);
         memcpy(&draft, item->data, item->size_bytes);
         take(&finishing, &draft, item->time_ns >> 1);
     }

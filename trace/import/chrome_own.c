@@ -1,12 +1,92 @@
-// What `gpushim export -f chrome` adds to torch.profiler's dialect.
-#include "trace/analysis/words.h"
-#include "trace/common/step_event.h"
+// What `gpushim export -f chrome` adds to torch.profiler's dialect: see export/chrome_facts.h.
 #include "trace/import/chrome_reader.h"
 #include "trace/import/phrase.h"
+#include "trace/model/fields.h"
 
+#include <string.h>
+
+// Names and stacks are ids, which a file cannot give.
+static void read_fields(struct scan *scan, enum record_kind kind, union record *record) {
+    const struct schema_kind *schema = schema_kind(kind);
+    for (struct text key; scan_member(scan, &key);) {
+        struct text value = scan_value(scan);
+        for (const struct schema_field *field = schema->fields;
+             field < schema->fields + schema->field_count; field++) {
+            if (!text_is(key, field->name) || field->type == FIELD_NAME ||
+                field->type == FIELD_STACK)
+                continue;
+            if (field->type == FIELD_TEXT)
+                *(struct text *)((char *)record + field->offset) = value;
+            else
+                field_set(field, record, decimal_of(value, 0).magnitude);
+        }
+    }
+}
+
+static enum record_kind kind_named(struct text name) {
+    static const enum record_kind kinds[] = {RECORD_META,   RECORD_DEVICE, RECORD_LOSS,
+                                             RECORD_WINDOW, RECORD_PEAK,   RECORD_TENSOR_PEAK,
+                                             RECORD_END};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (text_is(name, schema_kind(kinds[i])->name))
+            return kinds[i];
+    return 0;
+}
+
+static void read_record(struct scan *scan, struct sink *sink) {
+    for (struct text name; scan_member(scan, &name);) {
+        enum record_kind kind = kind_named(name);
+        union record record;
+        memset(&record, 0, sizeof record);
+        if (!kind || !scan_enter(scan, '{')) {
+            scan_value(scan);
+            continue;
+        }
+        read_fields(scan, kind, &record);
+        if (kind == RECORD_WINDOW)
+            sink_window(sink, &record.window);
+        else
+            sink_add(sink, kind, &record);
+    }
+}
+
+static void read_fact(struct scan *scan, struct text key, struct part *part) {
+    if (text_is(key, "records") && scan_enter(scan, '[')) {
+        while (scan_item(scan) && scan_enter(scan, '{'))
+            read_record(scan, part->sink);
+        return;
+    }
+    struct text value = scan_value(scan);
+    struct decimal number = decimal_of(value, 0);
+    if (text_is(key, "place") && number.known)
+        sink_meta_number(part->sink, "rank", number.magnitude);
+    else if (text_is(key, "start_ns") && number.known)
+        sink_reach(part->sink, (int64_t)number.magnitude);
+    else if (text_is(key, "recorded"))
+        sink_recorded(part->sink, number.magnitude & (RECORDS_GPU | RECORDS_API | RECORDS_NVTX));
+    else if (text_is(key, "complete") && text_is(value, "false"))
+        sink_cut(part->sink);
+    else if (text_is(key, "filtered") && text_is(value, "true"))
+        sink_note(part->sink, "The export was filtered, so it may hold only part of its windows.");
+}
+
+// Keys may come in any order, and the others need the process's number.
 void chrome_own_process(struct chrome_reader *reader, struct pid *pid) {
-    (void)reader;
-    (void)pid;
+    struct text facts = event_text(&reader->event, ARG_OWN), key;
+    struct scan scan = scan_inside(facts, &reader->copies[0]);
+    struct decimal number = {0};
+    for (bool entered = scan_enter(&scan, '{'); entered && scan_member(&scan, &key);) {
+        struct decimal value = decimal_of(scan_value(&scan), 0);
+        number = text_is(key, "process") ? value : number;
+    }
+    if (!number.known || pid->part)
+        return;
+    pid->part = rows_numbered_part(&reader->rows, (uint32_t)number.magnitude);
+    pid->part->own = true;
+    pid->name = text_of("");
+    scan = scan_inside(facts, &reader->copies[0]);
+    for (scan_enter(&scan, '{'); scan_member(&scan, &key);)
+        read_fact(&scan, key, pid->part);
 }
 
 // A thread's modules, and its ranges in each NVTX domain, have rows of their own.
@@ -35,16 +115,19 @@ void chrome_own_allocation(struct draft *tensor) {
         .freed = was.freed};
 }
 
+bool chrome_own_fields(struct chrome_reader *reader, struct draft *draft, enum record_kind kind) {
+    if (!reader->row->part->own || !event_has(&reader->event, ARG_OWN))
+        return false;
+    struct scan scan = scan_inside(event_text(&reader->event, ARG_OWN), &reader->copies[0]);
+    draft->kind = (uint8_t)kind;
+    if (scan_enter(&scan, '{'))
+        read_fields(&scan, kind, &draft->record);
+    return true;
+}
+
 void draft_phase(struct chrome_reader *reader, struct draft *draft) {
-    for (unsigned phase = STEP_PHASE_FORWARD; phase < STEP_PHASE_LIMIT; phase++) {
-        if (reader->row->part->own &&
-            text_is(event_text(&reader->event, KEY_NAME), words_phase(phase))) {
-            draft->kind = RECORD_PHASE;
-            draft->record.phase = (struct record_phase){.phase = (uint8_t)phase};
-            return;
-        }
-    }
-    draft_plain(reader, draft);
+    if (!chrome_own_fields(reader, draft, RECORD_PHASE))
+        draft_plain(reader, draft);
 }
 
 void draft_untimed(struct chrome_reader *reader, struct draft *draft) {

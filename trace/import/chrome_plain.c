@@ -55,12 +55,13 @@ void draft_plain(struct chrome_reader *reader, struct draft *draft) {
         draft->kind = RECORD_KERNEL;
         draft->record.kernel = detailed_kernel(event_text(event, ARG_XLA_KERNEL),
                                                sink_name(reader->row->part->sink, name));
+        draft->record.kernel.graph = (uint32_t)event_number(event, ARG_XLA_GRAPH).value;
     } else if (event_has(event, details)) {
         draft->kind = RECORD_TRANSFER;
         draft->record.transfer = detailed_transfer(event_text(event, details), name);
     } else if (step.known) {
         draft->kind = RECORD_STEP;
-        draft->record.step = (struct record_step){.number = step.value, .source = SOURCE_API};
+        draft->record.step = (struct record_step){.number = step.value, .source = SOURCE_MARKS};
     } else {
         draft_label(reader, draft);
     }

@@ -65,6 +65,13 @@ void chrome_own_process(struct chrome_reader *reader, struct pid *pid);
 void chrome_own_thread(struct row *row);
 void chrome_own_allocation(struct draft *tensor);
 
+// Fills in the draft from the event's "gpushim" argument, if it has one.
+bool chrome_own_fields(struct chrome_reader *reader, struct draft *draft, enum record_kind kind);
+
+// chrome_collectives.c: the first takes the event of a kernel.
+void chrome_add_collective(struct chrome_reader *reader, const struct record_kernel *kernel);
+void chrome_add_communicators(const struct part *part, struct maybe rank, struct maybe world_size);
+
 // chrome_later.c
 void chrome_defer(struct chrome_reader *reader, const struct draft *draft, int64_t time_ns);
 void chrome_finish_deferred(struct chrome_reader *reader);

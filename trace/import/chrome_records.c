@@ -163,7 +163,10 @@ static void take_timed(struct chrome_reader *reader, char phase, drafter *fill) 
         return;
     }
     reader->row = rows_find(&reader->rows, &reader->event);
-    struct draft draft = {.row = (uint32_t)(reader->row - reader->rows.rows.items), .phase = phase};
+    struct draft draft;
+    memset(&draft, 0, sizeof draft);
+    draft.row = (uint32_t)(reader->row - reader->rows.rows.items);
+    draft.phase = phase;
     bool is_flow = phase == 's' || phase == 'f';
     if (is_flow || phase == 'b' || phase == 'e')
         draft.id = identity_of(reader, is_flow);

@@ -40,9 +40,8 @@ static struct part *labelled_part(struct rows *rows, struct text pid) {
     }
     struct text label = {pid.data, pid.size - rest.size};
     struct part *part = part_of(rows, dictionary_add(&rows->labels, label) + 1);
-    if (rank.known)
-        sink_meta_number(part->sink, "rank", rank.value);
-    else
+    part->rank = rank;
+    if (!rank.known)
         sink_meta(part->sink, "command", label);
     return part;
 }
@@ -121,6 +120,8 @@ void rows_free(struct rows *rows) {
     for (size_t i = 0; i < rows->parts.count; i++) {
         idmap_free(&rows->parts.items[i]->threads);
         free(rows->parts.items[i]->calls.items);
+        idmap_free(&rows->parts.items[i]->groups);
+        free(rows->parts.items[i]->communicators.items);
         free(rows->parts.items[i]);
     }
     dictionary_free(&rows->texts);

@@ -18,7 +18,10 @@ struct part {
     struct idmap threads;
     uint32_t invented_threads, calling_pids;
     LIST(struct known_call) calls; // by name
-    bool own;                      // gpushim exported it
+    struct idmap groups;
+    LIST(struct record_communicator) communicators;
+    struct maybe rank; // as its label says
+    bool own;          // gpushim exported it
 };
 
 struct pid {

@@ -1,5 +1,4 @@
 // torch.profiler's events, of every age, as records.
-#include "trace/analysis/words.h"
 #include "trace/common/step_event.h"
 #include "trace/import/chrome_reader.h"
 #include "trace/import/phrase.h"
@@ -35,18 +34,12 @@ struct record_range *draft_range(struct chrome_reader *reader, struct draft *dra
 }
 
 static bool draft_step(struct chrome_reader *reader, struct draft *draft, struct text name) {
-    const struct chrome_event *event = &reader->event;
     if (draft->phase == 'i' || !phrase_take(&name, "ProfilerStep#") || !text_number(name).known)
         return false;
     draft->kind = RECORD_STEP;
-    struct record_step *step = &draft->record.step;
-    *step = (struct record_step){.number = text_number(name).value,
-                                 .launches = number_of(reader, ARG_LAUNCHES),
-                                 .flags = event_flag(event, ARG_TRACED) ? STEP_TRACED : 0,
-                                 .source = SOURCE_API};
-    for (unsigned stage = STAGE_PREFILL; stage < STAGE_LIMIT; stage++)
-        if (text_is(event_text(event, ARG_STAGE), words_stage(stage)))
-            step->stage = (uint8_t)stage;
+    if (!chrome_own_fields(reader, draft, RECORD_STEP))
+        draft->record.step =
+            (struct record_step){.number = text_number(name).value, .source = SOURCE_MARKS};
     return true;
 }
 
@@ -187,6 +180,8 @@ void draft_kernel(struct chrome_reader *reader, struct draft *draft) {
                                .block_z = (uint16_t)block[2],
                                .registers = (uint16_t)number_of(reader, ARG_REGISTERS),
                                .device = device_of(reader)};
+    if (event_has(&reader->event, ARG_COLLECTIVE))
+        chrome_add_collective(reader, &draft->record.kernel);
 }
 
 bool chrome_name_transfer(struct text name, struct record_transfer *transfer) {

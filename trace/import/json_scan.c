@@ -5,7 +5,12 @@
 
 // The buffer never moves, and only the part in use is ever touched. A quote stands at `end`, which
 // stops every loop, and whole words may be read up to it.
-enum { HELD_BYTES = SCAN_HELD_LIMIT_MIB << 20, READ_BYTES = 1 << 16, SPARE_BYTES = 8 };
+enum {
+    HELD_BYTES = SCAN_HELD_LIMIT_MIB << 20,
+    READ_BYTES = 1 << 16,
+    SPARE_BYTES = 8,
+    SEARCH_BYTES = 1 << 15
+};
 
 enum { SPACE = 1, FOLLOWS_VALUE = 2, STARTS_VALUE = 4 };
 static const uint8_t classes[256] = {
@@ -54,15 +59,19 @@ static bool stop(struct scan *scan, enum scan_state state) {
     return false;
 }
 
+static bool fill(struct scan *scan) {
+    size_t got = unicode_read(&scan->text, scan->end, READ_BYTES);
+    scan->end += got;
+    mark_end(scan);
+    return got > 0;
+}
+
 static bool read_more(struct scan *scan) {
     if (scan->state != SCAN_GOOD || !scan->buffer)
         return stop(scan, SCAN_ENDED);
     if (scan->end - scan->buffer > HELD_BYTES)
         return stop(scan, SCAN_TOO_LONG);
-    size_t got = unicode_read(&scan->text, scan->end, READ_BYTES);
-    scan->end += got;
-    mark_end(scan);
-    return got || stop(scan, SCAN_ENDED);
+    return fill(scan) || stop(scan, SCAN_ENDED);
 }
 
 void scan_release(struct scan *scan) {
@@ -153,6 +162,21 @@ static char *unescape(char *out, const char *end) {
     return out;
 }
 
+// Where to go on after a quote that cannot be the string's end. The mark counts only before the
+// next event's "ph"; once it has failed, the file is of another kind and it is not tried again.
+static char *pass_raw_quote(struct scan *scan, char *at) {
+    if (!scan->after_name || scan->state != SCAN_GOOD)
+        return at + 1;
+    if (scan->end - at < SEARCH_BYTES && scan->end - scan->buffer <= HELD_BYTES)
+        fill(scan);
+    size_t size = lesser(SEARCH_BYTES, (size_t)(scan->end - at - 1));
+    char *mark = memmem(at + 1, size, scan->after_name, strlen(scan->after_name));
+    if (mark && !memmem(at, (size_t)(mark - at), "\"ph\"", 4))
+        return mark;
+    scan->after_name = NULL;
+    return at + 1;
+}
+
 // A quote ends the string only if what follows could follow a string.
 static struct text take_odd_string(struct scan *scan, char *start, char *at, bool decode) {
     bool escaped = false;
@@ -167,7 +191,7 @@ static struct text take_odd_string(struct scan *scan, char *start, char *at, boo
             scan->at = at + 1;
             if (class_of(peek(scan)) == FOLLOWS_VALUE)
                 break;
-            at++;
+            at = pass_raw_quote(scan, at);
         }
     }
     return (struct text){start, (uint32_t)((escaped && decode ? unescape(start, at) : at) - start)};

@@ -19,6 +19,9 @@ struct scan {
     uint64_t passed_bytes; // before the buffer
     uint64_t stop_offset;  // of the problem
     struct unicode text;
+
+    // What is likely to close a string that has raw quotes in it, from its last quote on; or NULL.
+    const char *after_name;
 };
 
 void scan_open(struct scan *scan, struct input *input);

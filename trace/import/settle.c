@@ -1,4 +1,5 @@
 // Turns a sink's records, in order of time, into a whole trace.
+#include "trace/import/phrase.h"
 #include "trace/import/settle_calls.h"
 #include "trace/import/settle_scopes.h"
 #include "trace/import/settle_steps.h"
@@ -27,8 +28,32 @@ struct settling {
     struct settled_scopes *scopes;
     struct settled_calls *calls;
     uint64_t shift_ns;
+    bool capturing;
     LIST(struct waiting) together; // those that start at one moment
 };
+
+static void settle_collective(struct settling *settling, uint64_t correlation,
+                              const struct record_phase *times, uint32_t thread) {
+    struct sink *sink = settling->sink;
+    size_t index = idmap_find(&sink->collective_links, correlation);
+    if (index == IDMAP_ABSENT || !sink->collectives.items[index].correlation)
+        return;
+    struct record_collective *collective = &sink->collectives.items[index];
+    collective->start_ns = times->start_ns;
+    collective->duration_ns = times->duration_ns;
+    collective->thread = thread;
+    chunks_add(&settling->chunks, RECORD_COLLECTIVE, collective);
+    collective->correlation = 0;
+}
+
+// Other tools do not say which calls went into a graph. PyTorch's captures take in every thread.
+static void follow_capture(struct settling *settling, struct record_call *call) {
+    if (call->category == CALL_CAPTURE && !call->status)
+        settling->capturing = phrase_holds(sink_text(settling->sink, call->api), "Begin");
+    else if (settling->capturing && !settling->sink->windows.count &&
+             call->category >= CALL_LAUNCH && call->category <= CALL_MEMSET)
+        call->flags |= CALL_CAPTURED;
+}
 
 static void settle_record(struct settling *settling, enum record_kind kind, union record *record) {
     struct record_call *call = &record->call;
@@ -44,11 +69,14 @@ static void settle_record(struct settling *settling, enum record_kind kind, unio
     }
     if (kind == RECORD_CALL) {
         call->stack = settle_scopes_place(settling->scopes, call->thread, call->start_ns).stack;
+        follow_capture(settling, call);
+        settle_collective(settling, call->correlation, &record->phase, call->thread);
         settle_totals_call(&settling->totals, call);
         settle_calls_add(settling->calls, call);
         return;
     }
     if (kind == RECORD_KERNEL) {
+        settle_collective(settling, record->kernel.correlation, &record->phase, 0);
         settle_calls_kernel(settling->calls, &record->kernel);
     } else if (kind == RECORD_TRANSFER) {
         settle_calls_transfer(settling->calls, &record->transfer);
@@ -164,10 +192,21 @@ static void write_catalog(struct chunks *chunks, const struct sink *sink) {
         chunks_add(chunks, RECORD_NAME, &(struct record_name){id, sink_text(sink, id)});
 }
 
+static void write_given(struct settling *settling) {
+    for (size_t i = 0; i < settling->sink->given.count; i++) {
+        struct given *given = &settling->sink->given.items[i];
+        if (schema_kind(given->kind)->fields[0].role == ROLE_TIME)
+            given->record.peak.time_ns += settling->shift_ns;
+        if (given->kind == RECORD_TENSOR_PEAK)
+            given->record.tensor_peak.reserved_ns += settling->shift_ns;
+        chunks_add(&settling->chunks, given->kind, &given->record);
+    }
+}
+
 static void write_end(struct settling *settling, bool timed) {
     const struct sink *sink = settling->sink;
     struct record_end end = {.time_ns = timed ? (uint64_t)sink->last_ns + settling->shift_ns : 0,
-                             .launches = settling->totals.launches};
+                             .launches = greater(sink->launches, settling->totals.launches)};
     chunks_add(&settling->chunks, RECORD_END, &end);
 }
 
@@ -195,13 +234,14 @@ void sink_finish(struct sink *sink, struct scratch *out, bool cut) {
     note_left_out(sink, settling.totals.overlapping_steps, "Step marks inside other steps");
     if (timed)
         write_times(&settling);
+    write_given(&settling);
     tell_recorded(sink);
     write_catalog(&settling.chunks, sink);
     if (timed)
         settle_steps(&settling.chunks, from, settling.totals.steps.items,
                      settling.totals.steps.count);
     free(settling.totals.steps.items);
-    if (!cut)
+    if (!cut && !sink->cut)
         write_end(&settling, timed);
     chunks_finish(&settling.chunks);
 }

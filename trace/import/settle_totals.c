@@ -4,8 +4,9 @@ static void end_step(struct settled_totals *totals) {
     struct record_step *step = &totals->step;
     step->launches = greater(step->launches, totals->step_launches);
     step->sync_ns = greater(step->sync_ns, totals->step_sync_ns);
-    step->allocated_bytes = totals->gpus.allocated_bytes;
-    step->host_bytes = totals->host_bytes.value;
+    step->allocated_bytes =
+        totals->gpus.peak.device ? totals->gpus.allocated_bytes : step->allocated_bytes;
+    step->host_bytes = totals->host_bytes.known ? totals->host_bytes.value : step->host_bytes;
     step->flags |= totals->gpus.peak.device ? STEP_TENSORS : 0;
     step->flags |= totals->host_bytes.known ? STEP_HOST_TENSORS : 0;
     *LIST_ADD(totals->steps) = *step;
@@ -30,8 +31,8 @@ void settle_totals_step(struct settled_totals *totals, const struct record_step 
         end_step(totals);
     }
     *open = *step;
-    open->peak_allocated_bytes = totals->gpus.allocated_bytes;
-    open->peak_reserved_bytes = totals->gpus.reserved_bytes;
+    open->peak_allocated_bytes = greater(step->peak_allocated_bytes, totals->gpus.allocated_bytes);
+    open->peak_reserved_bytes = greater(step->peak_reserved_bytes, totals->gpus.reserved_bytes);
     totals->step_launches = totals->step_sync_ns = 0;
     totals->in_step = true;
 }

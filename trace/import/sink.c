@@ -20,6 +20,9 @@ void sink_free(struct sink *sink) {
     catalog_free(&sink->catalog);
     dictionary_free(&sink->names);
     idmap_free(&sink->used_devices);
+    idmap_free(&sink->collective_links);
+    free(sink->collectives.items);
+    free(sink->given.items);
     free(sink->windows.items);
     free(sink);
 }
@@ -98,9 +101,13 @@ static void add_to_catalog(struct sink *sink, enum record_kind kind, union recor
     for (size_t i = 0; i < schema->field_count; i++) {
         struct text *text = (struct text *)((char *)record + schema->fields[i].offset);
         if (schema->fields[i].type == FIELD_TEXT)
-            *text = limited(*text);
+            *text = dictionary_keep(&sink->catalog.strings, limited(*text));
     }
-    catalog_add(&sink->catalog, kind, record);
+    if (kind == RECORD_META || kind == RECORD_DEVICE || kind == RECORD_THREAD ||
+        kind == RECORD_NOTICE)
+        catalog_add(&sink->catalog, kind, record);
+    else
+        *LIST_ADD(sink->given) = (struct given){kind, *record};
 }
 
 // Every timed record starts with its time, and then its length if it has one.
@@ -110,6 +117,11 @@ void sink_add(struct sink *sink, enum record_kind kind, const void *record) {
     memcpy(&copy, record, schema->record_size);
     if (schema->chunk_class == CHUNK_CATALOG) {
         add_to_catalog(sink, kind, &copy);
+        return;
+    }
+    if (kind == RECORD_END) {
+        sink->launches = copy.end.launches;
+        sink_reach(sink, (int64_t)copy.end.time_ns);
         return;
     }
     observe(sink, kind, &copy);
@@ -125,8 +137,28 @@ void sink_add(struct sink *sink, enum record_kind kind, const void *record) {
 
 void sink_window(struct sink *sink, const struct record_window *window) {
     int64_t start_ns = (int64_t)window->start_ns;
+    struct record_window copy = *window;
+    copy.label = dictionary_keep(&sink->catalog.strings, limited(window->label));
     if (take_times(sink, start_ns, (int64_t)(window->end_ns - window->start_ns)))
-        *LIST_ADD(sink->windows) = *window;
+        *LIST_ADD(sink->windows) = copy;
+}
+
+void sink_collective(struct sink *sink, const struct record_collective *collective) {
+    if (collective->correlation &&
+        idmap_add(&sink->collective_links, collective->correlation) == sink->collectives.count)
+        *LIST_ADD(sink->collectives) = *collective;
+}
+
+void sink_reach(struct sink *sink, int64_t time_ns) {
+    take_times(sink, time_ns, 0);
+}
+
+void sink_recorded(struct sink *sink, unsigned bits) {
+    sink->recorded |= bits;
+}
+
+void sink_cut(struct sink *sink) {
+    sink->cut = true;
 }
 
 void sink_meta(struct sink *sink, const char *key, struct text value) {

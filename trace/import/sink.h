@@ -22,12 +22,26 @@ struct sink;
 uint32_t sink_name(struct sink *sink, struct text text);
 struct text sink_text(const struct sink *sink, uint32_t name);
 
-// Takes a struct record_* of a step, host, GPU or sample kind; or a meta, device, thread or notice.
-// It copies texts. A correlation id must stand for one call in the process.
+// Takes a struct record_* of a step, host, GPU or sample kind; or a meta, device, thread, notice,
+// communicator, loss, peak, tensor_peak or end. It copies texts. A correlation id must stand for
+// one call in the process.
 void sink_add(struct sink *sink, enum record_kind kind, const void *record);
 
 // For a file that tells what was traced: its steps then keep the flags that they were given.
 void sink_window(struct sink *sink, const struct record_window *window);
+
+// A collective gets the times and the thread of the call with its correlation id, or else the times
+// of its kernel.
+void sink_collective(struct sink *sink, const struct record_collective *collective);
+
+// The trace takes in this moment, even if nothing happened then.
+void sink_reach(struct sink *sink, int64_t time_ns);
+
+// RECORDS_ bits for what was recorded, even if there was none of it.
+void sink_recorded(struct sink *sink, unsigned bits);
+
+// This process's trace is incomplete, even if the file is whole.
+void sink_cut(struct sink *sink);
 
 // Keys that commands show: rank, world_size, pid, host and command.
 void sink_meta(struct sink *sink, const char *key, struct text value);

@@ -6,17 +6,26 @@
 #include "trace/import/sorter.h"
 #include "trace/model/trace.h"
 
+struct given {
+    enum record_kind kind;
+    union record record;
+};
+
 struct sink {
     struct sorter *sorter;
     struct catalog catalog;  // only facts, devices, threads and notices
     struct dictionary names; // an id is the index plus 1
     LIST(struct record_window) windows;
-    struct idmap used_devices;
+    LIST(struct given)
+    given;             // other catalog records, to be written as they are but for their times
+    uint64_t launches; // of the whole job, if the file says
+    struct idmap used_devices, collective_links;
+    LIST(struct record_collective) collectives; // the correlation id is 0 once one is written
 
     uint64_t counts[RECORD_KIND_LIMIT], left_out;
     int64_t first_ns, last_ns; // the first is the greater while there are no records
     int64_t epoch_ns;
-    bool has_epoch;
+    bool has_epoch, cut;
     bool finer_than_us; // some range's times are
     unsigned recorded;  // RECORDS_ bits
 };
