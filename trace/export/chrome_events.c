@@ -146,6 +146,8 @@ static void write_range_arguments(struct chrome_process *process,
         chrome_write_inputs(json, catalog_name(&process->trace->catalog, range->detail));
     if (range->scope == SCOPE_MODULE_BACKWARD)
         json_flag(json, "backward", true);
+    if (range->scope == SCOPE_LABEL)
+        json_string(json, "gpushim", "label");
 }
 
 static void write_range(struct chrome_process *process, const struct record_range *range) {

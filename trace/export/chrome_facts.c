@@ -81,13 +81,15 @@ static void write_totals(const struct facts *facts) {
 
 void chrome_write_facts(struct json *json, const struct trace *trace, uint64_t base_wall_ns,
                         bool filtered) {
-    static const char *const keys[] = {"pid", "host", "command", "world_size"};
+    static const char *const keys[] = {"pid",        "host",    "command",
+                                       "world_size", "capture", "step_source"};
     const struct facts facts = {json, trace, base_wall_ns};
     const struct catalog *catalog = &trace->catalog;
     json_maybe(json, "place", trace->rank); // readers take any "rank" for the whole file's
     json_maybe(json, "start_ns",
                known_if(catalog->start_ns.known, moved(&facts, catalog->start_ns.value)));
     json_number(json, "recorded", catalog->settings.record);
+    json_flag(json, "ledger", trace_has_ledger(trace));
     json_flag(json, "complete", trace_is_complete(trace));
     json_flag(json, "filtered", filtered);
     json_list(json, "records");

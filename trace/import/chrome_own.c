@@ -63,7 +63,9 @@ static void read_fact(struct scan *scan, struct text key, struct part *part) {
     else if (text_is(key, "start_ns") && number.known)
         sink_reach(part->sink, (int64_t)number.magnitude);
     else if (text_is(key, "recorded"))
-        sink_recorded(part->sink, number.magnitude & (RECORDS_GPU | RECORDS_API | RECORDS_NVTX));
+        sink_recorded(part->sink, (unsigned)number.magnitude & ~(unsigned)RECORDS_STACKS);
+    else if (text_is(key, "ledger") && text_is(value, "true"))
+        sink_meta(part->sink, "ledger", value);
     else if (text_is(key, "complete") && text_is(value, "false"))
         sink_cut(part->sink);
     else if (text_is(key, "filtered") && text_is(value, "true"))

@@ -57,8 +57,10 @@ static bool draft_module(struct chrome_reader *reader, struct draft *draft, stru
 
 void draft_label(struct chrome_reader *reader, struct draft *draft) {
     struct text name = event_text(&reader->event, KEY_NAME);
-    if (!draft_step(reader, draft, name) && !draft_module(reader, draft, name))
-        draft_range(reader, draft, name, SCOPE_LABEL);
+    if (draft_step(reader, draft, name) || draft_module(reader, draft, name))
+        return;
+    bool is_nvtx = reader->row->part->own && !event_has(&reader->event, ARG_OWN);
+    draft_range(reader, draft, name, is_nvtx ? SCOPE_NVTX : SCOPE_LABEL);
 }
 
 void draft_python(struct chrome_reader *reader, struct draft *draft) {

@@ -237,7 +237,9 @@ void sink_finish(struct sink *sink, struct scratch *out, bool cut) {
     write_given(&settling);
     tell_recorded(sink);
     write_catalog(&settling.chunks, sink);
-    if (timed)
+    for (size_t i = 0; sink->windows.count && i < settling.totals.steps.count; i++)
+        chunks_add(&settling.chunks, RECORD_STEP, &settling.totals.steps.items[i]);
+    if (timed && !sink->windows.count)
         settle_steps(&settling.chunks, from, settling.totals.steps.items,
                      settling.totals.steps.count);
     free(settling.totals.steps.items);

@@ -139,7 +139,7 @@ void sink_window(struct sink *sink, const struct record_window *window) {
     int64_t start_ns = (int64_t)window->start_ns;
     struct record_window copy = *window;
     copy.label = dictionary_keep(&sink->catalog.strings, limited(window->label));
-    if (take_times(sink, start_ns, (int64_t)(window->end_ns - window->start_ns)))
+    if (take_times(sink, start_ns, (int64_t)(window->end_ns - window->start_ns - 1)))
         *LIST_ADD(sink->windows) = copy;
 }
 

@@ -27,7 +27,7 @@ struct text sink_text(const struct sink *sink, uint32_t name);
 // one call in the process.
 void sink_add(struct sink *sink, enum record_kind kind, const void *record);
 
-// For a file that tells what was traced: its steps then keep the flags that they were given.
+// For a file that tells what was traced: its steps and phases then stay as they were given.
 void sink_window(struct sink *sink, const struct record_window *window);
 
 // A collective gets the times and the thread of the call with its correlation id, or else the times

@@ -17,7 +17,8 @@ void trace_close(struct trace *trace) {
 }
 
 bool trace_has_ledger(const struct trace *trace) {
-    return !trace->imported && trace->catalog.settings.record & RECORDS_MEMORY;
+    return (!trace->imported || catalog_meta(&trace->catalog, "ledger").data) &&
+           trace->catalog.settings.record & RECORDS_MEMORY;
 }
 
 bool trace_is_cut(const struct trace *trace) {
