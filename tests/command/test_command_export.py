@@ -218,7 +218,7 @@ def test_operators_modules_and_phases_are_as_tools_expect_them(tmp_path):
     assert (node["tid"], node["args"], len(operators)) == (ENGINE, {"Sequence number": 1}, 3)
     labels = [(event["name"], event["args"]) for event in of(document, "user_annotation")]
     assert ("nn.Module: layers.1", {"class": "Linear", "backward": True}) in labels
-    assert ("gradients", {}) in labels
+    assert ("gradients", {"gpushim": "label"}) in labels
     assert [event["name"] for event in of(document, "phase")] == [
         "forward",
         "backward",

@@ -168,7 +168,7 @@ static void take_whole_life(struct memory_use *use, struct trace *trace,
     if (!use->peaks.of[LEVEL_CUDA].bytes.value)
         use->peaks.of[LEVEL_CUDA] = (struct peak){.bytes = known(0)};
     use->peak_pinned_bytes.known = true;
-    use->live_at_exit_bytes = known(live_at_exit_bytes(trace, last_sample_ns));
+    use->live_at_exit_bytes = known_if(!trace->imported, live_at_exit_bytes(trace, last_sample_ns));
 }
 
 static bool has_framework(const struct catalog *catalog, const struct device_levels *traced) {
@@ -199,7 +199,7 @@ static struct memory_use read_use(struct trace *trace, const struct selection *s
         .peak_pinned_bytes = host[LEVEL_CUDA].bytes,
         .peak_resident_bytes = host[LEVEL_USED].bytes,
     };
-    if (!selection_narrows(selection))
+    if (!selection_narrows(selection) && trace_has_ledger(trace))
         take_whole_life(&use, trace, last_sample_ns);
     if (!use.framework)
         levels_without_framework(&use.peaks);

@@ -93,7 +93,7 @@ static void add_event(struct device_levels *all, const struct batch *batch, stru
                    peak_at(capped_sum(bytes, columns[moves.bytes][row]), time_ns - 1));
     else
         peak_raise(&peaks[moves.level], peak_at(bytes, time_ns));
-    if (moves.level == LEVEL_ALLOCATED)
+    if (moves.level == LEVEL_ALLOCATED && columns[COLUMN_tensor_reserved_bytes][row])
         peak_raise(&peaks[LEVEL_RESERVED],
                    peak_at(columns[COLUMN_tensor_reserved_bytes][row], time_ns));
 }

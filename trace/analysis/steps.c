@@ -51,7 +51,7 @@ static struct step_row row_of(const struct trace *trace, const struct event *eve
         .slow = step->flags & STEP_SLOW,
         .duration_ns = known_if(timed, step->duration_ns),
         .sync_ns = known_if(timed, step->sync_ns),
-        .peak_bytes = known_if(catalog->settings.record & RECORDS_MEMORY, step->peak_bytes),
+        .peak_bytes = known_if(trace_has_ledger(trace), step->peak_bytes),
         .peak_allocated_bytes = known_if(sized, step->peak_allocated_bytes),
         .peak_reserved_bytes =
             known_if(sized && (step->peak_reserved_bytes || !step->peak_allocated_bytes),

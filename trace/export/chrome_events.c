@@ -317,10 +317,13 @@ static void write_step(struct chrome_process *process, const struct record_step 
     close_slice(json);
 }
 
+// Viewers draw each argument of a counter, so the whole sample stands beside them.
 static void write_counter(struct chrome_process *process, struct head head, const char *name,
-                          uint64_t bytes) {
+                          uint64_t bytes, const struct record_memory *sample) {
     head.name = name;
     struct json *json = open_event(process, head);
+    if (sample)
+        chrome_write_fields(json, RECORD_MEMORY, sample);
     json_object(json, "args");
     json_number(json, "bytes", bytes);
     close_slice(json);
@@ -334,11 +337,11 @@ static void write_sample(struct chrome_process *process, const struct record_mem
                                           : process->tracks.host_pid,
                         .start_ns = sample->time_ns};
     write_counter(process, head, on_host ? QUOTED("Pinned memory") : QUOTED("CUDA allocations"),
-                  sample->live_bytes);
+                  sample->live_bytes, sample);
     if (sample->used_bytes)
         write_counter(process, head,
                       on_host ? QUOTED("Resident memory") : QUOTED("GPU memory, all processes"),
-                      sample->used_bytes);
+                      sample->used_bytes, NULL);
 }
 
 static void write_in_order(struct chrome_process *process, uint64_t kinds) {

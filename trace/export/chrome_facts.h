@@ -1,5 +1,5 @@
 // What Chrome's format has no place for, so that an export can be imported again. It stands in
-// arguments named "gpushim", with the field names of schema.h; zeros are left out. One thread a
+// members named "gpushim", with the field names of schema.h; zeros are left out. One thread a
 // writer.
 #ifndef GPUSHIM_EXPORT_CHROME_FACTS_H
 #define GPUSHIM_EXPORT_CHROME_FACTS_H

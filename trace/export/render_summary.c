@@ -72,9 +72,10 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("memory.peak_resident_bytes", memory->peak_resident_bytes),
         MAYBE_FIELD("memory.peak_host_tensor_bytes", memory->peak_host_tensor_bytes),
         MAYBE_FIELD("memory.failures",
-                    known_if(catalog->settings.record & RECORDS_MEMORY, summary->failures.count)),
-        MAYBE_FIELD("memory.retries", known_if(memory->framework || summary->failures.retries,
-                                               summary->failures.retries)),
+                    known_if(trace_has_ledger(trace) && !trace->imported, summary->failures.count)),
+        MAYBE_FIELD("memory.retries",
+                    known_if((memory->framework && !trace->imported) || summary->failures.retries,
+                             summary->failures.retries)),
     };
     sheet_row(sheet, fields, COUNT_OF(fields));
 }

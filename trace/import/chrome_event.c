@@ -28,6 +28,7 @@ __attribute__((constructor)) static void fill_slots(void) {
     for (unsigned key = KEY_UNUSED + 1; key < EVENT_KEY_LIMIT; key++)
         *slot_of(key <= KEY_ARGUMENTS ? member_slots : argument_slots, spellings[key]) =
             (uint8_t)key;
+    *slot_of(member_slots, spellings[ARG_OWN]) = ARG_OWN;
 }
 
 static inline void keep(struct chrome_event *event, unsigned key, struct text value) {

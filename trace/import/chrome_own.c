@@ -137,6 +137,6 @@ void draft_untimed(struct chrome_reader *reader, struct draft *draft) {
 }
 
 void draft_counter(struct chrome_reader *reader, struct draft *draft) {
-    (void)draft;
+    chrome_own_fields(reader, draft, RECORD_MEMORY);
     reader->unread += !reader->row->part->own;
 }

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { TOGETHER_LIMIT = 1 << 14 };
+enum { TOGETHER_LIMIT = 1 << 14, RECENT_COPIES = 1021 };
 
 // September 2001: a machine that has been up for that long is not a worry.
 #define EARLIEST_UNIX_NS INT64_C(1000000000000000000)
@@ -29,6 +29,8 @@ struct settling {
     struct settled_calls *calls;
     uint64_t shift_ns;
     bool capturing;
+    struct pair copy_sizes[RECENT_COPIES]; // by correlation id
+    uint64_t unsized;
     LIST(struct waiting) together; // those that start at one moment
 };
 
@@ -55,6 +57,14 @@ static void follow_capture(struct settling *settling, struct record_call *call) 
         call->flags |= CALL_CAPTURED;
 }
 
+// On ROCm a copy's size may be only on its call.
+static void settle_size(struct settling *settling, struct record_transfer *transfer) {
+    struct pair size = settling->copy_sizes[transfer->correlation % RECENT_COPIES];
+    if (!transfer->bytes && size.key && size.key == transfer->correlation)
+        transfer->bytes = size.value;
+    settling->unsized += !transfer->bytes;
+}
+
 static void settle_record(struct settling *settling, enum record_kind kind, union record *record) {
     struct record_call *call = &record->call;
     struct record_tensor *tensor = &record->tensor;
@@ -70,6 +80,9 @@ static void settle_record(struct settling *settling, enum record_kind kind, unio
     if (kind == RECORD_CALL) {
         call->stack = settle_scopes_place(settling->scopes, call->thread, call->start_ns).stack;
         follow_capture(settling, call);
+        if (call->category == CALL_COPY || call->category == CALL_MEMSET)
+            settling->copy_sizes[call->correlation % RECENT_COPIES] =
+                (struct pair){call->correlation, call->amount};
         settle_collective(settling, call->correlation, &record->phase, call->thread);
         settle_totals_call(&settling->totals, call);
         settle_calls_add(settling->calls, call);
@@ -79,6 +92,7 @@ static void settle_record(struct settling *settling, enum record_kind kind, unio
         settle_collective(settling, record->kernel.correlation, &record->phase, 0);
         settle_calls_kernel(settling->calls, &record->kernel);
     } else if (kind == RECORD_TRANSFER) {
+        settle_size(settling, &record->transfer);
         settle_calls_transfer(settling->calls, &record->transfer);
     } else if (kind == RECORD_TENSOR) {
         struct settled_place place =
@@ -206,7 +220,8 @@ static void write_given(struct settling *settling) {
 static void write_end(struct settling *settling, bool timed) {
     const struct sink *sink = settling->sink;
     struct record_end end = {.time_ns = timed ? (uint64_t)sink->last_ns + settling->shift_ns : 0,
-                             .launches = greater(sink->launches, settling->totals.launches)};
+                             .launches = sink->launches.known ? sink->launches.value
+                                                              : settling->totals.launches};
     chunks_add(&settling->chunks, RECORD_END, &end);
 }
 
@@ -232,6 +247,10 @@ void sink_finish(struct sink *sink, struct scratch *out, bool cut) {
 
     note_left_out(sink, sink->left_out, "Events with a negative length or an absurd time");
     note_left_out(sink, settling.totals.overlapping_steps, "Step marks inside other steps");
+    if (settling.unsized)
+        sink_note(sink,
+                  "Copies and memsets with no size in the file, so bytes are low: %" PRIu64 ".",
+                  settling.unsized);
     if (timed)
         write_times(&settling);
     write_given(&settling);

@@ -1,6 +1,7 @@
 #include "trace/import/settle_scopes.h"
 
 #include "trace/import/settle_frames.h"
+#include "trace/import/sink_state.h"
 
 // The last forward operators are remembered, by their sequence numbers.
 enum { ORIGINS = 1 << 17, OPEN_LIMIT = 4096 };
@@ -43,7 +44,7 @@ struct settled_scopes {
     LIST(struct lane) lanes;
     LIST(struct module) modules;
     struct origin *origins;
-    bool told_backward; // the file has such ranges itself
+    bool told_backward; // as a file with windows of its own has
 };
 
 struct settled_scopes *settle_scopes_start(struct sink *sink, struct chunks *chunks,
@@ -52,6 +53,7 @@ struct settled_scopes *settle_scopes_start(struct sink *sink, struct chunks *chu
     *scopes = (struct settled_scopes){.chunks = chunks,
                                       .frames = {.sink = sink, .chunks = chunks},
                                       .rounding_ns = rounding_ns,
+                                      .told_backward = sink->windows.count > 0,
                                       .origins = heap_zeroed(ORIGINS, sizeof *scopes->origins)};
     return scopes;
 }
@@ -178,7 +180,6 @@ static uint32_t enter_module(struct settled_scopes *scopes, uint32_t parent,
     if (index == scopes->modules.count)
         *LIST_ADD(scopes->modules) =
             (struct module){parent, range->name, range->detail, range->depth};
-    scopes->told_backward |= range->scope == SCOPE_MODULE_BACKWARD;
     return (uint32_t)index + 1;
 }
 

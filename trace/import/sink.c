@@ -120,7 +120,7 @@ void sink_add(struct sink *sink, enum record_kind kind, const void *record) {
         return;
     }
     if (kind == RECORD_END) {
-        sink->launches = copy.end.launches;
+        sink->launches = known(copy.end.launches);
         sink_reach(sink, (int64_t)copy.end.time_ns);
         return;
     }

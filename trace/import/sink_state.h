@@ -17,8 +17,8 @@ struct sink {
     struct dictionary names; // an id is the index plus 1
     LIST(struct record_window) windows;
     LIST(struct given)
-    given;             // other catalog records, to be written as they are but for their times
-    uint64_t launches; // of the whole job, if the file says
+    given;                 // other catalog records, to be written as they are but for their times
+    struct maybe launches; // of the whole job, if the file says
     struct idmap used_devices, collective_links;
     LIST(struct record_collective) collectives; // the correlation id is 0 once one is written
 
