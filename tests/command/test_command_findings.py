@@ -11,6 +11,7 @@ from tests.command.traces import DECODE, MIB, MS, PREFILL, TO_HOST, US, Trace
 from tests.paths import REPO
 
 ALLOCATIONS_COUNTED = 32
+RECORDED = REPO / "tests/detector/recorded"
 
 
 def healthy(job, number, time=10 * MS):
@@ -233,6 +234,33 @@ def test_operators_are_allowed_more_of_the_hosts_time(tmp_path):
     assert ids(play(tmp_path / "full", body, True).path) == []
 
 
+@pytest.mark.parametrize(("operators", "expected"), [(1, ["host-work"]), (1000, [])])
+def test_a_pause_is_the_jobs_own_unless_it_is_full_of_operators(tmp_path, operators, expected):
+    def body(job, number):
+        for start in range(operators):
+            job.scope(job.now + start * US, job.now + start * US + 500, "aten::add", OPERATOR)
+        job.think(15 * MS)
+        job.run(10 * MS)
+
+    assert ids(Loop(tmp_path).play(body, 8).path) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("two_ranks", ["exposed-communication"]),
+        ("ns_resolution", ["no-tensor-cores"]),
+        ("h100_bert", ["launch-bound"]),
+        ("cpu_only", []),
+    ],
+)
+def test_other_profilers_traces_are_judged_too(name, expected):
+    path = REPO.parent / "shared/traces/kineto" / name
+    if not path.exists():
+        pytest.skip("the public traces are not beside this tree")
+    assert ids(path) == expected
+
+
 def runs_ahead(job, number):
     job.run(10 * MS)
     job.run(MS // 10, made.PLAIN_PRODUCT)
@@ -242,6 +270,13 @@ def logs_every_fifth_step(job, number):
     job.run(10 * MS)
     if number % 5 == 0:
         job.wait()
+
+
+def stalls_while_the_gpu_has_work(job, number):
+    job.think(40 * MS if number % 5 == 0 else 0)
+    job.run(10 * MS)
+    job.wait(ahead=50 * MS)
+    job.think(MS // 2)
 
 
 def fills_the_queue(job, number):
@@ -286,6 +321,7 @@ def multiplies_vectors(job, number):
     [
         runs_ahead,
         logs_every_fifth_step,
+        stalls_while_the_gpu_has_work,
         fills_the_queue,
         waits_once_a_step,
         saves_checkpoints,
@@ -382,6 +418,31 @@ def test_each_stage_is_judged_by_itself_and_filters_choose(tmp_path):
         ("no-tensor-cores", "prefill"),
     ]
     assert ids(path, "--stage", "decode") == ids(path, "--steps", "11-19") == ["launch-bound"]
+
+
+def test_three_traced_steps_clear_a_job_of_what_a_step_can_show(tmp_path):
+    answer = ask("findings", Loop(tmp_path).play(healthy, 7).path)
+    unjudged = [rule["id"] for rule in answer["not_judged"]]
+    assert (answer["findings"], unjudged) == ([], ["slow-steps", "drift", "recompilation", "leak"])
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("trainer", ["launch-bound"]),
+        ("inference", ["launch-bound"]),
+        ("jax", ["data-wait"]),
+        ("solver", []),
+    ],
+)
+def test_jobs_that_were_recorded_on_a_real_gpu(name, expected):
+    assert ids(RECORDED / name / "job.gpushim", "--detect") == expected
+
+
+def test_a_gpu_that_others_were_using_clears_no_job():
+    answer = ask("findings", RECORDED / "sgd-momentum/job.gpushim", "--detect")
+    reasons = {rule["id"]: rule["reason"] for rule in answer["not_judged"]}
+    assert "another process" in reasons["launch-bound"]
 
 
 def test_a_trace_without_steps_is_not_called_healthy(tmp_path):

@@ -52,7 +52,7 @@ void rule_finds(struct case_file *file, struct finding finding, const struct sen
         if (trace->rank.known)
             *LIST_ADD(kept->ranks) = trace->rank.value;
     }
-    if (kept->rule && kept->weight >= finding.weight)
+    if (kept->evidence.data && kept->weight >= finding.weight)
         return;
     finding.rank = trace->rank;
     finding.processes = kept->processes;
@@ -92,19 +92,27 @@ static const char *lack_of_memory(const struct case_file *file) {
     return "it takes 10 steps whose memory is recorded";
 }
 
+const char *rule_lack_of_traced_steps(const struct case_file *file) {
+    bool few = file->typical.steps < TRACED_STEPS_LEAST;
+    return few ? "fewer than 3 steps after warm-up were traced" : NULL;
+}
+
 static bool is_of_typical(const struct rule *rule) {
     return rule->needs == NEEDS_KERNELS || rule->needs == NEEDS_CALLS;
 }
 
-// A rule that lacks only a longer run is still tried, since what it does find stands.
+// A rule that has too little to clear a job is still tried, since what it does find stands.
 static void try_rule(struct case_file *file) {
     enum need need = file->rule->needs;
     bool of_typical = is_of_typical(file->rule);
     file->lack = of_typical ? lack_of_typical(file, need) : NULL;
     if (file->lack)
         return;
-    if (of_typical && file->typical.steps < TRACED_STEPS_LEAST)
-        file->lack = "fewer than 3 steps after warm-up were traced";
+    const uint64_t *of = file->typical.figures;
+    if (need == NEEDS_CALLS && of[FIGURE_UNEXPLAINED_NS] > of[FIGURE_STEP_NS] / 4)
+        file->lack = "work often waited on an idle GPU, which another process may have been using";
+    else if (of_typical)
+        file->lack = rule_lack_of_traced_steps(file);
     else if (need == NEEDS_MEMORY)
         file->lack = lack_of_memory(file);
     else if (need == NEEDS_STEPS &&
@@ -139,7 +147,7 @@ static void judge_stage(struct case_file *file, enum stage stage, bool only_of_t
 // Beside the stage that took most of the traced time, each that took a fifth as much is looked at.
 void findings_judge(struct findings *findings, struct evidence *evidence,
                     const struct selection *selection, bool framework) {
-    struct case_file file = {.findings = findings, .evidence = evidence};
+    struct case_file file = {.findings = findings, .evidence = evidence, .framework = framework};
     uint64_t times_ns[STAGE_LIMIT];
     enum stage most = STAGE_NONE;
     for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++) {

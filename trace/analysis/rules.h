@@ -21,6 +21,7 @@ struct case_file {
     const struct rule *rule; // the one that is being tried
     const char *lack;        // why it cannot tell, or NULL
     struct evidence *evidence;
+    bool framework; // it has tensors
     struct typical typical;
     struct dealt dealt;
     struct memory_profile memory; // only its growth
@@ -34,6 +35,9 @@ static inline bool rule_matters(uint64_t saving_ns, uint64_t step_ns) {
 // Adds a finding of the current rule, filling in its rule and ranks, and a share of time. It copies
 // the texts.
 void rule_finds(struct case_file *file, struct finding finding, const struct sentence *evidence);
+
+// NULL if the typical step rests on enough of them to clear a job.
+const char *rule_lack_of_traced_steps(const struct case_file *file);
 
 // In rules_step.c: of the typical step.
 struct dealt rules_deal(const struct typical *typical, const struct trace *trace);

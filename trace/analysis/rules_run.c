@@ -97,17 +97,28 @@ static struct finding finding_of_delays(struct kind kind, const struct delays *d
     return finding;
 }
 
-// Prompts differ in length, so only training and decoding have a usual time.
+// A stall costs nothing while the GPU still has work from the quick steps before it.
+static uint64_t real_loss_ns(const struct case_file *file, struct kind kind) {
+    const struct typical *typical = &file->typical;
+    bool known = kind.group == STEPS_TRACED && kind.stage == typical->stage;
+    uint64_t busy_ns = known ? typical->figures[FIGURE_BUSY_NS] * kind.likes->count : 0;
+    return lesser(kind.likes->slow.lost_ns, floored_difference(kind.likes->total_ns, busy_ns));
+}
+
+// Prompts differ in length, so only training and decoding have a usual time. A program in C may
+// wait for the GPU every so often in a blocking copy, which steps don't count as a wait.
 static void judge_slow_steps(struct case_file *file, struct kind kind) {
     const struct delays *slow = &kind.likes->slow;
-    uint64_t steps = kind.likes->count;
+    uint64_t steps = kind.likes->count, lost_ns = real_loss_ns(file, kind);
     bool regular = slow->regular_ns >= slow->lost_ns / 3;
     bool frequent = slow->bouts > steps / (regular ? OFTEN_STEPS : RARE_STEPS);
+    bool may_catch_up = regular && !file->framework && kind.likes->waiting < steps / 2;
     if ((kind.stage != STAGE_NONE && kind.stage != STAGE_DECODE) || slow->bouts < BOUTS_LEAST ||
-        !frequent || !rule_matters(slow->lost_ns, kind.likes->total_ns))
+        !frequent || may_catch_up || !rule_matters(lost_ns, kind.likes->total_ns))
         return;
     struct sentence evidence = {0};
     struct finding finding = finding_of_delays(kind, slow, &evidence);
+    finding.saving_ns = mean_of(lost_ns, steps);
     finding.facts[3] = (struct fact){"waiting_ns", slow->waiting_ns};
     sentence_add(&evidence,
                  " They launched the usual work, and waited for the GPU for %s of the loss.",

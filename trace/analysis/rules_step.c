@@ -5,7 +5,7 @@
 // time, and a time for each launch and kernel: the second counts where the host does little else.
 enum { LIGHT_COST = 35, OPERATORS_COST = 50, OTHERS_OPERATORS_COST = 120 };
 enum { LAUNCH_COST_NS = 4000, KERNEL_COST_NS = 1000 };
-enum { TINY_KERNELS_LEAST = 50 };
+enum { TINY_KERNELS_LEAST = 50, LAUNCH_MOST_NS = 150000 };
 
 static const enum topic waits[] = {TOPIC_SYNC, TOPIC_COPY, TOPIC_ALLOCATION};
 
@@ -40,15 +40,13 @@ static uint64_t launches_cost_ns(const struct typical *typical) {
            typical->figures[FIGURE_KERNELS] * KERNEL_COST_NS;
 }
 
-// A pause has no CUDA call to trace. It may have operators, and for other profilers Python too.
 static uint64_t profiler_cost_ns(const struct typical *typical, const struct trace *trace) {
     const uint64_t *of = typical->figures;
     uint64_t busy_ns = floored_difference(of[FIGURE_STEP_NS], waiting_ns(typical));
     uint64_t percent = !typical->has_operators ? LIGHT_COST
                        : trace->imported       ? OTHERS_OPERATORS_COST
                                                : OPERATORS_COST;
-    if (!typical->has_operators)
-        busy_ns = floored_difference(busy_ns, capped_sum(of[FIGURE_DATA_NS], of[FIGURE_PAUSE_NS]));
+    busy_ns = floored_difference(busy_ns, of[FIGURE_UNTRACED_NS]);
     return greater(ratio_of(busy_ns, 100 + percent, percent).value, launches_cost_ns(typical));
 }
 
@@ -121,6 +119,8 @@ void rule_launch_bound(struct case_file *file) {
                  words_maybe(words_time, mean_of(host_ns, launches)).text,
                  words_counted(kernels, "kernel").text,
                  words_maybe(words_time, mean_of(of[FIGURE_KERNEL_NS], kernels)).text);
+    if (floored_difference(host_ns, file->dealt.profiler_ns) > launches * LAUNCH_MOST_NS)
+        sentence_add(&evidence, " No launch costs that much: look at the code between them.");
     conclude(file, TOPIC_LAUNCH, file->dealt.topic_ns[TOPIC_LAUNCH], &evidence,
              FACTS({"launches", launches}, {"kernels", kernels},
                    {"kernel_ns", of[FIGURE_KERNEL_NS]},
@@ -168,6 +168,7 @@ void rule_sync(struct case_file *file) {
 }
 
 void rule_timed_allocation(struct case_file *file) {
+    file->lack = rule_lack_of_traced_steps(file);
     judge_wait(file, TOPIC_ALLOCATION, "allocator call");
 }
 
@@ -211,7 +212,8 @@ static uint64_t gain_ns(const struct typical *typical, uint64_t less_ns) {
     uint64_t all_ns = greater(of[FIGURE_KERNEL_NS], of[FIGURE_COMPUTE_NS]);
     uint64_t saving_ns =
         ratio_of(less_ns, all_ns, of[FIGURE_COMPUTE_NS]).value / greater(of[FIGURE_DEVICES], 1);
-    bool host_bound = typical->has_calls ? of[FIGURE_STARVED_NS] >= length_ns(typical) / 5
+    uint64_t idle_ns = capped_sum(of[FIGURE_STARVED_NS], of[FIGURE_UNEXPLAINED_NS]);
+    bool host_bound = typical->has_calls ? idle_ns >= length_ns(typical) / 5
                                          : of[FIGURE_COMPUTE_NS] < of[FIGURE_STEP_NS] / 2;
     return host_bound ? lesser(saving_ns, waiting_ns(typical)) : saving_ns;
 }

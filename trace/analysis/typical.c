@@ -20,8 +20,10 @@ static void take_spent(void *context, const struct step_spent *step) {
     uint64_t *of = reader->steps[index].of;
     uint64_t starved_ns =
         step->spent.idle_ns[IDLE_HOST_LATE] + step->spent.idle_ns[IDLE_BLOCKING_CALL];
-    if (!of[FIGURE_DEVICES]++ || starved_ns < of[FIGURE_STARVED_NS])
+    if (!of[FIGURE_DEVICES]++ || starved_ns < of[FIGURE_STARVED_NS]) {
         of[FIGURE_STARVED_NS] = starved_ns;
+        of[FIGURE_UNEXPLAINED_NS] = step->spent.idle_ns[IDLE_UNKNOWN];
+    }
     of[FIGURE_BUSY_NS] = greater(of[FIGURE_BUSY_NS], split.total_ns - split.idle_ns);
     of[FIGURE_COMPUTE_NS] = capped_sum(of[FIGURE_COMPUTE_NS], split.compute_ns);
     of[FIGURE_EXPOSED_COPIES_NS] = greater(of[FIGURE_EXPOSED_COPIES_NS], split.exposed_copies_ns);

@@ -30,10 +30,10 @@ enum { TINY_KERNEL_NS = 5000 };
 enum figure {
     FIGURE_STEP_NS,
     FIGURE_LAUNCHES,
-    FIGURE_KERNELS,   // those that compute
-    FIGURE_KERNEL_NS, // the sum of those
-    FIGURE_DATA_NS,   // the whole of those pauses
-    FIGURE_PAUSE_NS,  // and of the others
+    FIGURE_KERNELS,     // those that compute
+    FIGURE_KERNEL_NS,   // the sum of those
+    FIGURE_DATA_NS,     // the whole of those pauses
+    FIGURE_UNTRACED_NS, // the part of all pauses that tracing cannot have made longer
     FIGURE_DATA_BYTES,
     FIGURE_COPY_BYTES, // of the copies that block
     FIGURE_PAGEABLE_BYTES,
@@ -41,9 +41,10 @@ enum figure {
 
     // From the breakdown.
     FIGURE_DEVICES,
-    FIGURE_BUSY_NS,    // on the busiest
-    FIGURE_COMPUTE_NS, // the sum over them
-    FIGURE_STARVED_NS, // idle because of the host, on the one that was least so
+    FIGURE_BUSY_NS,        // on the busiest
+    FIGURE_COMPUTE_NS,     // the sum over them
+    FIGURE_STARVED_NS,     // idle because of the host, on the one that was least so
+    FIGURE_UNEXPLAINED_NS, // idle although work was waiting, on that one
     FIGURE_EXPOSED_COPIES_NS,
     FIGURE_EXPOSED_COMMUNICATION_NS,
     FIGURE_COMMUNICATION_NS,

@@ -12,6 +12,7 @@ enum {
     LONG_KERNEL_NS = 20000,
     FIRST_TENSOR_MAJOR = 7,
     LONG_SCOPES = 64,
+    SCOPE_TRACED_NS = 20000, // each scope in a pause makes this much of it count as traced work
 };
 
 #define LOADER_WORDS "dataload data_load load_data get_batch next_batch iteratorgetnext"
@@ -28,7 +29,7 @@ struct long_scope {
 
 // All the pauses since the last launch. The longest stands for their place.
 struct pauses {
-    uint64_t count, total_ns, idle_ns, longest_ns, longest_start_ns;
+    uint64_t count, total_ns, idle_ns, untraced_ns, longest_ns, longest_start_ns;
     struct spot spot;
     bool labelled;
 };
@@ -52,14 +53,15 @@ struct walker {
 
     uint64_t busy_until_ns; // the end of all GPU work so far
     uint64_t quiet_since_ns, step_end_ns;
-    uint64_t answered_ns; // the last launch whose work was seen
-    uint64_t fed_bytes;   // copied to the GPU since the last launch
+    uint64_t quiet_idle_ns; // since then, before the copies of threads that launch nothing
+    uint64_t answered_ns;   // the last launch whose work was seen
+    uint64_t fed_bytes;     // copied to the GPU since the last launch
     struct pauses pauses;
     struct last_copy copy;
 
     LIST(uint64_t) entered_ns; // by slot
     struct long_scope left[LONG_SCOPES];
-    size_t left_count; // since the last call
+    size_t left_count, entered_count; // since the last call
 };
 
 static struct spot spot_of(const struct visit *visit, uint32_t stack, uint32_t name) {
@@ -94,9 +96,9 @@ static void blame_one(struct walker *walker, enum topic topic, struct spot spot,
     sight(walker, topic, start_ns, length_ns);
 }
 
-static bool is_in_loader(const struct paths *paths, uint32_t path) {
+static bool is_under(const struct paths *paths, uint32_t path, const char *words) {
     for (; path != PATH_ROOT; path = paths->list.items[path].parent)
-        if (name_has_one_of(paths_text(paths, paths->list.items[path].word), LOADER_WORDS))
+        if (name_has_one_of(paths_text(paths, paths->list.items[path].word), words))
             return true;
     return false;
 }
@@ -125,6 +127,16 @@ static bool launches(const struct record_call *call) {
            !call->status && !(call->flags & CALL_CAPTURED);
 }
 
+// Another profiler that gives stacks traces each Python call, but not those of a loader's workers.
+static uint64_t untraced_part(const struct walker *walker, uint32_t path, uint64_t length_ns) {
+    const struct typical *typical = walker->typical;
+    if (typical->places.sites.trace->imported &&
+        walker->catalog->settings.record & RECORDS_STACKS &&
+        !is_under(&typical->paths, path, "multiprocessingdataloader"))
+        return 0;
+    return floored_difference(length_ns, walker->entered_count * SCOPE_TRACED_NS);
+}
+
 static void add_quiet(struct walker *walker, const struct record_call *call) {
     const struct visit *visit = walker->visit;
     uint64_t length_ns = floored_difference(visit->time_ns, walker->quiet_since_ns);
@@ -140,14 +152,16 @@ static void add_quiet(struct walker *walker, const struct record_call *call) {
     struct pauses *pauses = &walker->pauses;
     pauses->count++;
     pauses->total_ns += length_ns;
-    pauses->idle_ns += idle_before(walker, visit->time_ns);
+    pauses->idle_ns +=
+        lesser(length_ns, walker->quiet_idle_ns + idle_before(walker, visit->time_ns));
+    spot.path = path_of_pause(walker, length_ns);
+    pauses->untraced_ns += untraced_part(walker, spot.path, length_ns);
     if (length_ns <= pauses->longest_ns)
         return;
-    spot.path = path_of_pause(walker, length_ns);
     pauses->spot = spot;
     pauses->longest_ns = length_ns;
     pauses->longest_start_ns = walker->quiet_since_ns;
-    pauses->labelled = is_in_loader(&walker->typical->paths, spot.path);
+    pauses->labelled = is_under(&walker->typical->paths, spot.path, LOADER_WORDS);
 }
 
 static void add_launch(struct walker *walker) {
@@ -156,7 +170,8 @@ static void add_launch(struct walker *walker) {
     enum topic topic = data ? TOPIC_DATA : TOPIC_PAUSE;
     blame(walker, topic, pauses->spot, pauses->idle_ns, pauses->count);
     sight(walker, topic, pauses->longest_start_ns, pauses->longest_ns);
-    add(walker, data ? FIGURE_DATA_NS : FIGURE_PAUSE_NS, pauses->total_ns);
+    add(walker, FIGURE_DATA_NS, data ? pauses->total_ns : 0);
+    add(walker, FIGURE_UNTRACED_NS, pauses->untraced_ns);
     add(walker, FIGURE_DATA_BYTES, data ? walker->fed_bytes : 0);
     add(walker, FIGURE_LAUNCHES, 1);
     walker->pauses = (struct pauses){0};
@@ -195,7 +210,8 @@ static void add_call(struct walker *walker, const struct record_call *call) {
     else if (call->category == CALL_ALLOCATE || call->category == CALL_FREE)
         blame_one(walker, TOPIC_ALLOCATION, spot, call->start_ns, call->duration_ns);
     walker->copy.known = false;
-    walker->left_count = 0;
+    walker->quiet_idle_ns = 0;
+    walker->left_count = walker->entered_count = 0;
     walker->quiet_since_ns = greater(walker->quiet_since_ns, call->start_ns + call->duration_ns);
 }
 
@@ -255,7 +271,8 @@ static void add_kernel(struct walker *walker, const struct merged *row) {
     } else if (time_ns >= LONG_KERNEL_NS && kind == KERNEL_PLAIN_MATRIX && has_tensor_cores) {
         blame_one(walker, TOPIC_PLAIN_MATRIX, spot, kernel->start_ns, time_ns);
     } else if (time_ns >= LONG_KERNEL_NS && blocks > 0 && 2 * blocks <= (double)room) {
-        blame(walker, TOPIC_SMALL_GRID, spot, time_ns - time_ns * (uint64_t)blocks / room, 1);
+        blame(walker, TOPIC_SMALL_GRID, spot,
+              time_ns - ratio_of((uint64_t)blocks, room, time_ns).value, 1);
         sight(walker, TOPIC_SMALL_GRID, kernel->start_ns, time_ns);
     }
 }
@@ -272,6 +289,8 @@ static void add_work(struct walker *walker, const struct merged *row) {
     walker->answered_ns = row->launch.start_ns;
     if (row->timing != TIMING_GOOD)
         return;
+    if (idmap_find(&walker->launchers, row->launch.thread) == IDMAP_ABSENT)
+        walker->quiet_idle_ns += idle_before(walker, work_start_ns(row));
     walker->busy_until_ns =
         greater(walker->busy_until_ns, work_start_ns(row) + work_duration_ns(row));
     (row->kind == RECORD_KERNEL ? add_kernel : add_transfer)(walker, row);
@@ -301,6 +320,7 @@ static void take(struct walker *walker) {
     } else if (visit->kind == VISIT_ENTER) {
         struct typical *typical = walker->typical;
         typical->has_operators |= typical->paths.list.items[visit->path].kind == PATH_OPERATOR;
+        walker->entered_count++;
         LIST_RESERVE(walker->entered_ns, (size_t)visit->slot + 1);
         walker->entered_ns.items[visit->slot] = visit->time_ns;
     } else if (visit->kind == VISIT_LEAVE) {
@@ -316,6 +336,8 @@ void typical_walk(struct typical *typical, const struct selection *selection,
                   const struct sample *sample, struct step_figures steps[SAMPLE_STEPS]) {
     struct trace *trace = typical->places.sites.trace;
     struct walker walker = {.typical = typical, .catalog = &trace->catalog};
+    LIST_RESERVE(walker.kinds, 1);
+    LIST_RESERVE(walker.entered_ns, 1);
     struct walk *walk = walk_open(trace, selection, &typical->paths, WALK_SCOPES | WALK_CALLS);
     while ((walker.visit = walk_next(walk))) {
         struct maybe number = walker.visit->moment.step;
