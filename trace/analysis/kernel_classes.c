@@ -79,33 +79,49 @@ static const struct rule {
     {CLASS_ELEMENTWISE, "loop_", "_fusion"},
 };
 
-static bool has_one_of(const char *name, size_t size, const char *words) {
+// A name in lower case. Its pairs of neighbouring letters rule out most words without a search.
+struct lowered {
+    char text[READ_LIMIT_BYTES];
+    size_t size;
+    uint32_t pairs[32];
+};
+
+static void lower_case(struct text name, struct lowered *lower) {
+    lower->size = lesser(name.size, READ_LIMIT_BYTES);
+    memset(lower->pairs, 0, sizeof lower->pairs);
+    for (size_t i = 0; i < lower->size; i++)
+        lower->text[i] = (char)tolower((unsigned char)name.data[i]);
+    for (size_t i = 1; i < lower->size; i++)
+        lower->pairs[lower->text[i - 1] & 31] |= UINT32_C(1) << (lower->text[i] & 31);
+}
+
+static bool has_word(const struct lowered *name, const char *word, size_t length) {
+    for (size_t i = 1; i < length; i++)
+        if (!(name->pairs[word[i - 1] & 31] >> (word[i] & 31) & 1))
+            return false;
+    return memmem(name->text, name->size, word, length);
+}
+
+static bool has_one_of(const struct lowered *name, const char *words) {
     for (size_t length; *words; words += length + (words[length] == ' ')) {
-        length = strcspn(words, " ");
-        if (memmem(name, size, words, length))
+        length = (size_t)(strchrnul(words, ' ') - words);
+        if (has_word(name, words, length))
             return true;
     }
     return false;
 }
 
-static size_t lower_case(struct text name, char lower[READ_LIMIT_BYTES]) {
-    size_t size = lesser(name.size, READ_LIMIT_BYTES);
-    for (size_t i = 0; i < size; i++)
-        lower[i] = (char)tolower((unsigned char)name.data[i]);
-    return size;
-}
-
 bool name_has_one_of(struct text name, const char *words) {
-    char lower[READ_LIMIT_BYTES];
-    return has_one_of(lower, lower_case(name, lower), words);
+    struct lowered lower;
+    lower_case(name, &lower);
+    return has_one_of(&lower, words);
 }
 
 enum kernel_class kernel_class_of(struct text name) {
-    char lower[READ_LIMIT_BYTES];
-    size_t size = lower_case(name, lower);
+    struct lowered lower;
+    lower_case(name, &lower);
     for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
-        if (has_one_of(lower, size, rule->words) &&
-            (!rule->also || has_one_of(lower, size, rule->also)))
+        if (has_one_of(&lower, rule->words) && (!rule->also || has_one_of(&lower, rule->also)))
             return rule->class;
     return CLASS_OTHER;
 }

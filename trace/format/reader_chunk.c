@@ -7,6 +7,9 @@
 #include <string.h>
 #include <zstd.h>
 
+// Many columns are all 0 or all 1, and so share their cells.
+enum { SHARED_VALUES = 2 };
+
 // The rows of one known kind.
 struct decoded_table {
     size_t rows;
@@ -17,7 +20,7 @@ struct decoded_table {
 
 struct chunk {
     ZSTD_DCtx *zstd;
-    struct format_buffer stored, raw, cells, hashes;
+    struct format_buffer stored, raw, cells, hashes, shared[SHARED_VALUES];
     size_t unknown_rows;
     struct decoded_table tables[RECORD_KIND_LIMIT];
     struct column_context context;
@@ -42,6 +45,8 @@ void chunk_free(struct chunk *chunk) {
     format_buffer_free(&chunk->raw);
     format_buffer_free(&chunk->cells);
     format_buffer_free(&chunk->hashes);
+    for (size_t value = 0; value < SHARED_VALUES; value++)
+        format_buffer_free(&chunk->shared[value]);
     free(chunk);
 }
 
@@ -123,6 +128,21 @@ static size_t column_bytes(const struct schema_kind *schema, size_t field, size_
     return rows * (type_of(schema, field) == FIELD_TEXT ? sizeof(struct text) : sizeof(uint64_t));
 }
 
+static bool lengthen_shared(struct chunk *chunk, size_t rows) {
+    for (uint64_t value = 0; value < SHARED_VALUES; value++) {
+        struct format_buffer *shared = &chunk->shared[value];
+        size_t filled = shared->size / sizeof value;
+        if (filled >= rows)
+            continue;
+        if (!format_buffer_reserve(shared, (rows - filled) * sizeof value))
+            return false;
+        for (uint64_t *cells = (void *)shared->data; filled < rows; filled++)
+            cells[filled] = value;
+        shared->size = rows * sizeof value;
+    }
+    return true;
+}
+
 static enum read_status allocate_cells(struct chunk *chunk) {
     size_t values = 0, size_bytes = 0, most_rows = 0;
     for (unsigned kind = 0; kind < RECORD_KIND_LIMIT; kind++) {
@@ -137,8 +157,9 @@ static enum read_status allocate_cells(struct chunk *chunk) {
     if (values > CHUNK_VALUES_LIMIT)
         return READ_DAMAGED;
     chunk->context.hashes = format_buffer_reuse(&chunk->hashes, most_rows * sizeof(uint64_t));
-    return chunk->context.hashes && format_buffer_reuse(&chunk->cells, size_bytes) ? READ_OK
-                                                                                   : READ_SYSTEM;
+    bool has_room = chunk->context.hashes && format_buffer_reuse(&chunk->cells, size_bytes) &&
+                    lengthen_shared(chunk, most_rows);
+    return has_room ? READ_OK : READ_SYSTEM;
 }
 
 static void *take_cells(struct chunk *chunk, size_t size_bytes) {
@@ -155,6 +176,14 @@ static bool values_fit(const uint64_t *values, size_t rows, enum field_type type
     for (size_t row = 0; row < rows; row++)
         bits |= values[row];
     return bits <= (type == FIELD_U8 ? UINT8_MAX : type == FIELD_U16 ? UINT16_MAX : UINT32_MAX);
+}
+
+// NULL for a column that needs cells of its own.
+static uint64_t *shared_cells(const struct chunk *chunk, const struct column *column,
+                              enum field_type type) {
+    bool is_shared = type != FIELD_TEXT && column->codec == CODEC_CONSTANT && !column->uses &&
+                     column->data.end - column->data.at == 1 && *column->data.at < SHARED_VALUES;
+    return is_shared ? (void *)chunk->shared[*column->data.at].data : NULL;
 }
 
 static bool decode_column(struct column_context *context, const struct column *column,
@@ -191,7 +220,12 @@ static enum read_status decode_table(struct chunk *chunk, struct decoded_table *
             continue;
         if (column.codec >= CODEC_LIMIT)
             return READ_TOO_NEW;
-        void *cells = take_cells(chunk, column_bytes(schema, column.field, table->rows));
+        void *cells = shared_cells(chunk, &column, type_of(schema, column.field));
+        if (cells) {
+            table->columns[column.field] = context->numbers[column.field] = cells;
+            continue;
+        }
+        cells = take_cells(chunk, column_bytes(schema, column.field, table->rows));
         if (!decode_column(context, &column, type_of(schema, column.field), cells))
             return READ_DAMAGED;
         table->columns[column.field] = cells;

@@ -8,6 +8,7 @@
 
 enum {
     COMPRESSION_LEVEL = 3,
+    HURRIED_LEVEL = -1,
     // Columns have little in common, so a longer window would only cost memory.
     WINDOW_LOG = 17,
     // A zstd block has one set of entropy tables. From this size on, a column pays for its own.
@@ -44,6 +45,10 @@ struct chunk_encoder *chunk_encoder_new(void) {
         return encoder;
     chunk_encoder_free(encoder);
     return NULL;
+}
+
+void chunk_encoder_hurry(struct chunk_encoder *encoder) {
+    configure(encoder->zstd, ZSTD_c_compressionLevel, HURRIED_LEVEL);
 }
 
 void chunk_encoder_free(struct chunk_encoder *encoder) {

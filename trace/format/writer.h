@@ -30,6 +30,9 @@ struct chunk_encoder;
 struct chunk_encoder *chunk_encoder_new(void);
 void chunk_encoder_free(struct chunk_encoder *encoder);
 
+// Makes larger chunks that are quicker to write and to read, for a file that is not kept.
+void chunk_encoder_hurry(struct chunk_encoder *encoder);
+
 // Encodes the builder's records, header included, and leaves the builder as it was. `sequence`
 // counts a process's chunks from 0, across segments. The bytes last until the encoder's next use.
 // NULL on failure.

@@ -8,6 +8,7 @@ void chunks_start(struct chunks *chunks, struct scratch *out) {
     *chunks = (struct chunks){.out = out, .encoder = chunk_encoder_new()};
     if (!chunks->encoder)
         fail_without_memory();
+    chunk_encoder_hurry(chunks->encoder);
 }
 
 static void flush(struct chunks *chunks, struct chunk_builder *builder) {
@@ -28,8 +29,12 @@ void chunks_add(struct chunks *chunks, enum record_kind kind, const void *record
         *builder = chunk_builder_new(chunk_class, FULL_BYTES);
     if (!*builder || !chunk_builder_add(*builder, kind, record))
         fail_without_memory();
-    if (chunk_builder_full(*builder))
-        flush(chunks, *builder);
+    if (!chunk_builder_full(*builder))
+        return;
+    flush(chunks, *builder);
+    // So that the calls of one chunk's work lie in few chunks.
+    if (chunk_class == CHUNK_HOST)
+        flush(chunks, chunks->builders[CHUNK_GPU]);
 }
 
 void chunks_flush(struct chunks *chunks) {

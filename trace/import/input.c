@@ -1,5 +1,6 @@
 #include "trace/import/input.h"
 
+#include "trace/import/crc.h"
 #include "trace/import/scratch.h"
 #include "trace/model/progress.h"
 
@@ -24,6 +25,8 @@ struct input {
     uint64_t file_bytes; // 0 for a pipe
     enum { PLAIN, GZIP, ZSTD } packing;
     z_stream gzip;
+    uint32_t crc;        // of the member so far
+    uint64_t last_bytes; // the last eight that gzip took, which at a member's end are its trailer
     ZSTD_DCtx *zstd;
     bool inside; // a gzip member or a zstd frame
     bool drained, ended;
@@ -78,6 +81,23 @@ static size_t unpack_plain(struct input *input, char *buffer, size_t size_bytes)
     return got;
 }
 
+static void follow_member(struct input *input, const char *buffer) {
+    const z_stream *gzip = &input->gzip;
+    size_t taken = (size_t)(gzip->next_in - input->packed) - input->packed_at;
+    for (size_t back = lesser(taken, sizeof input->last_bytes); back; back--)
+        input->last_bytes = input->last_bytes >> 8 | (uint64_t) * (gzip->next_in - back) << 56;
+    const Bytef *start = (const Bytef *)buffer;
+    input->crc = crc_extend(input->crc, start, (size_t)(gzip->next_out - start));
+    input->packed_at += taken;
+}
+
+static void end_member(struct input *input) {
+    if (input->last_bytes != ((uint64_t)input->gzip.total_out << 32 | input->crc))
+        stop(input, "its gzip data is damaged: ", "incorrect data check");
+    input->crc = 0;
+    inflateReset(&input->gzip);
+}
+
 // As in gzip itself, what follows a member and is not another is passed over.
 static size_t unpack_gzip(struct input *input, char *buffer, size_t size_bytes) {
     z_stream *gzip = &input->gzip;
@@ -90,10 +110,10 @@ static size_t unpack_gzip(struct input *input, char *buffer, size_t size_bytes) 
     gzip->next_out = (Bytef *)buffer;
     gzip->avail_out = (uInt)lesser(size_bytes, INT32_MAX);
     int status = inflate(gzip, Z_NO_FLUSH);
-    input->packed_at = input->packed_size - gzip->avail_in;
+    follow_member(input, buffer);
     input->inside = status != Z_STREAM_END;
     if (status == Z_STREAM_END)
-        inflateReset(gzip);
+        end_member(input);
     else if (status == Z_BUF_ERROR)
         input->ended = true;
     else if (status != Z_OK)
@@ -145,6 +165,7 @@ static void choose_packing(struct input *input) {
         input->packing = GZIP;
         if (inflateInit2(&input->gzip, MAX_WBITS + 16) != Z_OK)
             fail_without_memory();
+        inflateValidate(&input->gzip, false);
     } else if (comes_next(input, "\x28\xb5\x2f\xfd") || comes_next(input, "\x50\x2a\x4d\x18")) {
         input->packing = ZSTD;
         input->zstd = ZSTD_createDCtx();

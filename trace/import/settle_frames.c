@@ -32,7 +32,7 @@ uint32_t settle_frame(struct settled_frames *frames, uint32_t caller, uint32_t n
     return id;
 }
 
-uint32_t settle_stack(struct settled_frames *frames, uint32_t name) {
+static uint32_t parse_stack(struct settled_frames *frames, uint32_t name) {
     struct text rest = sink_text(frames->sink, name);
     uint32_t stack = 0;
     while (rest.size) {
@@ -43,4 +43,16 @@ uint32_t settle_stack(struct settled_frames *frames, uint32_t name) {
         rest.size -= words.size + (mark != NULL);
     }
     return stack;
+}
+
+uint32_t settle_stack(struct settled_frames *frames, uint32_t name) {
+    LIST_RESERVE(frames->stacks, (size_t)name + 1);
+    if (!frames->stacks.items[name])
+        frames->stacks.items[name] = parse_stack(frames, name) + 1;
+    return frames->stacks.items[name] - 1;
+}
+
+void settle_frames_free(struct settled_frames *frames) {
+    idmap_free(&frames->ids);
+    free(frames->stacks.items);
 }

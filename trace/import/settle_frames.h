@@ -11,12 +11,15 @@
 struct settled_frames {
     struct sink *sink;
     struct chunks *chunks;
-    struct idmap ids; // by caller and name
+    struct idmap ids;      // by caller and name
+    LIST(uint32_t) stacks; // by name: its stack plus 1, or 0
 };
 
 // These return a STACK. `name` is that of a range of SCOPE_PYTHON_FRAME or SCOPE_PYTHON_STACK; a
 // frame with no name is a FRAME_BACKWARD.
 uint32_t settle_frame(struct settled_frames *frames, uint32_t caller, uint32_t name);
 uint32_t settle_stack(struct settled_frames *frames, uint32_t name);
+
+void settle_frames_free(struct settled_frames *frames);
 
 #endif

@@ -233,7 +233,7 @@ void settle_scopes_finish(struct settled_scopes *scopes) {
         free(lane->frames.items);
         free(lane->backward_starts_ns.items);
     }
-    idmap_free(&scopes->frames.ids);
+    settle_frames_free(&scopes->frames);
     idmap_free(&scopes->threads);
     idmap_free(&scopes->module_ids);
     free(scopes->lanes.items);

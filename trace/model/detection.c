@@ -7,13 +7,9 @@
 #include <string.h>
 
 // Past this many events held back to be sorted, the earliest go on, as if no more could precede.
-enum { HELD_LIMIT = 1 << 21 };
+enum { HELD_LIMIT = 1 << 21, HELD_LEAST = 4096 };
 
-struct held_event {
-    struct step_event event;
-    uint64_t order;
-};
-
+typedef LIST(struct step_event) event_list;
 typedef LIST(uint64_t) level_list; // by device
 
 struct feeder {
@@ -24,9 +20,10 @@ struct feeder {
     struct detection_handler handler;
     const struct record_step *steps; // the known ones that are yet to be split
     size_t step_count;
-    LIST(struct held_event) held;
+    event_list held, kept;
+    pair_list order, scratch;
     LIST(struct name_traits) traits; // by the index of the name; an identity of 0 is not yet known
-    uint64_t read, fed_ns;
+    uint64_t fed_ns;
     level_list live, allocated, reserved;
 };
 
@@ -144,15 +141,8 @@ static void hold_batch(struct feeder *feeder, const struct batch *batch) {
         struct step_event event;
         batch_record(batch, row, &record);
         if (event_of(feeder, batch->kind, &record, &event))
-            *LIST_ADD(feeder->held) = (struct held_event){event, feeder->read++};
+            *LIST_ADD(feeder->held) = event;
     }
-}
-
-static int by_time(const void *left, const void *right) {
-    const struct held_event *a = left, *b = right;
-    if (a->event.time_ns != b->event.time_ns)
-        return a->event.time_ns < b->event.time_ns ? -1 : 1;
-    return (a->order > b->order) - (a->order < b->order);
 }
 
 static void set_sizes(struct record_step *step, const struct split *split) {
@@ -240,14 +230,20 @@ static void feed(struct feeder *feeder, struct step_event *event) {
 }
 
 static void feed_before(struct feeder *feeder, uint64_t settled_ns) {
-    LIST_SORT(feeder->held, by_time);
-    size_t count = feeder->held.count, fed = 0;
-    struct held_event *held = feeder->held.items;
-    while (fed < count && (held[fed].event.time_ns <= settled_ns || count - fed > HELD_LIMIT / 2))
-        feed(feeder, &held[fed++].event);
-    if (fed)
-        memmove(held, held + fed, (count - fed) * sizeof *held);
-    feeder->held.count -= fed;
+    event_list held = feeder->held, *kept = &feeder->kept;
+    feeder->order.count = kept->count = 0;
+    for (size_t i = 0; i < held.count; i++)
+        *LIST_ADD(feeder->order) = (struct pair){held.items[i].time_ns, i};
+    pairs_sort(&feeder->order, &feeder->scratch);
+    for (size_t i = 0; i < held.count; i++) {
+        struct step_event *event = &held.items[feeder->order.items[i].value];
+        if (event->time_ns <= settled_ns || held.count - i > HELD_LIMIT / 2)
+            feed(feeder, event);
+        else
+            *LIST_ADD(*kept) = *event;
+    }
+    feeder->held = *kept;
+    *kept = held;
 }
 
 static struct feeder *feeder_new(struct trace *trace, struct detection_handler handler) {
@@ -262,6 +258,9 @@ static struct feeder *feeder_new(struct trace *trace, struct detection_handler h
 
 static void feeder_free(struct feeder *feeder) {
     free(feeder->held.items);
+    free(feeder->kept.items);
+    free(feeder->order.items);
+    free(feeder->scratch.items);
     free(feeder->traits.items);
     free(feeder->live.items);
     free(feeder->allocated.items);
@@ -278,10 +277,12 @@ static void feed_all(struct feeder *feeder) {
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct cursor cursor;
     cursor_open(&cursor, trace, kinds, &everything);
-    while (cursor_next(&cursor)) {
-        hold_batch(feeder, &cursor.batch);
-        if (feeder->held.count >= HELD_LIMIT)
+    for (size_t due = HELD_LEAST; cursor_next(&cursor);) {
+        if (feeder->held.count >= due) {
             feed_before(feeder, cursor.batch.settled_ns);
+            due = lesser(2 * feeder->held.count + HELD_LEAST, HELD_LIMIT);
+        }
+        hold_batch(feeder, &cursor.batch);
     }
     cursor_close(&cursor);
     feed_before(feeder, FOREVER);

@@ -1,6 +1,6 @@
 #include "trace/model/idmap.h"
 
-static uint32_t *slot_of(const struct idmap *map, uint64_t key) {
+static inline uint32_t *slot_of(const struct idmap *map, uint64_t key) {
     size_t mask = map->slot_count - 1;
     size_t at = ((key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15)) >> 32 & mask;
     while (map->slots[at] && map->keys.items[map->slots[at] - 1] != key)

@@ -48,25 +48,19 @@ uint64_t trace_latest_ns(const struct trace *trace) {
     return lesser(latest_ns, INT64_MAX);
 }
 
-static void store(void *place, enum field_type type, uint64_t value) {
-    if (type == FIELD_U8)
-        *(uint8_t *)place = (uint8_t)value;
-    else if (type == FIELD_U16)
-        *(uint16_t *)place = (uint16_t)value;
-    else if (type == FIELD_U64)
-        *(uint64_t *)place = value;
-    else
-        *(uint32_t *)place = (uint32_t)value;
-}
-
-void batch_record(const struct batch *batch, size_t row, void *record) {
-    const struct schema_kind *schema = schema_kind(batch->kind);
-    for (size_t column = 0; column < schema->field_count; column++) {
-        const struct schema_field *field = &schema->fields[column];
-        void *place = (char *)record + field->offset;
-        if (field->type == FIELD_TEXT)
-            *(struct text *)place = batch->texts[column][row];
-        else
-            store(place, field->type, batch->columns[column][row]);
+#define CELL(batch, column, row, type) \
+    _Generic((type){0}, struct text : (batch)->texts, default : (batch)->columns)[column][row]
+#define COPY_FIELD(kind, type, field, role) \
+    into->field = CELL(batch, COLUMN_##kind##_##field, row, SCHEMA_TYPE_##type);
+#define COPY_KIND(number, CONSTANT, kind, class)                                   \
+    static void copy_##kind(const struct batch *batch, size_t row, void *record) { \
+        struct record_##kind *into = record;                                       \
+        CONSTANT##_FIELDS(COPY_FIELD, kind)                                        \
     }
+RECORD_KINDS(COPY_KIND)
+
+#define COPIER(number, CONSTANT, kind, class) [number] = copy_##kind,
+void batch_record(const struct batch *batch, size_t row, void *record) {
+    static void (*const copiers[])(const struct batch *, size_t, void *) = {RECORD_KINDS(COPIER)};
+    copiers[batch->kind](batch, row, record);
 }
