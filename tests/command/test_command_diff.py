@@ -267,6 +267,13 @@ def test_the_gate_passes_only_what_it_could_judge(tmp_path, steps, noise, status
     assert ("gate: " in done.stderr) == bool(status)
 
 
+def test_a_limit_may_be_finer_than_the_margin_of_a_verdict(tmp_path):
+    paths = [Job(tmp_path).steps(20, step).done() for step in (10 * MS, 10_080 * US)]
+    text = screen("diff", *paths, "--fail-over", "0.5%", status=1)
+    assert "10.1 ms +0.8% within 1%" in text
+    gpushim("diff", paths[0], paths[0], "--fail-over", "0%")
+
+
 def test_a_stall_in_every_fifth_step_fails_the_gate_by_the_mean(tmp_path):
     job = Job(tmp_path)
     for _ in range(40):

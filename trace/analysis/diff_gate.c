@@ -41,9 +41,10 @@ static bool is_over(const struct gate *gate, const struct change *change) {
 
 static void try_change(struct gate *gate, const struct change *change, enum figure figure,
                        enum stage stage, struct maybe rank) {
-    struct sentence *reason = change->verdict == VERDICT_MORE && is_over(gate, change)
-                                  ? decide(gate, GATE_FAILED, stage)
-                                  : NULL;
+    bool real = change->verdict == VERDICT_MORE ||
+                (change->bounded && change->low > gate->limit * change->a.value);
+    struct sentence *reason =
+        real && is_over(gate, change) ? decide(gate, GATE_FAILED, stage) : NULL;
     if (!reason)
         return;
     sentence_add(reason, "%s rose, %s", names[figure],

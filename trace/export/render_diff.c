@@ -31,8 +31,10 @@ static const char *verdict_words(const struct change *change, enum figure figure
         [VERDICT_SAME] = "noise", [VERDICT_MORE] = "MORE",         [VERDICT_LESS] = "less"};
     if (change_is_real(change) && figure <= FIGURE_MEAN)
         return change->verdict == VERDICT_MORE ? "SLOWER" : "faster";
-    bool same = change->high - change->low <= 0.001 * change->a.value;
-    return change->verdict == VERDICT_SAME && same ? "same" : words[change->verdict];
+    double reach = fmax(change->high, -change->low);
+    if (change->verdict == VERDICT_SAME && reach <= TIME_MARGIN * change->a.value)
+        return reach <= 0.001 * change->a.value ? "same" : "within 1%";
+    return words[change->verdict];
 }
 
 // A difference that our own cost may have made gets no percentage.
