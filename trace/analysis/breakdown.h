@@ -6,7 +6,7 @@
 #include "trace/analysis/distribution.h"
 #include "trace/analysis/occupation.h"
 #include "trace/analysis/words.h"
-#include "trace/model/paths.h"
+#include "trace/model/walk.h"
 
 // The first two hold the cost of tracing to the host.
 enum idle_cause {
@@ -105,6 +105,7 @@ struct breakdown {
 struct spent_visitor {
     void (*take)(void *context, const struct step_spent *step);
     void *context;
+    void (*watch)(void *context, const struct visit *visit); // NULL, or shares the breakdown's walk
 };
 
 void breakdown_init(struct breakdown *breakdown);

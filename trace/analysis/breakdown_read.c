@@ -328,8 +328,11 @@ void breakdown_read(struct breakdown *breakdown, struct trace *trace,
     stream_waits_open(&reader.waits, trace, selection);
     *LIST_ADD(reader.setting.periods) = (struct period){0};
     struct walk *walk = walk_open(trace, selection, &breakdown->paths, WALK_SCOPES | WALK_CALLS);
-    for (const struct visit *visit; (visit = walk_next(walk));)
+    for (const struct visit *visit; (visit = walk_next(walk));) {
         take_visit(&reader, visit);
+        if (visitor && visitor->watch)
+            visitor->watch(visitor->context, visit);
+    }
     walk_close(walk);
     finish(&reader);
     free(joined.step_times.items);

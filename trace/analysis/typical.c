@@ -1,13 +1,12 @@
 #include "trace/analysis/typical.h"
 
-#include "trace/analysis/breakdown.h"
-
 enum { SAMPLES_READ = 3, LAUNCHES_READ = 60000 };
 
 typedef LIST(struct step_figures) figures_list;
 
 struct sample_reader {
     const struct sample *sample;
+    struct walker *walker;
     struct step_figures steps[SAMPLE_STEPS];
 };
 
@@ -31,6 +30,11 @@ static void take_spent(void *context, const struct step_spent *step) {
         of[FIGURE_EXPOSED_COMMUNICATION_NS] = split.exposed_communication_ns;
         of[FIGURE_COMMUNICATION_NS] = split.communication_ns;
     }
+}
+
+static void take_visit(void *context, const struct visit *visit) {
+    const struct sample_reader *reader = context;
+    typical_walk_take(reader->walker, visit);
 }
 
 // Records that are missing would look like idle time.
@@ -62,11 +66,10 @@ static void read_sample(struct typical *typical, struct sample sample, figures_l
     struct selection selection =
         selection_between(trace, sample.from_ns, last->start_ns + last->duration_ns);
     struct sample_reader reader = {.sample = &sample};
-    struct breakdown breakdown;
-    breakdown_init(&breakdown);
-    breakdown_read(&breakdown, trace, &selection, &(struct spent_visitor){take_spent, &reader});
-    breakdown_free(&breakdown);
-    typical_walk(typical, &selection, &sample, reader.steps);
+    reader.walker = typical_walk_start(typical, &sample, reader.steps);
+    breakdown_read(&typical->breakdown, trace, &selection,
+                   &(struct spent_visitor){take_spent, &reader, take_visit});
+    typical_walk_stop(reader.walker);
     for (size_t i = 0; i < sample.count; i++) {
         bool intact = is_intact(&reader.steps[i], &sample.steps[i]);
         typical->spoiled += !intact;
@@ -97,8 +100,9 @@ static struct sighting typical_sighting(const struct typical *typical, const fig
 
 void typical_read(struct typical *typical, const struct evidence *evidence, enum stage stage) {
     *typical = (struct typical){
-        .stage = stage, .places.sites = {.trace = evidence->trace, .paths = &typical->paths}};
-    paths_init(&typical->paths);
+        .stage = stage,
+        .places.sites = {.trace = evidence->trace, .paths = &typical->breakdown.paths}};
+    breakdown_init(&typical->breakdown);
     figures_list steps = {0};
     const struct samples *samples = &evidence->samples[stage];
     size_t count = samples->list.count, read = lesser(count, SAMPLES_READ);
@@ -118,5 +122,5 @@ void typical_read(struct typical *typical, const struct evidence *evidence, enum
 
 void typical_free(struct typical *typical) {
     places_free(&typical->places);
-    paths_free(&typical->paths);
+    breakdown_free(&typical->breakdown);
 }

@@ -4,6 +4,7 @@
 #ifndef GPUSHIM_ANALYSIS_TYPICAL_H
 #define GPUSHIM_ANALYSIS_TYPICAL_H
 
+#include "trace/analysis/breakdown.h"
 #include "trace/analysis/evidence.h"
 #include "trace/analysis/places.h"
 
@@ -63,7 +64,7 @@ struct typical {
     uint64_t multiprocessors;
     uint64_t figures[FIGURES];
     struct sighting seen[TOPICS]; // its longest case, in the step that is nearest to the median
-    struct paths paths;
+    struct breakdown breakdown;   // of all the samples; its paths are those of `places`
     struct places places;
 };
 
@@ -77,7 +78,9 @@ struct step_figures {
     uint64_t launches_with_work, work_without_call, untimed;
 };
 
-void typical_walk(struct typical *typical, const struct selection *selection,
-                  const struct sample *sample, struct step_figures steps[SAMPLE_STEPS]);
+struct walker *typical_walk_start(struct typical *typical, const struct sample *sample,
+                                  struct step_figures steps[SAMPLE_STEPS]);
+void typical_walk_take(struct walker *walker, const struct visit *visit);
+void typical_walk_stop(struct walker *walker);
 
 #endif

@@ -45,6 +45,8 @@ struct last_copy {
 
 struct walker {
     struct typical *typical;
+    const struct sample *sample;
+    struct step_figures *steps;
     struct catalog *catalog;
     const struct visit *visit;
     struct step_figures *step; // NULL outside the sample's steps
@@ -111,7 +113,7 @@ static uint32_t path_of_pause(const struct walker *walker, uint64_t length_ns) {
         if (floored_difference(scope->end_ns, greater(scope->start_ns, walker->quiet_since_ns)) >
             length_ns / 2)
             return scope->path;
-    const struct path *paths = walker->typical->paths.list.items;
+    const struct path *paths = walker->typical->breakdown.paths.list.items;
     uint32_t path = walker->visit->path;
     while (paths[path].kind == PATH_OPERATOR)
         path = paths[path].parent;
@@ -132,7 +134,7 @@ static uint64_t untraced_part(const struct walker *walker, uint32_t path, uint64
     const struct typical *typical = walker->typical;
     if (typical->places.sites.trace->imported &&
         walker->catalog->settings.record & RECORDS_STACKS &&
-        !is_under(&typical->paths, path, "multiprocessingdataloader"))
+        !is_under(&typical->breakdown.paths, path, "multiprocessingdataloader"))
         return 0;
     return floored_difference(length_ns, walker->entered_count * SCOPE_TRACED_NS);
 }
@@ -161,7 +163,7 @@ static void add_quiet(struct walker *walker, const struct record_call *call) {
     pauses->spot = spot;
     pauses->longest_ns = length_ns;
     pauses->longest_start_ns = walker->quiet_since_ns;
-    pauses->labelled = is_under(&walker->typical->paths, spot.path, LOADER_WORDS);
+    pauses->labelled = is_under(&walker->typical->breakdown.paths, spot.path, LOADER_WORDS);
 }
 
 static void add_launch(struct walker *walker) {
@@ -319,7 +321,8 @@ static void take(struct walker *walker) {
         turn(walker, &visit->moment);
     } else if (visit->kind == VISIT_ENTER) {
         struct typical *typical = walker->typical;
-        typical->has_operators |= typical->paths.list.items[visit->path].kind == PATH_OPERATOR;
+        typical->has_operators |=
+            typical->breakdown.paths.list.items[visit->path].kind == PATH_OPERATOR;
         walker->entered_count++;
         LIST_RESERVE(walker->entered_ns, (size_t)visit->slot + 1);
         walker->entered_ns.items[visit->slot] = visit->time_ns;
@@ -332,21 +335,27 @@ static void take(struct walker *walker) {
     }
 }
 
-void typical_walk(struct typical *typical, const struct selection *selection,
-                  const struct sample *sample, struct step_figures steps[SAMPLE_STEPS]) {
-    struct trace *trace = typical->places.sites.trace;
-    struct walker walker = {.typical = typical, .catalog = &trace->catalog};
-    LIST_RESERVE(walker.kinds, 1);
-    LIST_RESERVE(walker.entered_ns, 1);
-    struct walk *walk = walk_open(trace, selection, &typical->paths, WALK_SCOPES | WALK_CALLS);
-    while ((walker.visit = walk_next(walk))) {
-        struct maybe number = walker.visit->moment.step;
-        uint64_t index = number.value - sample->steps[0].number;
-        walker.step = number.known && index < sample->count ? &steps[index] : NULL;
-        take(&walker);
-    }
-    walk_close(walk);
-    idmap_free(&walker.launchers);
-    free(walker.kinds.items);
-    free(walker.entered_ns.items);
+struct walker *typical_walk_start(struct typical *typical, const struct sample *sample,
+                                  struct step_figures steps[SAMPLE_STEPS]) {
+    struct walker *walker = heap_zeroed(1, sizeof *walker);
+    *walker = (struct walker){.typical = typical,
+                              .sample = sample,
+                              .steps = steps,
+                              .catalog = &typical->places.sites.trace->catalog};
+    return walker;
+}
+
+void typical_walk_take(struct walker *walker, const struct visit *visit) {
+    struct maybe number = visit->moment.step;
+    uint64_t index = number.value - walker->sample->steps[0].number;
+    walker->visit = visit;
+    walker->step = number.known && index < walker->sample->count ? &walker->steps[index] : NULL;
+    take(walker);
+}
+
+void typical_walk_stop(struct walker *walker) {
+    idmap_free(&walker->launchers);
+    free(walker->kinds.items);
+    free(walker->entered_ns.items);
+    free(walker);
 }

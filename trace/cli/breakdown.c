@@ -63,7 +63,7 @@ int command_breakdown(const struct options *options) {
     render_breakdown_begin(&reading->sheet, &reading->run, table);
     while (reading_next(reading)) {
         breakdown_read(&breakdown, reading->trace, &reading->selection,
-                       &(struct spent_visitor){take_step, &listing});
+                       &(struct spent_visitor){take_step, &listing, NULL});
         notes_on_health(&reading->own_notes, reading->trace);
         notes_on_windows(&reading->own_notes, reading->trace, &reading->selection);
     }

@@ -40,6 +40,8 @@ bool native_load(struct native *native, struct indexed_chunk *indexed, struct ch
             health->records -= indexed->header.record_count;
     } else if (indexed->state == CHUNK_UNREAD) {
         health->unknown_records += chunk_unknown_rows(chunk);
+        for (unsigned kind = 1; kind < RECORD_KIND_LIMIT; kind++)
+            indexed->kinds |= (uint64_t)(chunk_rows(chunk, kind) > 0) << kind;
     }
     indexed->state = status == READ_OK ? CHUNK_SOUND : CHUNK_UNSOUND;
     return status == READ_OK;

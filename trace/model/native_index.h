@@ -11,6 +11,7 @@ struct indexed_chunk {
     struct chunk_header header;
     uint32_t file; // an index in the trace's files
     enum { CHUNK_UNREAD, CHUNK_SOUND, CHUNK_UNSOUND } state;
+    uint64_t kinds; // those that it holds, once it is known to be sound
 };
 
 struct native {

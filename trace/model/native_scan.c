@@ -44,8 +44,10 @@ void native_scan_stop(void *state) {
     free(scan);
 }
 
-static bool is_wanted(const struct scan *scan, const struct chunk_header *header) {
-    if (!scan->classes[header->chunk_class])
+static bool is_wanted(const struct scan *scan, const struct indexed_chunk *indexed) {
+    const struct chunk_header *header = &indexed->header;
+    if (!scan->classes[header->chunk_class] ||
+        (indexed->state == CHUNK_SOUND && !(indexed->kinds & scan->kinds)))
         return false;
     if (!selection_narrows(scan->selection) ||
         selection_meets(scan->selection, header->first_ns, capped_sum(header->last_ns, 1)))
@@ -68,7 +70,7 @@ static bool load_next(struct scan *scan) {
     while (!scan->chunk && scan->next_chunk < scan->end_chunk) {
         struct indexed_chunk *indexed = &native->chunks.items[scan->next_chunk++];
         scan->header = &indexed->header;
-        if (!is_wanted(scan, scan->header))
+        if (!is_wanted(scan, indexed))
             continue;
         tell_progress(scan, indexed);
         if (scan->header->chunk_class == CHUNK_HOST)
@@ -114,7 +116,7 @@ void native_scan_parts(void *state, pair_list *parts) {
     const struct scan *scan = state;
     for (size_t i = 0; i < scan->native->chunks.count; i++) {
         const struct chunk_header *header = &scan->native->chunks.items[i].header;
-        if (!is_wanted(scan, header))
+        if (!is_wanted(scan, &scan->native->chunks.items[i]))
             continue;
         bool launched = header->chunk_class == CHUNK_GPU;
         *LIST_ADD(*parts) =
