@@ -22,3 +22,10 @@ TEST_PROGRAMS += $(BUILD)/command/libclock.so
 $(BUILD)/command/libclock.so: $(BUILD)/obj/tests/command/clock.o
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared $^ -o $@
+
+TEST_PROGRAMS += $(BUILD)/command/collectives
+
+$(BUILD)/command/collectives: $(BUILD)/obj/tests/command/collectives.o \
+		$(filter-out %/cli/main.o,$(COMMAND_OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ $(COMMAND_LIBRARIES)

@@ -1,6 +1,7 @@
 """What the importer makes of each dialect of Chrome's format."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -18,7 +19,7 @@ from tests.command.chrome import (
 )
 from tests.command.cli import PLAIN, ask, gpushim, kernels, report, screen
 from tests.command.scoped import scoped_training
-from tests.paths import REPO
+from tests.paths import BUILD, REPO
 
 PUBLIC = REPO.parent / "shared/traces"
 public = pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public traces are absent")
@@ -136,6 +137,40 @@ def test_xlas_streams_are_gpu_work_and_its_summaries_are_not(tmp_path):
     assert (work["registers per thread"], work["shared memory"]) == (32, 24)
 
 
+def test_tensorflow_1_counts_each_kernel_once(tmp_path):
+    rows = ["/device:GPU:0/stream:all", "/device:GPU:0/stream:14", "/job:a/device:GPU:0"]
+    events = [named("process", f"{name} Compute", pid) for pid, name in enumerate(rows)]
+    events += [event("Op", "MatMul", 10, 5, pid) for pid in range(3)]
+    events += [named("process", "/device:GPU:0/memcpy", 3), event("Op", "MEMCPYHtoD", 1, 2, 3)]
+    rank = report(save(tmp_path, events))
+    assert (totals(rank["kernels"]), totals(rank["copies"])) == ((1, 5000), (1, 2000))
+
+
+def collectives(path):
+    lines = subprocess.check_output([BUILD / "command/collectives", path]).splitlines()
+    records = list(map(json.loads, lines))
+    return [[r for r in records if r["kind"] == kind] for kind in ("communicator", "collective")]
+
+
+def test_a_collective_has_its_calls_time_and_its_whole_size(tmp_path):
+    group = {"Process_Group_Name": "2", "Process_Group_Ranks": "[1, 3]", "Group_size": 2}
+    sizes = {"In_msg_nelems": 10, "Out_msg_nelems": 20, "dtype": "BFloat16"}
+    events = launch("nccl", 10, 50, 9, 1, Collective_name="_allgather_base", **group, **sizes)
+    (group,), (one,) = collectives(save(tmp_path, {**training(), "traceEvents": events}))
+    assert (group["rank"], group["size"], group["members"]) == (1, 2, "1,3")
+    assert (one["start_ns"], one["bytes"], one["operation"]) == (10_000, 40, 2)
+    assert (one["thread"], one["communicator"]) == (PID, group["number"])
+
+
+def test_a_stream_waits_for_another(tmp_path):
+    wait = {"stream": 9, "wait_on_stream_": 7}
+    events = [*launch("first", 1, 10, 100, 1), *launch("second", 8, 111, 5, 2, stream=9)]
+    events += [event("cuda_sync", "Stream Wait Event", 5, 1, 0, 9, **wait)]
+    events += launch("before", 3, 6, 1, 3, stream=9)
+    with_wait = ask("breakdown", save(tmp_path, events))
+    assert with_wait != ask("breakdown", save(tmp_path, [*events[:4], *events[5:]]))
+
+
 def test_launches_into_a_graph_are_not_counted(tmp_path):
     names = ["cudaStreamBeginCapture", "cudaLaunchKernel", "cudaStreamEndCapture"]
     events = [call(name, 10 * link, link) for link, name in enumerate(names, 1)]
@@ -162,6 +197,7 @@ def test_a_folder_is_a_run(tmp_path):
     save(tmp_path, training(rank=2), "a.bin")
     save(tmp_path, [kernel("k", 1, 1)], "worker1.1623.pt.trace.json")
     save(tmp_path, {"learning_rate": 0.1}, "config.json")
+    save(tmp_path, training(), "merged-1.trace.json")
     save(tmp_path, b"[INFO] started\n", "log.txt")
     done = gpushim("report", tmp_path, "--json")
     assert [rank["rank"] for rank in json.loads(done.stdout)["ranks"]] == [1, 2]
@@ -280,6 +316,9 @@ def test_what_hta_asserts_of_its_traces_holds():
     assert sum(rank[kind]["count"] for kind in ("kernels", "copies", "memsets")) == 4876
     path = PUBLIC / "kineto/nccl_args"
     assert sum(row["count"] for name, row in kernels(path).items() if "ncclKernel" in name) == 21
+    (group,), found = collectives(path)
+    assert (group["label"], group["members"], len(found)) == ("default_pg", "0,1", 21)
+    assert (1, 2_049_000 * 4) in {(one["operation"], one["bytes"]) for one in found}
 
 
 @public
@@ -288,6 +327,7 @@ def test_an_old_trace_has_stacks_and_says_what_its_memory_lacks():
     assert "resnet50_profiler_api.py" in screen("tree", path, "--by", "stack")
     rank = report(path)
     assert rank["memory"]["peak_reserved_bytes"] is None
+    assert " 0 B" not in screen("memory", path)
     assert any("no memory totals" in note for note in rank["notes"])
 
 

@@ -102,7 +102,8 @@ void account_make(struct account *account, const struct snapshot *snapshot, stru
     uint64_t outside = floored_difference(snapshot->cuda_bytes.value, in_ledger);
     *account = (struct account){
         .allocated_bytes = known_if(framework, allocated),
-        .unused_bytes = known_if(framework && snapshot->reserved_bytes.known, reserved - allocated),
+        .unused_bytes = known_if(framework && (snapshot->reserved_bytes.value || !allocated),
+                                 reserved - allocated),
         .cuda_bytes = known_if(snapshot->cuda_bytes.known, outside),
         .largest_gap_bytes = known_if(framework && segments.bytes[MEMORY_PLAIN] == reserved &&
                                           segments.tensor_bytes == allocated,

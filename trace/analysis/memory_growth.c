@@ -130,8 +130,9 @@ static void add_peaks(struct levels *peaks, const struct record_step *step, bool
     bool tensors = step->flags & STEP_TENSORS;
     peak_raise(&peaks->of[LEVEL_ALLOCATED],
                (struct peak){.bytes = known_if(tensors, step->peak_allocated_bytes)});
+    bool reserves = tensors && (step->peak_reserved_bytes || !step->peak_allocated_bytes);
     peak_raise(&peaks->of[LEVEL_RESERVED],
-               (struct peak){.bytes = known_if(tensors, step->peak_reserved_bytes)});
+               (struct peak){.bytes = known_if(reserves, step->peak_reserved_bytes)});
     peak_raise(&peaks->of[LEVEL_CUDA],
                (struct peak){.bytes = known_if(step->peak_bytes > 0, step->peak_bytes)});
     if (!framework)

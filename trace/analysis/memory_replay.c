@@ -124,8 +124,7 @@ static void apply(struct replay *replay, const struct event *event) {
     if (!block.freed.time_ns && block.born.time_ns == snapshot->at.time_ns)
         snapshot->at = block.born;
     if (is_tensor && (before || !snapshot->reserved_bytes.known))
-        snapshot->reserved_bytes =
-            known_if(tensor->reserved_bytes || !tensor->allocated_bytes, tensor->reserved_bytes);
+        snapshot->reserved_bytes = known(tensor->reserved_bytes);
     if (is_tensor)
         follow_level(&snapshot->allocated_bytes, before, tensor->allocated_bytes, &block);
     else

@@ -88,9 +88,14 @@ static struct maybe stream_named(const struct pid *pid, struct row *row) {
     return known(row->number.known ? row->number.value : rows_thread(row));
 }
 
+// ROCm's queues hold these as well as work.
+static bool is_barrier(struct text name) {
+    return text_is(name, "Barrier") || text_is(name, "Marker") || text_is(name, "<barrier packet>");
+}
+
 static void place_on_gpu(struct draft *draft, struct sink *sink, uint16_t device, uint32_t stream) {
     union record *record = &draft->record;
-    if (draft->kind == RECORD_RANGE) {
+    if (draft->kind == RECORD_RANGE && !is_barrier(sink_text(sink, record->range.name))) {
         struct record_range range = record->range;
         struct record_transfer transfer = {range.start_ns, range.duration_ns, .bytes = 0};
         bool moves = chrome_name_transfer(sink_text(sink, range.name), &transfer);

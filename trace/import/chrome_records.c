@@ -41,13 +41,15 @@ static const struct category {
     CATEGORY("xpu_driver", draft_call, true),
     CATEGORY("privateuse1_runtime", draft_call, true),
     CATEGORY("privateuse1_driver", draft_call, true),
+    CATEGORY("gpu_kernel", draft_kernel, false),
     CATEGORY("phase", draft_phase, false),
     CATEGORY("gpu_untimed", draft_untimed, false),
 };
 
-static bool is_profilers_own(struct text name) {
-    return text_is(name, "Record Window End") || phrase_take(&name, "Iteration Start: ") ||
-           phrase_take(&name, "PyTorch Profiler (");
+static bool is_profilers_own(const struct chrome_event *event) {
+    struct text name = event_text(event, KEY_NAME), pid = event_text(event, KEY_PID);
+    return text_is(pid, "Spans") || text_is(pid, "Traces") || text_is(name, "Record Window End") ||
+           phrase_take(&name, "Iteration Start: ") || phrase_take(&name, "PyTorch Profiler (");
 }
 
 static drafter *drafter_of(struct chrome_reader *reader) {
@@ -60,7 +62,7 @@ static drafter *drafter_of(struct chrome_reader *reader) {
     }
     if (event_has(&reader->event, ARG_DEVICE_TYPE))
         return draft_memory;
-    return is_profilers_own(event_text(&reader->event, KEY_NAME)) ? NULL : draft_plain;
+    return is_profilers_own(&reader->event) ? NULL : draft_plain;
 }
 
 static void take_metadata(struct chrome_reader *reader) {

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -60,13 +61,20 @@ static void add_entry(struct run *run, struct scratch *store, const char *path) 
     free(outcome.problem);
 }
 
-static int is_shown(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
+// SGLang and JAX may write a copy of their traces beside them.
+static int is_copy(const struct dirent *entry) {
+    return !fnmatch("merged-*", entry->d_name, 0) ||
+           !fnmatch("perfetto_trace.json*", entry->d_name, 0);
 }
 
-static void add_folder(struct run *run, struct scratch *store, const char *folder) {
+static int is_original(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && !is_copy(entry);
+}
+
+static void add_folder(struct run *run, struct scratch *store, const char *folder,
+                       int (*wanted)(const struct dirent *)) {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_shown, versionsort);
+    int count = scandir(folder, &entries, wanted, versionsort);
     for (int i = 0; i < count; i++) {
         char *path = heap_printf("%s%s%s", folder, *name_in(folder) ? "/" : "", entries[i]->d_name);
         add_entry(run, store, path);
@@ -83,7 +91,9 @@ void import_run(struct run *run, const char *path, const struct spans *ranks) {
     char whole[PATH_MAX];
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     if (is_folder) {
-        add_folder(run, &store, path);
+        add_folder(run, &store, path, is_original);
+        if (!run->converted.count)
+            add_folder(run, &store, path, is_copy);
     } else {
         struct import_outcome outcome = add_file(run, &store, path);
         if (outcome.problem)
