@@ -1,7 +1,7 @@
 // Prints the collectives and communicators of an imported file, which no command shows.
+#include "trace/format/reader.h"
 #include "trace/import/folder.h"
 #include "trace/model/fields.h"
-#include "trace/model/selection.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,21 +21,27 @@ static void print_record(enum record_kind kind, const union record *record) {
     puts("}");
 }
 
+static void print_rows(const struct chunk *chunk, enum record_kind kind) {
+    for (size_t row = 0; row < chunk_rows(chunk, kind); row++) {
+        union record record;
+        chunk_record(chunk, kind, row, &record);
+        print_record(kind, &record);
+    }
+}
+
 int main(int count, char **arguments) {
     struct run run = {0};
     run_find(&run, count > 1 ? arguments[1] : NULL, &(struct spans){0}, import_run);
-    struct trace *trace = run_open(&run, 0);
-    struct selection all = selection_between(trace, 0, FOREVER);
-    void *scan = trace->source->scan_start(trace, KIND(COLLECTIVE) | KIND(COMMUNICATOR), &all);
-    for (struct batch batch; trace->source->scan_next(scan, &batch);) {
-        for (size_t row = 0; row < batch.rows; row++) {
-            union record record;
-            batch_record(&batch, row, &record);
-            print_record(batch.kind, &record);
-        }
+    const struct converted *file = run.converted.items;
+    struct chunk *chunk = chunk_new();
+    struct chunk_header header;
+    for (uint64_t offset = file->from;
+         segment_next_chunk(file->fd, file->to, &offset, &header) == READ_OK;) {
+        chunk_load(chunk, file->fd, &header);
+        print_rows(chunk, RECORD_COMMUNICATOR);
+        print_rows(chunk, RECORD_COLLECTIVE);
     }
-    trace->source->scan_stop(scan);
-    trace_close(trace);
+    chunk_free(chunk);
     run_free(&run);
     return 0;
 }

@@ -166,9 +166,8 @@ def test_a_stream_waits_for_another(tmp_path):
     wait = {"stream": 9, "wait_on_stream_": 7}
     events = [*launch("first", 1, 10, 100, 1), *launch("second", 8, 111, 5, 2, stream=9)]
     events += [event("cuda_sync", "Stream Wait Event", 5, 1, 0, 9, **wait)]
-    events += launch("before", 3, 6, 1, 3, stream=9)
-    with_wait = ask("breakdown", save(tmp_path, events))
-    assert with_wait != ask("breakdown", save(tmp_path, [*events[:4], *events[5:]]))
+    idle = ask("breakdown", save(tmp_path, events))["all"]
+    assert (idle["idle_other_stream_ns"], idle["inferred_wait_ns"]) == (1000, 0)
 
 
 def test_launches_into_a_graph_are_not_counted(tmp_path):
@@ -324,10 +323,10 @@ def test_what_hta_asserts_of_its_traces_holds():
 @public
 def test_an_old_trace_has_stacks_and_says_what_its_memory_lacks():
     path = PUBLIC / "kineto/old_2021"
-    assert "resnet50_profiler_api.py" in screen("tree", path, "--by", "stack")
-    rank = report(path)
+    assert "resnet50_profiler_api.py" in screen("tree", path, "--by", "stack", program=PLAIN)
+    rank = report(path, program=PLAIN)
     assert rank["memory"]["peak_reserved_bytes"] is None
-    assert " 0 B" not in screen("memory", path)
+    assert " 0 B" not in screen("memory", path, program=PLAIN)
     assert any("no memory totals" in note for note in rank["notes"])
 
 

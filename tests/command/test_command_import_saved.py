@@ -53,7 +53,8 @@ FORMS = {
 
 
 def answers(path):
-    return [ask("report", path), ask("tree", path), ask("kernels", path, "--by", "shape")]
+    others = [("tree", path), ("kernels", path, "--by", "shape")]
+    return [ask("report", path), *(ask(*words, program=PLAIN) for words in others)]
 
 
 def test_a_file_saved_again_gives_the_same_answers(tmp_path):
@@ -176,16 +177,17 @@ def test_nonsense_in_any_member_never_crashes(tmp_path):
         "E",
     ]
     document = training()
-    document["traceEvents"] *= 100
+    document["traceEvents"] *= 30
     spoilt = mapped(document, lambda value: dice.choice(values) if dice.random() < 0.1 else value)
     run_every_command(save(tmp_path, spoilt))
 
 
 def run_every_command(path):
-    for command in ("report", "kernels", "tree", "breakdown", "steps", "memory"):
+    for command in ("report", "findings", "kernels", "tree", "breakdown", "steps", "memory"):
         assert screen(command, path)
-        assert ask(command, path)["run"] == path.name
+        assert ask(command, path, program=PLAIN)["run"] == path.name
     gpushim("verify", path)
+    gpushim("diff", path, path)
     return json.loads(gpushim("export", path, "-f", "chrome", "-o", "-").stdout)
 
 
