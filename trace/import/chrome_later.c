@@ -216,10 +216,12 @@ void chrome_finish_deferred(struct chrome_reader *reader) {
     end_all(&finishing, &finishing.id_tops);
     for (size_t i = 0; i < finishing.held.count; i++)
         release(&finishing, &finishing.held.items[i]);
-    struct counts *all[] = {&finishing.row_tops,  &finishing.id_tops, &finishing.flow_links,
-                            &finishing.held_rows, &finishing.blocks,  &finishing.levels};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        free_counts(all[i]);
+    free_counts(&finishing.row_tops);
+    free_counts(&finishing.id_tops);
+    free_counts(&finishing.flow_links);
+    free_counts(&finishing.held_rows);
+    free_counts(&finishing.blocks);
+    free_counts(&finishing.levels);
     free(finishing.open.items);
     free(finishing.held.items);
 }

@@ -14,6 +14,7 @@ static struct part *part_of(struct rows *rows, uint64_t key) {
     if (index == rows->parts.count) {
         struct part *part = heap_zeroed(1, sizeof *part);
         part->sink = import_sink(rows->import, key);
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
         *LIST_ADD(rows->parts) = part;
     }
     return rows->parts.items[index];

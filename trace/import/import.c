@@ -39,6 +39,7 @@ struct sink *import_sink(struct import *import, uint64_t key) {
     }
     size_t index = idmap_add(&import->keys, key);
     if (index == import->sinks.count)
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
         *LIST_ADD(import->sinks) = sink_new(&import->pool);
     return import->sinks.items[index];
 }
@@ -87,6 +88,7 @@ static bool read_by_content(struct import *import, struct input *input) {
     if (!head.size)
         return input_is_cut(input) ? import_refuse(import, "it is cut short before its first byte")
                                    : import_disown(import, "it is empty");
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->recognises(head))
             return formats[i]->read(import, input);

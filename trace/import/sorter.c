@@ -35,6 +35,7 @@ static size_t size_of(const struct sorted *item) {
 struct sorter *sorter_new(struct sorter_pool *pool) {
     struct sorter *sorter = heap_zeroed(1, sizeof *sorter);
     sorter->pool = pool;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers
     *LIST_ADD(pool->sorters) = sorter;
     return sorter;
 }
