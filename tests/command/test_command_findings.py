@@ -406,6 +406,19 @@ def test_a_fault_of_one_rank_names_it(tmp_path):
     assert ids(job.path) == ids(tmp_path, "--ranks", "0,2") == []
 
 
+def test_a_pause_is_placed_in_the_scope_that_held_it_and_not_in_the_next(tmp_path):
+    def body(job, number):
+        start = job.now
+        host_work(job, number, True)
+        job.think(30 * MS)
+        job.run(MS)
+        job.scope(job.now - 6 * US, job.now, "forward")
+        job.scope(start, job.now, "batch")
+
+    (finding,) = findings(Loop(tmp_path).play(body).path)
+    assert (finding["id"], finding["place"]["label"]) == ("host-work", "batch")
+
+
 def test_each_stage_is_judged_by_itself_and_filters_choose(tmp_path):
     def body(job, number):
         (launch_bound if number % 10 else no_tensor_cores)(job, number, False)

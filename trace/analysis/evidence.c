@@ -2,7 +2,7 @@
 
 #include "trace/analysis/coverage.h"
 
-enum { SAMPLES_LIMIT = 64, SAMPLE_LAUNCHES = 10000, STEP_LAUNCHES_MOST = 250000 };
+enum { SAMPLES_LIMIT = 64, SAMPLE_LAUNCHES = 10000, STEP_LAUNCHES_MOST = 100000 };
 
 struct sighting sighting_of(const struct step_row *row) {
     bool any = row->duration_ns.known;

@@ -2,6 +2,8 @@
 
 #include "trace/analysis/rules.h"
 
+enum { GROWTH_STEPS_LEAST = 10 };
+
 static size_t index_of(const struct rule *rule) {
     return (size_t)(rule - finding_rules);
 }
@@ -77,8 +79,10 @@ static const char *lack_of_typical(const struct case_file *file, enum need need)
     const struct typical *typical = &file->typical;
     if (!typical->steps && typical->spoiled)
         return "the traced steps lack some or all of their GPU work";
+    if (!typical->steps && most_like_steps(file->evidence, STEPS_TRACED))
+        return "the traced steps lack their GPU work, or have over 100,000 launches each";
     if (!typical->steps && file->evidence->trace->imported)
-        return "no step after warm-up has GPU work";
+        return "the trace has no step after warm-up";
     if (!typical->steps)
         return "no step after warm-up was traced; GPUSHIM_STEPS=10+10 traces some";
     return need == NEEDS_CALLS && !typical->has_calls ? "the CUDA calls were not recorded" : NULL;
@@ -155,7 +159,8 @@ void findings_judge(struct findings *findings, struct evidence *evidence,
         most = times_ns[stage] > times_ns[most] ? stage : most;
     }
     findings->processes++;
-    memory_profile_read_growth(&file.memory, evidence->trace, selection, framework);
+    if (evidence->steps >= GROWTH_STEPS_LEAST)
+        memory_profile_read_growth(&file.memory, evidence->trace, selection, framework);
     judge_stage(&file, most, false);
     for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++)
         if (stage != most && times_ns[stage] > times_ns[most] / 5)

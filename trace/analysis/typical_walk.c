@@ -61,7 +61,8 @@ struct walker {
     struct pauses pauses;
     struct last_copy copy;
 
-    LIST(uint64_t) entered_ns; // by slot
+    LIST(uint64_t) entered_ns;      // by slot
+    LIST(uint64_t) last_entered_ns; // by path
     struct long_scope left[LONG_SCOPES];
     size_t left_count, entered_count; // since the last call
 };
@@ -105,8 +106,8 @@ static bool is_under(const struct paths *paths, uint32_t path, const char *words
     return false;
 }
 
-// The innermost scope that holds most of a pause; inner ones are left first. Failing that, it is
-// placed around the call that ended it, but not in that call's operator.
+// The innermost scope that holds most of a pause: one that was left in it, where inner ones go
+// first, or else one around the call that ended it.
 static uint32_t path_of_pause(const struct walker *walker, uint64_t length_ns) {
     for (const struct long_scope *scope = walker->left; scope < walker->left + walker->left_count;
          scope++)
@@ -115,7 +116,8 @@ static uint32_t path_of_pause(const struct walker *walker, uint64_t length_ns) {
             return scope->path;
     const struct path *paths = walker->typical->breakdown.paths.list.items;
     uint32_t path = walker->visit->path;
-    while (paths[path].kind == PATH_OPERATOR)
+    while (path != PATH_ROOT && path < walker->last_entered_ns.capacity &&
+           walker->last_entered_ns.items[path] > walker->quiet_since_ns + length_ns / 2)
         path = paths[path].parent;
     return path;
 }
@@ -324,6 +326,8 @@ static void take(struct walker *walker) {
         typical->has_operators |=
             typical->breakdown.paths.list.items[visit->path].kind == PATH_OPERATOR;
         walker->entered_count++;
+        LIST_RESERVE(walker->last_entered_ns, (size_t)visit->path + 1);
+        walker->last_entered_ns.items[visit->path] = visit->time_ns;
         LIST_RESERVE(walker->entered_ns, (size_t)visit->slot + 1);
         walker->entered_ns.items[visit->slot] = visit->time_ns;
     } else if (visit->kind == VISIT_LEAVE) {
@@ -357,5 +361,6 @@ void typical_walk_stop(struct walker *walker) {
     idmap_free(&walker->launchers);
     free(walker->kinds.items);
     free(walker->entered_ns.items);
+    free(walker->last_entered_ns.items);
     free(walker);
 }
