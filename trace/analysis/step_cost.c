@@ -17,14 +17,19 @@ static uint32_t cost_of_import(const struct trace *trace) {
            (trace->catalog.settings.record & PROFILER_OPTIONS);
 }
 
+static unsigned record_of(const struct piece *piece) {
+    return piece->record & ~(piece->flags & WINDOW_NO_GPU ? (unsigned)RECORDS_GPU : 0);
+}
+
 void step_costs_init(struct step_costs *costs, const struct trace *trace) {
     const struct windows *windows = &trace->catalog.windows;
-    *costs = (struct step_costs){.trace = trace};
+    *costs = (struct step_costs){.trace = trace, .always = WINDOW_BITS};
+    for (size_t i = 0; i < windows->pieces.count; i++)
+        costs->always &= record_of(&windows->pieces.items[i]);
     for (unsigned bit = 0; bit < COST_RECORD_BITS; bit++) {
         for (size_t i = 0; i < windows->pieces.count; i++) {
             const struct piece *piece = &windows->pieces.items[i];
-            unsigned lacking = piece->flags & WINDOW_NO_GPU ? RECORDS_GPU : 0;
-            if ((piece->record & ~lacking) >> bit & 1)
+            if ((record_of(piece) & ~costs->always) >> bit & 1)
                 *LIST_ADD(costs->recording[bit]) = (struct pair){piece->start_ns, piece->end_ns};
         }
         times_tidy(&costs->recording[bit]);
@@ -48,7 +53,9 @@ static uint32_t cost_of_windows(const struct step_costs *costs, uint64_t from_ns
     uint32_t cost = COST_TRACED;
     uint64_t others_ns = 0;
     for (unsigned bit = 0; bit < COST_RECORD_BITS; bit++) {
-        uint64_t own_ns = overlap_ns(&costs->recording[bit], from_ns, to_ns);
+        const pair_list *times = costs->always >> bit & 1 ? &costs->trace->catalog.windows.times
+                                                          : &costs->recording[bit];
+        uint64_t own_ns = overlap_ns(times, from_ns, to_ns);
         if (!own_ns)
             continue;
         cost |= 1U << bit | (others_ns && own_ns != others_ns ? COST_MIXED : 0);

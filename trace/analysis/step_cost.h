@@ -20,7 +20,8 @@ enum {
 
 struct step_costs {
     const struct trace *trace;
-    pair_list recording[COST_RECORD_BITS]; // when a window had each
+    unsigned always;                       // the bits that every window had
+    pair_list recording[COST_RECORD_BITS]; // when a window had each of the others
 };
 
 void step_costs_init(struct step_costs *costs, const struct trace *trace);
