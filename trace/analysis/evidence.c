@@ -132,7 +132,8 @@ static bool is_steady(const struct trace *trace, const struct step_row *row) {
 // The first step on either side of a window's edge may have borne the cost of the switch.
 static void add_steady_step(struct evidence *evidence, const struct step_row *row) {
     struct like_steps *likes = &evidence->likes[row->stage][row->group];
-    bool at_edge = evidence->steps > 1 && evidence->previous.group != row->group;
+    bool at_edge = evidence->steps > 1 &&
+                   (evidence->previous.group != row->group || evidence->previous.cost != row->cost);
     likes->count++;
     likes->waiting += row->sync_ns.value > 0;
     likes->total_ns = capped_sum(likes->total_ns, row->duration_ns.value);

@@ -208,17 +208,9 @@ static bool judge_drift(struct case_file *file, enum step_group group) {
     return true;
 }
 
-// A window that was asked for may record more than the others, and so cost more.
-static bool is_traced_alike(const struct trace *trace) {
-    for (struct window window = {0}; windows_next(&trace->catalog.windows, &window);)
-        if (window.whole.requested)
-            return false;
-    return true;
-}
-
 void rule_drift(struct case_file *file) {
     bool untraced = judge_drift(file, STEPS_UNTRACED);
-    bool traced = is_traced_alike(file->evidence->trace) && judge_drift(file, STEPS_TRACED);
+    bool traced = judge_drift(file, STEPS_TRACED);
     if (!untraced && !traced)
         file->lack = "it takes about 40 like steps, of a job without stages";
 }
