@@ -3,6 +3,7 @@
 #include "trace/analysis/replay.h"
 #include "trace/analysis/words.h"
 #include "trace/import/folder.h"
+#include "trace/model/parallel.h"
 #include "trace/model/progress.h"
 
 void reading_start(struct reading *reading, const struct options *options) {
@@ -13,24 +14,71 @@ void reading_start(struct reading *reading, const struct options *options) {
     notes_on_run(&reading->notes, &reading->run);
 }
 
+static struct trace *open_process(const struct reading *reading, size_t index,
+                                  struct selection *selection, struct notes *notes) {
+    struct trace *trace = run_open(&reading->run, index);
+    if (reading->options->detect)
+        replay_detect_steps(trace);
+    selection_init(selection, trace, &reading->options->filter);
+    if (selection->skipped < reading->options->filter.skip)
+        notes_say(notes, trace->rank, "--skip found only %s to leave out.",
+                  words_counted(selection->skipped, "traced step").text);
+    return trace;
+}
+
+static void close_process(struct reading *reading, struct trace *trace, struct selection *selection,
+                          struct notes *notes) {
+    notes_merge(&reading->notes, notes);
+    notes_free(notes);
+    selection_free(selection);
+    trace_close(trace);
+}
+
 bool reading_next(struct reading *reading) {
-    if (reading->trace) {
-        notes_merge(&reading->notes, &reading->own_notes);
-        notes_free(&reading->own_notes);
-        selection_free(&reading->selection);
-        trace_close(reading->trace);
-        reading->trace = NULL;
-    }
+    if (reading->trace)
+        close_process(reading, reading->trace, &reading->selection, &reading->own_notes);
+    reading->trace = NULL;
     if (reading->next == reading->run.processes.count)
         return false;
-    reading->trace = run_open(&reading->run, reading->next++);
-    if (reading->options->detect)
-        replay_detect_steps(reading->trace);
-    selection_init(&reading->selection, reading->trace, &reading->options->filter);
-    if (reading->selection.skipped < reading->options->filter.skip)
-        notes_say(&reading->own_notes, reading->trace->rank, "--skip found only %s to leave out.",
-                  words_counted(reading->selection.skipped, "traced step").text);
+    reading->trace =
+        open_process(reading, reading->next++, &reading->selection, &reading->own_notes);
     return true;
+}
+
+struct folding {
+    struct reading *reading;
+    const struct fold *fold;
+};
+
+struct folded {
+    struct opened process;
+    max_align_t result[];
+};
+
+static void read_one(void *context, size_t index, void *result) {
+    const struct folding *folding = context;
+    struct folded *folded = result;
+    struct opened *process = &folded->process;
+    process->index = index;
+    process->trace = open_process(folding->reading, index, &process->selection, &process->notes);
+    folding->fold->read(folding->fold->context, process, folded->result);
+}
+
+static void take_one(void *context, size_t index, void *result) {
+    (void)index;
+    const struct folding *folding = context;
+    struct folded *folded = result;
+    struct opened *process = &folded->process;
+    folding->fold->take(folding->fold->context, process, folded->result);
+    close_process(folding->reading, process->trace, &process->selection, &process->notes);
+}
+
+void reading_fold(struct reading *reading, const struct fold *fold) {
+    parallel_run(&(struct parallel){.count = reading->run.processes.count,
+                                    .result_bytes = sizeof(struct folded) + fold->result_bytes,
+                                    .context = &(struct folding){reading, fold},
+                                    .work = read_one,
+                                    .take = take_one});
 }
 
 void reading_stop(struct reading *reading) {

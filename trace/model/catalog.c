@@ -83,6 +83,16 @@ static void add_failure(struct catalog *catalog, const struct record_failure *fa
         catalog->failures.items[index] = *failure;
 }
 
+static void add_communicator(struct catalog *catalog, const struct record_communicator *given) {
+    size_t index = idmap_add(&catalog->communicator_numbers, given->number);
+    struct record_communicator *kept = index < catalog->communicators.count
+                                           ? &catalog->communicators.items[index]
+                                           : LIST_ADD(catalog->communicators);
+    *kept = *given;
+    kept->label = dictionary_keep(&catalog->strings, given->label);
+    kept->members = dictionary_keep(&catalog->strings, given->members);
+}
+
 static void add_loss(struct catalog *catalog, const struct record_loss *loss) {
     uint64_t *count = &catalog->losses[lesser(loss->cause, LOSS_CAUSE_LIMIT)];
     *count = greater(*count, loss->count);
@@ -129,6 +139,9 @@ void catalog_add(struct catalog *catalog, enum record_kind kind, const void *rec
         break;
     case RECORD_FAILURE:
         add_failure(catalog, record);
+        break;
+    case RECORD_COMMUNICATOR:
+        add_communicator(catalog, record);
         break;
     case RECORD_FRAME:
         frame_table_add_frame(&catalog->frames, record);
@@ -181,6 +194,7 @@ void catalog_free(struct catalog *catalog) {
     idmap_free(&catalog->peak_devices);
     idmap_free(&catalog->tensor_peak_devices);
     idmap_free(&catalog->failure_numbers);
+    idmap_free(&catalog->communicator_numbers);
     idmap_free(&catalog->name_ids);
     free(catalog->meta_values.items);
     free(catalog->thread_names.items);
@@ -189,6 +203,7 @@ void catalog_free(struct catalog *catalog) {
     free(catalog->peaks.items);
     free(catalog->tensor_peaks.items);
     free(catalog->failures.items);
+    free(catalog->communicators.items);
     free(catalog->name_indexes.items);
     free(catalog->by_low_id.items);
     windows_free(&catalog->windows);
@@ -225,6 +240,12 @@ const struct record_device *catalog_device(const struct catalog *catalog, unsign
         if (catalog->devices.items[i].ordinal == ordinal)
             return &catalog->devices.items[i];
     return NULL;
+}
+
+const struct record_communicator *catalog_communicator(const struct catalog *catalog,
+                                                       uint64_t number) {
+    size_t index = idmap_find(&catalog->communicator_numbers, number);
+    return index == IDMAP_ABSENT ? NULL : &catalog->communicators.items[index];
 }
 
 const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device) {

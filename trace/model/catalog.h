@@ -22,6 +22,8 @@ struct catalog {
     LIST(struct record_tensor_peak) tensor_peaks;
     struct idmap failure_numbers;
     LIST(struct record_failure) failures;
+    struct idmap communicator_numbers;
+    LIST(struct record_communicator) communicators;
 
     struct dictionary names;
     struct idmap name_ids;
@@ -60,6 +62,8 @@ struct text catalog_name(struct catalog *catalog, uint64_t id);
 
 // NULL if there is none.
 const struct record_device *catalog_device(const struct catalog *catalog, unsigned ordinal);
+const struct record_communicator *catalog_communicator(const struct catalog *catalog,
+                                                       uint64_t number);
 const struct record_peak *catalog_peak(const struct catalog *catalog, unsigned device);
 const struct record_tensor_peak *catalog_tensor_peak(const struct catalog *catalog,
                                                      unsigned device);

@@ -1,6 +1,7 @@
 #include "trace/model/demangle.h"
 
 #include <libiberty/demangle.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -137,7 +138,10 @@ static struct text ask_child(struct text name) {
 struct text demangle(struct text name) {
     if (name.size > 2 && name.size <= MANGLED_LIMIT_BYTES && memcmp(name.data, "_Z", 2) == 0 &&
         !memchr(name.data, '\0', name.size)) {
+        static pthread_mutex_t asking = PTHREAD_MUTEX_INITIALIZER;
+        pthread_mutex_lock(&asking);
         struct text answer = ask_child(name);
+        pthread_mutex_unlock(&asking);
         if (answer.size)
             return answer;
         free((char *)answer.data);

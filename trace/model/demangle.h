@@ -1,5 +1,5 @@
 // C++ names as people write them. libiberty can overflow its stack, or run for hours, on a crafted
-// name, so it works in a child process with a time limit. Call it while there is one thread.
+// name, so it works in a child process with a time limit. Any thread.
 #ifndef GPUSHIM_MODEL_DEMANGLE_H
 #define GPUSHIM_MODEL_DEMANGLE_H
 

@@ -3,6 +3,7 @@
 #include "trace/model/progress.h"
 #include "trace/model/text.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -20,6 +21,12 @@ static void say(const char *level, const char *format, va_list arguments) {
     free(safe);
 }
 
+// Of threads that fail at once, only the first is heard.
+static void begin_to_fail(void) {
+    static pthread_mutex_t failing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    pthread_mutex_lock(&failing);
+}
+
 static _Noreturn void leave(void) {
     if (before_exit)
         before_exit();
@@ -35,6 +42,7 @@ void warning(const char *format, ...) {
 }
 
 void fail(const char *format, ...) {
+    begin_to_fail();
     va_list arguments;
     va_start(arguments, format);
     say("error", format, arguments);
@@ -43,6 +51,7 @@ void fail(const char *format, ...) {
 }
 
 void fail_without_memory(void) {
+    begin_to_fail();
     progress_erase();
     fputs("gpushim: error: out of memory\n", stderr);
     leave();

@@ -1,5 +1,5 @@
 // Messages on standard error, and the end of the command after an error that it can't get past.
-// Messages may quote users' text: it is made safe for a terminal. Main thread only.
+// Messages may quote users' text: it is made safe for a terminal. Any thread.
 #ifndef GPUSHIM_MODEL_FAILURE_H
 #define GPUSHIM_MODEL_FAILURE_H
 

@@ -3,6 +3,7 @@
 #include "trace/model/text.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -20,6 +21,9 @@ static struct {
     int drawn_columns;
 } progress;
 
+static _Thread_local bool draws;
+static pthread_mutex_t line_lock = PTHREAD_MUTEX_INITIALIZER; // for `due_ms` and `drawn_columns`
+
 static uint64_t now_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -28,10 +32,12 @@ static uint64_t now_ms(void) {
 
 // Returns and spaces, rather than escapes, work on every terminal.
 void progress_erase(void) {
+    pthread_mutex_lock(&line_lock);
     if (progress.drawn_columns)
         fprintf(stderr, "\r%*s\r", progress.drawn_columns, "");
     progress.drawn_columns = 0;
     progress.due_ms = now_ms() + SILENCE_MS;
+    pthread_mutex_unlock(&line_lock);
 }
 
 void progress_stop(void) {
@@ -70,7 +76,7 @@ static bool watch_answer(void) {
 void progress_start(void) {
     if (progress.started)
         return;
-    progress.started = true;
+    progress.started = draws = true;
     progress.allowed = isatty(STDERR_FILENO) && watch_answer() && atexit(progress_erase) == 0;
     progress_erase();
 }
@@ -98,8 +104,8 @@ static void draw(char *line) {
     progress.drawn_columns = columns;
 }
 
-void progress_tell(const char *doing, const char *path, uint64_t done, uint64_t total) {
-    if (!progress.allowed || progress.held || now_ms() < progress.due_ms)
+static void draw_if_due(const char *doing, const char *path, uint64_t done, uint64_t total) {
+    if (now_ms() < progress.due_ms)
         return;
     progress.due_ms = now_ms() + REDRAW_MS;
     if (is_in_background())
@@ -110,4 +116,12 @@ void progress_tell(const char *doing, const char *path, uint64_t done, uint64_t 
     snprintf(line, sizeof line, "gpushim: %3" PRIu64 "%s %s %s", amount, total ? "%" : " MiB",
              doing, slash ? slash + 1 : path);
     draw(line);
+}
+
+void progress_tell(const char *doing, const char *path, uint64_t done, uint64_t total) {
+    if (!draws || !progress.allowed || progress.held)
+        return;
+    pthread_mutex_lock(&line_lock);
+    draw_if_due(doing, path, done, total);
+    pthread_mutex_unlock(&line_lock);
 }

@@ -1,5 +1,6 @@
 // One line on standard error that tells how far a long read has got. It shows only on a terminal,
-// after half a second of silence, and is erased before anything else is written. Main thread only.
+// after half a second of silence, and is erased before anything else is written. Only the
+// thread that started it draws; any may erase.
 #ifndef GPUSHIM_MODEL_PROGRESS_H
 #define GPUSHIM_MODEL_PROGRESS_H
 
