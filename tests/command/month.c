@@ -30,7 +30,8 @@ static struct chunk_builder *listing;
 static size_t largest_listing_bytes;
 static struct { uint64_t count, total_ns; } truth[STAGE_LIMIT][2];
 
-static struct record_step make_step(uint64_t number) {
+// Each is made over the last: clearing half a billion records would take most of the time.
+static const struct record_step *make_step(uint64_t number) {
     static uint64_t now_ns = 1000 * MS, dice = 1;
     static size_t next_planted;
     dice = dice * 6364136223846793005U + 1442695040888963407U;
@@ -40,21 +41,19 @@ static struct record_step make_step(uint64_t number) {
                                    : 3 * MS + (chance * MS >> 32) + number * 700000 / STEPS;
     if (next_planted < sizeof planted / sizeof *planted && planted[next_planted].step == number)
         duration_ns = planted[next_planted++].duration_ns;
-    struct record_step step = {.start_ns = now_ns,
-                               .duration_ns = duration_ns,
-                               .number = number,
-                               .launches = prefill ? 400 : 1,
-                               .sync_ns = MS,
-                               .peak_bytes = number,
-                               .peak_allocated_bytes = number == UNSIZED_STEP ? 0 : number / 2,
-                               .peak_reserved_bytes = number == UNSIZED_STEP ? 0 : number + 1,
-                               .flags = traced ? STEP_TRACED : 0,
-                               .stage = prefill ? STAGE_PREFILL : STAGE_DECODE,
-                               .source = SOURCE_GRAPH};
+    static struct record_step step = {.sync_ns = MS, .source = SOURCE_GRAPH};
+    step.start_ns = now_ns;
+    step.duration_ns = duration_ns;
+    step.number = step.peak_bytes = number;
+    step.launches = prefill ? 400 : 1;
+    step.peak_allocated_bytes = number == UNSIZED_STEP ? 0 : number / 2;
+    step.peak_reserved_bytes = number == UNSIZED_STEP ? 0 : number + 1;
+    step.flags = traced ? STEP_TRACED : 0;
+    step.stage = prefill ? STAGE_PREFILL : STAGE_DECODE;
     now_ns += duration_ns;
     truth[step.stage][traced].count++;
     truth[step.stage][traced].total_ns += duration_ns;
-    return step;
+    return &step;
 }
 
 static size_t write_chunk(struct chunk_builder *builder, FILE *file) {
@@ -82,10 +81,8 @@ static void write_last_segment(const char *path) {
         err(1, "%s", path);
     list(file);
     struct chunk_builder *steps = chunk_builder_new(CHUNK_STEPS, 1 << 20);
-    for (uint64_t number = STEPS - LAST_STEPS; number < STEPS; number++) {
-        struct record_step step = make_step(number);
-        chunk_builder_add(steps, RECORD_STEP, &step);
-    }
+    for (uint64_t number = STEPS - LAST_STEPS; number < STEPS; number++)
+        chunk_builder_add(steps, RECORD_STEP, make_step(number));
     write_chunk(steps, file);
     if (fclose(file) != 0)
         err(1, "%s", path);
@@ -105,8 +102,7 @@ int main(int count, char **arguments) {
     listing = chunk_builder_new(CHUNK_HISTORY, 1 << 20);
     history_start(strtoull(arguments[1], NULL, 10));
     for (uint64_t number = 0; number < STEPS - LAST_STEPS; number++) {
-        struct record_step step = make_step(number);
-        history_add_step(&step);
+        history_add_step(make_step(number));
         bool is_power_of_two = (number & (number - 1)) == 0;
         if (is_power_of_two || number % LISTING_PERIOD == 0)
             list(NULL);
