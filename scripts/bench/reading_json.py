@@ -14,7 +14,7 @@ from scripts.bench.stack import Stack
 from scripts.bench.usage import MB, Usage
 
 SPEED_TARGET, MEMORY_TARGET = 20, 0.1
-INVENTED_RECORDS, ROUNDS = 500_000, 3
+INVENTED_RECORDS, ROUNDS = 400_000, 3
 HERE = Path(__file__).parent
 
 

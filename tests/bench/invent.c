@@ -24,6 +24,9 @@
 
 enum { LAYERS = 24, OPERATORS = 16, UPDATES = 48, COMPUTE_STREAM = 7, COLLECTIVE_STREAM = 20 };
 
+// torch.profiler's traces have few steps, and HolisticTraceAnalysis slows down with each.
+enum { KINETO_BATCHES = 16 };
+
 static const struct {
     const char *name, *kernel; // a kernel's %u makes variants of it
     uint32_t usual_ns;
@@ -53,6 +56,7 @@ struct site {
 
 static const struct form *form;
 static bool detailed;
+static unsigned batches = 1;
 static struct site forward[OPERATORS], backward[OPERATORS], update, all_reduce;
 static uint32_t layer_names[LAYERS], launch_name, copy_name, sync_name, empty_name;
 static uint64_t now_ns = START_NS, compute_free_ns, collective_free_ns;
@@ -260,9 +264,9 @@ static void copy_batch(void) {
                                    .stream = COMPUTE_STREAM,
                                    .direction = TRANSFER_HOST_TO_DEVICE};
     call((struct record_call){.api = copy_name, .amount = copy.bytes, .category = CALL_COPY}, 0);
-    copy.start_ns = now_ns;
+    copy.start_ns = later(now_ns, compute_free_ns);
     copy.correlation = correlation;
-    compute_free_ns = now_ns + copy.duration_ns;
+    compute_free_ns = copy.start_ns + copy.duration_ns;
     add(RECORD_TRANSFER, &copy);
 }
 
@@ -273,9 +277,11 @@ static void run_step(void) {
                                .flags = STEP_TRACED | STEP_TENSORS,
                                .source = SOURCE_OPTIMIZER,
                                .phase_source = PHASES_TOLD};
-    copy_batch();
-    step.forward_ns = run_phase(STEP_PHASE_FORWARD, run_forward);
-    step.backward_ns = run_phase(STEP_PHASE_BACKWARD, run_backward);
+    for (unsigned i = 0; i < batches; i++) {
+        copy_batch();
+        step.forward_ns += run_phase(STEP_PHASE_FORWARD, run_forward);
+        step.backward_ns += run_phase(STEP_PHASE_BACKWARD, run_backward);
+    }
     step.optimizer_ns = run_phase(STEP_PHASE_OPTIMIZER, run_optimizer);
     uint64_t launched_ns = now_ns;
     call((struct record_call){.api = sync_name, .category = CALL_SYNC},
@@ -330,6 +336,8 @@ int main(int count, char **arguments) {
     detailed = form == &kineto_form || strcmp(wanted, "detailed") == 0;
     if (!detailed && strcmp(wanted, "launches") != 0)
         errx(2, "usage: invent launches|detailed|kineto RECORDS PATH");
+    if (form == &kineto_form)
+        batches = KINETO_BATCHES;
     FILE *file = fopen(arguments[3], "wb");
     if (!file)
         err(1, "%s", arguments[3]);

@@ -102,11 +102,15 @@ static void pick_ranges(struct cursor *cursor) {
         uint64_t start_ns = cursor->batch.columns[0][row];
         uint64_t duration_ns = cursor->batch.columns[1][row];
         uint64_t end_ns = capped_sum(start_ns, timing == TIMING_GOOD ? greater(duration_ns, 1) : 1);
+        if (end_ns <= cursor->selection->from_ns || start_ns >= cursor->selection->to_ns)
+            continue;
         if (start_ns < place.from_ns || start_ns >= place.to_ns)
             place = place_of(cursor->selection, start_ns);
-        uint32_t stretch = narrows || place.stretch == NO_STRETCH
-                               ? selection_stretch_in(cursor->selection, start_ns, end_ns)
-                               : place.stretch;
+        bool starts_inside = place.stretch != NO_STRETCH &&
+                             (!narrows || selection_holds(cursor->selection, start_ns));
+        uint32_t stretch = starts_inside
+                               ? place.stretch
+                               : selection_stretch_in(cursor->selection, start_ns, end_ns);
         if (stretch != NO_STRETCH)
             cursor->picks.items[cursor->picks.count++] =
                 (struct pick){(uint32_t)row, stretch, timing};

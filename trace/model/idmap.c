@@ -22,6 +22,8 @@ size_t idmap_find(const struct idmap *map, uint64_t key) {
 }
 
 size_t idmap_add(struct idmap *map, uint64_t key) {
+    if (map->recent < map->keys.count && map->keys.items[map->recent] == key)
+        return map->recent;
     if (map->keys.count * 2 >= map->slot_count)
         grow(map);
     uint32_t *slot = slot_of(map, key);
@@ -29,7 +31,7 @@ size_t idmap_add(struct idmap *map, uint64_t key) {
         *LIST_ADD(map->keys) = key;
         *slot = (uint32_t)map->keys.count;
     }
-    return *slot - 1;
+    return map->recent = *slot - 1;
 }
 
 void idmap_free(struct idmap *map) {

@@ -13,6 +13,7 @@ struct idmap {
     LIST(uint64_t) keys; // by index
     uint32_t *slots;     // an index plus 1, or 0
     size_t slot_count;
+    size_t recent; // the index that was last added or met again; keys come in runs
 };
 
 size_t idmap_find(const struct idmap *map, uint64_t key);

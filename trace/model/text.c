@@ -14,7 +14,7 @@ int text_compare(struct text a, struct text b) {
 }
 
 bool text_equal(struct text a, struct text b) {
-    return a.size == b.size && text_compare(a, b) == 0;
+    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
 bool text_is(struct text text, const char *string) {
