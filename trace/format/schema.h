@@ -26,46 +26,53 @@ enum chunk_class {
     CHUNK_LEDGER = 6,
     CHUNK_END = 7, // a trace is complete only if its last chunk is of this class
     CHUNK_HISTORY = 8,
+    CHUNK_DUMPS = 9,
     CHUNK_CLASS_LIMIT
 };
 
 // K(number, CONSTANT, name, class)
-#define RECORD_KINDS(K)                              \
-    K(1, META, meta, CHUNK_CATALOG)                  \
-    K(2, NAME, name, CHUNK_CATALOG)                  \
-    K(3, DEVICE, device, CHUNK_CATALOG)              \
-    K(4, CLOCK, clock, CHUNK_CATALOG)                \
-    K(5, WINDOW, window, CHUNK_CATALOG)              \
-    K(6, NOTICE, notice, CHUNK_CATALOG)              \
-    K(7, LOSS, loss, CHUNK_CATALOG)                  \
-    K(8, PEAK, peak, CHUNK_CATALOG)                  \
-    K(9, THREAD, thread, CHUNK_CATALOG)              \
-    K(10, STEP, step, CHUNK_STEPS)                   \
-    K(11, CALL, call, CHUNK_HOST)                    \
-    K(12, RANGE, range, CHUNK_HOST)                  \
-    K(13, ALLOCATION, allocation, CHUNK_HOST)        \
-    K(14, KERNEL, kernel, CHUNK_GPU)                 \
-    K(15, TRANSFER, transfer, CHUNK_GPU)             \
-    K(16, MEMORY, memory, CHUNK_SAMPLES)             \
-    K(17, LIVE, live, CHUNK_LEDGER)                  \
-    K(18, END, end, CHUNK_END)                       \
-    K(19, GAP, gap, CHUNK_CATALOG)                   \
-    K(20, ROLLUP, rollup, CHUNK_HISTORY)             \
-    K(21, FRAME, frame, CHUNK_CATALOG)               \
-    K(22, OBJECT, object, CHUNK_CATALOG)             \
-    K(23, TENSOR, tensor, CHUNK_HOST)                \
-    K(24, TENSOR_PEAK, tensor_peak, CHUNK_CATALOG)   \
-    K(25, LISTING, listing, CHUNK_LEDGER)            \
-    K(26, HELD, held, CHUNK_LEDGER)                  \
-    K(27, RECENT, recent, CHUNK_LEDGER)              \
-    K(28, FAILURE, failure, CHUNK_CATALOG)           \
-    K(29, PHASE, phase, CHUNK_HOST)                  \
-    K(30, READING, reading, CHUNK_HOST)              \
-    K(31, WAIT, wait, CHUNK_HOST)                    \
-    K(32, COMMUNICATOR, communicator, CHUNK_CATALOG) \
-    K(33, COLLECTIVE, collective, CHUNK_HOST)        \
-    K(34, TRAFFIC, traffic, CHUNK_SAMPLES)           \
-    K(35, SENSOR, sensor, CHUNK_SAMPLES)
+#define RECORD_KINDS(K)                                  \
+    K(1, META, meta, CHUNK_CATALOG)                      \
+    K(2, NAME, name, CHUNK_CATALOG)                      \
+    K(3, DEVICE, device, CHUNK_CATALOG)                  \
+    K(4, CLOCK, clock, CHUNK_CATALOG)                    \
+    K(5, WINDOW, window, CHUNK_CATALOG)                  \
+    K(6, NOTICE, notice, CHUNK_CATALOG)                  \
+    K(7, LOSS, loss, CHUNK_CATALOG)                      \
+    K(8, PEAK, peak, CHUNK_CATALOG)                      \
+    K(9, THREAD, thread, CHUNK_CATALOG)                  \
+    K(10, STEP, step, CHUNK_STEPS)                       \
+    K(11, CALL, call, CHUNK_HOST)                        \
+    K(12, RANGE, range, CHUNK_HOST)                      \
+    K(13, ALLOCATION, allocation, CHUNK_HOST)            \
+    K(14, KERNEL, kernel, CHUNK_GPU)                     \
+    K(15, TRANSFER, transfer, CHUNK_GPU)                 \
+    K(16, MEMORY, memory, CHUNK_SAMPLES)                 \
+    K(17, LIVE, live, CHUNK_LEDGER)                      \
+    K(18, END, end, CHUNK_END)                           \
+    K(19, GAP, gap, CHUNK_CATALOG)                       \
+    K(20, ROLLUP, rollup, CHUNK_HISTORY)                 \
+    K(21, FRAME, frame, CHUNK_CATALOG)                   \
+    K(22, OBJECT, object, CHUNK_CATALOG)                 \
+    K(23, TENSOR, tensor, CHUNK_HOST)                    \
+    K(24, TENSOR_PEAK, tensor_peak, CHUNK_CATALOG)       \
+    K(25, LISTING, listing, CHUNK_LEDGER)                \
+    K(26, HELD, held, CHUNK_LEDGER)                      \
+    K(27, RECENT, recent, CHUNK_LEDGER)                  \
+    K(28, FAILURE, failure, CHUNK_CATALOG)               \
+    K(29, PHASE, phase, CHUNK_HOST)                      \
+    K(30, READING, reading, CHUNK_HOST)                  \
+    K(31, WAIT, wait, CHUNK_HOST)                        \
+    K(32, COMMUNICATOR, communicator, CHUNK_CATALOG)     \
+    K(33, COLLECTIVE, collective, CHUNK_HOST)            \
+    K(34, TRAFFIC, traffic, CHUNK_SAMPLES)               \
+    K(35, SENSOR, sensor, CHUNK_SAMPLES)                 \
+    K(36, DUMP, dump, CHUNK_DUMPS)                       \
+    K(37, DUMP_THREAD, dump_thread, CHUNK_DUMPS)         \
+    K(38, DUMP_CALL, dump_call, CHUNK_DUMPS)             \
+    K(39, DUMP_TRAFFIC, dump_traffic, CHUNK_DUMPS)       \
+    K(40, DUMP_COLLECTIVE, dump_collective, CHUNK_DUMPS) \
+    K(41, RESUMPTION, resumption, CHUNK_DUMPS)
 
 // F(kind, type, field, role). A field's number is its place in its list, from 0.
 // Types: U8, U16, U32, U64; NAME, the id of a `name` record or 0 for none; STACK, the same for
@@ -496,6 +503,67 @@ enum chunk_class {
     F(k, U64, throttles, ANY)         \
     F(k, U8, flags, ANY)
 
+// What the process was doing at one moment. It stands after the `dump_` rows that carry its
+// `number`. `since_ns` is its last progress. `status`, `api` and `thread` are of a sticky error.
+#define DUMP_FIELDS(F, k)    \
+    F(k, U64, time_ns, TIME) \
+    F(k, U32, number, SLOW)  \
+    F(k, U8, cause, ANY)     \
+    F(k, U8, flags, ANY)     \
+    F(k, U64, since_ns, ANY) \
+    F(k, U64, steps, ANY)    \
+    F(k, U64, launches, ANY) \
+    F(k, U16, status, ANY)   \
+    F(k, NAME, api, ANY)     \
+    F(k, U32, thread, ANY)
+
+// `api` is the hooked call that the thread is in, or 0. `state` is the kernel's letter, or 0.
+#define DUMP_THREAD_FIELDS(F, k) \
+    F(k, U64, time_ns, TIME)     \
+    F(k, U32, dump, SLOW)        \
+    F(k, U32, thread, SLOW)      \
+    F(k, NAME, name, ANY)        \
+    F(k, NAME, api, ANY)         \
+    F(k, STACK, stack, ANY)      \
+    F(k, U8, state, ANY)         \
+    F(k, U8, flags, ANY)
+
+// One of the last calls before a dump, as in `recent`.
+#define DUMP_CALL_FIELDS(F, k) \
+    F(k, U64, time_ns, TIME)   \
+    F(k, U32, dump, SLOW)      \
+    F(k, U64, amount, ANY)     \
+    F(k, U32, thread, SLOW)    \
+    F(k, NAME, api, KEY)       \
+    F(k, NAME, name, KEY)      \
+    F(k, U8, category, ANY)
+
+// A communicator's totals at a dump, as in `traffic`.
+#define DUMP_TRAFFIC_FIELDS(F, k) \
+    F(k, U64, time_ns, TIME)      \
+    F(k, U32, dump, SLOW)         \
+    F(k, U32, communicator, ANY)  \
+    F(k, U64, collectives, ANY)   \
+    F(k, U64, sends, ANY)         \
+    F(k, U64, receives, ANY)
+
+// One of a communicator's last operations before a dump, as in `collective`. The time is the
+// dump's.
+#define DUMP_COLLECTIVE_FIELDS(F, k) \
+    F(k, U64, time_ns, TIME)         \
+    F(k, U32, dump, SLOW)            \
+    F(k, U32, communicator, SLOW)    \
+    F(k, U64, sequence, SLOW)        \
+    F(k, U64, bytes, ANY)            \
+    F(k, U32, peer, ANY)             \
+    F(k, NAME, type, ANY)            \
+    F(k, U8, operation, ANY)
+
+// The end of the stall whose dumps have this `since_ns`.
+#define RESUMPTION_FIELDS(F, k) \
+    F(k, U64, time_ns, TIME)    \
+    F(k, U64, since_ns, ANY)
+
 enum { DEVICE_ALL = 0xfffe, DEVICE_HOST = 0xffff };
 
 enum window_cause {
@@ -650,6 +718,24 @@ enum operation {
 enum { COLLECTIVE_GROUPED = 1, COLLECTIVE_CAPTURED = 2, COLLECTIVE_FAILED = 4 };
 
 enum { SENSOR_THROTTLES_KNOWN = 1 };
+
+enum dump_cause {
+    DUMP_QUIET, // GPUSHIM_HANG has passed without progress
+    DUMP_ASKED,
+    DUMP_ERROR,
+};
+enum {
+    DUMP_IN_CALL = 1,        // a thread stays in one hooked call
+    DUMP_GPU_BUSY = 2,       // the work that was queued has not ended
+    DUMP_GPU_IDLE = 4,       // it has; with neither, that is unknown
+    DUMP_DRIVER_BLOCKED = 8, // the driver did not answer
+    DUMP_OUTSTANDING = DUMP_IN_CALL | DUMP_GPU_BUSY | DUMP_DRIVER_BLOCKED,
+};
+enum {
+    THREAD_MAIN = 1,
+    THREAD_STILL = 2,  // it used no processor time while it was looked at
+    THREAD_MOVING = 4, // its stack changed meanwhile, and only the part that stayed is given
+};
 
 enum end_reason { END_EXIT, END_QUICK_EXIT, END_EXEC, END_LAST_THREAD };
 
