@@ -10,6 +10,7 @@
 #include "collector/identity.h"
 #include "collector/listener_files.h"
 #include "collector/log.h"
+#include "collector/memory/tensor_totals.h"
 #include "collector/plans.h"
 #include "collector/state.h"
 #include "collector/workers.h"
@@ -142,9 +143,23 @@ static struct message_status status_now(void) {
                                    .failed = disk_has_failed()};
 }
 
+// With no framework, CUDA's allocations stand for both of its totals.
+static void add_sizes(struct message_status *status) {
+    bool framed = tensors_known(DEVICE_ALL);
+    uint64_t live_bytes = accounts_live_bytes(DEVICE_ALL);
+    struct tensor_totals totals =
+        framed ? tensors_totals(DEVICE_ALL) : (struct tensor_totals){live_bytes, live_bytes};
+    status->sized = state_records(RECORDS_MEMORY);
+    status->allocated_bytes = totals.allocated_bytes;
+    status->reserved_bytes = totals.reserved_bytes;
+    status->peak_allocated_bytes =
+        framed ? tensors_peak(DEVICE_ALL).allocated_bytes : accounts_peak(DEVICE_ALL).bytes;
+}
+
 static bool answer(void) {
     static char text[MESSAGE_TEXT_BYTES];
     reply.status = status_now();
+    add_sizes(&reply.status);
     pthread_mutex_lock(&outcomes_lock);
     memcpy(reply.outcomes, outcomes, sizeof outcomes);
     reply.outcome_count = outcome_count;

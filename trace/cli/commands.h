@@ -17,6 +17,7 @@ int command_export(const struct options *options);
 int command_start(const struct options *options);
 int command_stop(const struct options *options);
 int command_status(const struct options *options);
+int command_top(const struct options *options);
 int command_verify(const struct options *options);
 int command_doctor(const struct options *options);
 

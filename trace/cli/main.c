@@ -68,7 +68,11 @@ static const struct command commands[] = {
     {"status", "[PATH] [options]", "whether a job is running, its step, and whether it is tracing",
      "Asks each process that writes to PATH how far it has got. One that neither answers within "
      "five seconds nor has ended its trace is called silent.",
-     TAKES_PATH | TAKES_SHEET, command_status},
+     TAKES_PATH | TAKES_SHEET | TAKES_STATUS, command_status},
+    {"top", "[PATH] [options]", "a live view of each rank's step rate, stage, memory and state",
+     "Asks the processes that write to PATH again and again, until q is pressed or all have "
+     "exited. If they do not fit the screen, those in trouble and the slowest come first.",
+     TAKES_PATH | TAKES_LIVE | TAKES_TOP, command_top},
     {"verify", "[PATH] [options]", "check that a trace is whole",
      "Checks every chunk of each process's trace. Exits 0 if all are whole, 1 if one is cut or "
      "damaged, and 2 if one can't be read.",

@@ -1,6 +1,7 @@
 #include "trace/cli/options.h"
 
 #include "trace/analysis/words.h"
+#include "trace/common/units.h"
 #include "trace/export/screen.h"
 
 #include <errno.h>
@@ -191,6 +192,22 @@ static void take_wait(struct options *options, const char *value) {
     options->start.wait = true;
 }
 
+static void take_once(struct options *options, const char *value) {
+    (void)value;
+    options->live.once = true;
+}
+
+static void take_prometheus(struct options *options, const char *value) {
+    (void)value;
+    options->live.prometheus = true;
+}
+
+static void take_interval(struct options *options, const char *value) {
+    if (units_parse_time(value, &options->live.interval_ns) ||
+        options->live.interval_ns < SECOND_NS / 10)
+        fail("--interval '%s': expected a time from 100ms, such as 5s or 1m", value);
+}
+
 static void take_steps_a(struct options *options, const char *value) {
     take_spans("--steps-a", value, SPAN_COUNTS, &options->diff.step_spans[0]);
     options->diff.steps[0] = value;
@@ -246,6 +263,12 @@ static const struct option table[] = {
     {"--label", NULL, "NAME", TAKES_START, "a name for the window", take_start_label},
     {"--wait", NULL, NULL, TAKES_START, "wait until the window is saved, and print the files",
      take_wait},
+    {"--prometheus", NULL, NULL, TAKES_STATUS, "print Prometheus's text format", take_prometheus},
+    {"--output", "-o", "FILE", TAKES_STATUS,
+     "with --prometheus: replace this file, all at once, instead", take_export_path},
+    {"--interval", NULL, "TIME", TAKES_LIVE,
+     "the pause between rounds (2s, or a second for each 200 processes)", take_interval},
+    {"--once", NULL, NULL, TAKES_LIVE, "print one screen, as when piped", take_once},
     {"--detect", NULL, NULL, TAKES_DETECT, "find the steps afresh, in the traced calls",
      take_detect},
     {"--by", NULL, "WORD", TAKES_BY, "what to group by", take_by},

@@ -18,6 +18,8 @@ enum {
     TAKES_TREE = 1 << 13,
     TAKES_SKIP = 1 << 20,
     TAKES_BREAKDOWN = 1 << 21,
+    TAKES_STATUS = 1 << 16,
+    TAKES_LIVE = 1 << 17,
     TAKES_DIFF = 1 << 27, // and a second PATH
 };
 
@@ -36,6 +38,11 @@ struct diff_options {
     double limit; // as a share
 };
 
+struct live_options {
+    uint64_t interval_ns; // 0 if not given
+    bool once, prometheus;
+};
+
 struct options {
     const char *path;
     struct filter filter;
@@ -48,6 +55,7 @@ struct options {
     bool one, copies, self;
     bool detect;
     const char *export_format, *export_path;
+    struct live_options live;
     struct start_options start;
     struct diff_options diff;
     char **job;

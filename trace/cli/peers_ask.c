@@ -119,8 +119,8 @@ static void await_answers(struct peers *peers, const struct request_file *file, 
         }
         size_t before = awaited;
         awaited = read_replies(peers, id);
-        if (awaited < before)
-            news_ns = peers_now_ns();
+        if (awaited < before) // traces are dear to read, and can wait while answers come
+            news_ns = traces_ns = peers_now_ns();
         else if (is_last_round)
             return;
     }

@@ -22,17 +22,12 @@ struct number {
 #define ACK(name) \
     { #name, offsetof(struct message_ack, name) }
 
-static const struct number status_numbers[] = {STATUS(steps),
-                                               STATUS(since_step_ns),
-                                               STATUS(typical_ns),
-                                               STATUS(source),
-                                               STATUS(stage),
-                                               STATUS(tracing),
-                                               STATUS(waiting),
-                                               STATUS(poll_ns),
-                                               STATUS(deadline_ns),
-                                               STATUS(failed),
-                                               {0}};
+static const struct number status_numbers[] = {
+    STATUS(steps),           STATUS(since_step_ns),  STATUS(sized),
+    STATUS(allocated_bytes), STATUS(reserved_bytes), STATUS(peak_allocated_bytes),
+    STATUS(typical_ns),      STATUS(source),         STATUS(stage),
+    STATUS(tracing),         STATUS(waiting),        STATUS(poll_ns),
+    STATUS(deadline_ns),     STATUS(failed),         {0}};
 static const struct number outcome_numbers[] = {
     OUTCOME(id),           OUTCOME(flags),     OUTCOME(filled_windows),
     OUTCOME(steps_wanted), OUTCOME(steps_got), {0}};

@@ -72,6 +72,7 @@ struct message_outcome {
 
 // Lengths of time, never moments: the two sides share no clock.
 struct message_status {
+    uint64_t sized, allocated_bytes, reserved_bytes, peak_allocated_bytes; // on all its GPUs
     uint64_t steps, since_step_ns, typical_ns, source, stage, tracing, waiting;
     uint64_t poll_ns, deadline_ns, failed;
 };
