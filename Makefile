@@ -47,6 +47,9 @@ $(BUILD)/obj/%.o: %.c
 # Reading is bound by these files' loops over columns.
 $(call objects,trace/format/reader_c*.c): ALL_CFLAGS += -ftree-vectorize -funroll-loops
 
+# The compiler does not report what the assembler embeds.
+$(call objects,trace/export/parquet_child.c): trace/export/parquet_writer.py
+
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@

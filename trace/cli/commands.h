@@ -14,6 +14,7 @@ int command_steps(const struct options *options);
 int command_memory(const struct options *options);
 int command_diff(const struct options *options);
 int command_export(const struct options *options);
+int export_parquet(const struct options *options);
 int command_start(const struct options *options);
 int command_stop(const struct options *options);
 int command_status(const struct options *options);

@@ -12,8 +12,10 @@
 static const struct format {
     const char *name, *suffix; // the suffix of files that we name
     void (*write)(FILE *out, const struct export_request *request);
+    int (*act)(const struct options *options); // instead, for a format that is not a stream
 } formats[] = {
-    {"chrome", ".trace.json.gz", chrome_write},
+    {"chrome", ".trace.json.gz", chrome_write, NULL},
+    {"parquet", .act = export_parquet},
 };
 
 static const struct format *format_named(const char *name) {
@@ -144,6 +146,10 @@ static bool is_folder(const char *path) {
 int command_export(const struct options *options) {
     const struct format *format = format_named(options->export_format);
     const char *path = options->export_path;
+    if (format->act)
+        return format->act(options);
+    if (options->python || options->run_id)
+        fail("--python and --run-id are for -f parquet");
     if (!path || !*path)
         fail("export needs -o OUT: a file such as trace.json.gz, or a folder ending in /");
     struct reading reading;

@@ -175,6 +175,16 @@ static void take_export_path(struct options *options, const char *value) {
     options->export_path = value;
 }
 
+static void take_python(struct options *options, const char *value) {
+    options->python = value;
+}
+
+static void take_run_id(struct options *options, const char *value) {
+    if (!*value)
+        fail("--run-id is empty");
+    options->run_id = value;
+}
+
 #define START_TAKER(name)                                                       \
     static void take_start_##name(struct options *options, const char *value) { \
         if (options->start.name)                                                \
@@ -236,12 +246,16 @@ static void take_fail_over(struct options *options, const char *value) {
 }
 
 static const struct option table[] = {
-    {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome", take_export_format},
+    {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome or parquet", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
      "a file for all ranks, gzipped if it ends in .gz; a folder, ending in /, for a file a rank "
      "and stage; "
      "or - for standard output",
      take_export_path},
+    {"--python", NULL, "PATH", TAKES_EXPORT, "for parquet: a Python that has pyarrow (python3)",
+     take_python},
+    {"--run-id", NULL, "ID", TAKES_EXPORT, "for parquet: what to call the run (its own id)",
+     take_run_id},
     {"--ranks", NULL, "LIST", TAKES_PATH, "only these ranks: 0,4-7", take_ranks},
     {"--steps", NULL, "LIST", TAKES_FILTERS,
      "only these steps, counted from 0: 7, 10-14, 10+5, 10+5/1000, 100-", take_steps},

@@ -54,7 +54,7 @@ struct options {
     uint64_t period, depth; // 0 if not given
     bool one, copies, self;
     bool detect;
-    const char *export_format, *export_path;
+    const char *export_format, *export_path, *python, *run_id;
     struct live_options live;
     struct start_options start;
     struct diff_options diff;
