@@ -254,7 +254,6 @@ def test_ranks_with_the_same_noise_are_no_surer_than_one(tmp_path):
         ({"kernels": {"gemm": 500 * US}}, 0, 1, "GPU compute rose, +25.0%"),
         ({"count": 3}, 0, 2, "fewer than 3 steps"),
         ({"count": 0}, 0, 2, "B has no step to compare"),
-        ({}, 0.4, 2, "may be anything from"),
     ],
 )
 def test_the_gate_passes_only_what_it_could_judge(tmp_path, steps, noise, status, said):
@@ -265,6 +264,13 @@ def test_the_gate_passes_only_what_it_could_judge(tmp_path, steps, noise, status
     assert gate["outcome"] == ["passed", "failed", "cannot_judge"][status]
     done = gpushim("diff", a, b, "--fail-over", "5%", "--csv", status=status)
     assert ("gate: " in done.stderr) == bool(status)
+
+
+def test_noise_alone_stops_no_build_but_is_warned_of(tmp_path):
+    paths = Job(tmp_path).steps(30).done(), Job(tmp_path, 1, 0.4).steps(30).done()
+    done = gpushim("diff", *paths, "--fail-over", "5%")
+    assert "INCONCLUSIVE" in done.stdout and "may be anything from" in done.stderr
+    assert ask("diff", *paths, "--fail-over", "5%")["gate"]["outcome"] == "inconclusive"
 
 
 def test_a_limit_may_be_finer_than_the_margin_of_a_verdict(tmp_path):

@@ -67,6 +67,11 @@ def exposed_communication(job, number, mended):
     job.wait()
 
 
+def exposed_copies(job, number, mended):
+    job.copy(50_000_000, stream=8 if mended else 7)
+    healthy(job, number)
+
+
 def tiny_kernels(job, number, mended):
     job.run(2 * US, "add", nodes=2 if mended else 500)
     healthy(job, number, MS)
@@ -113,6 +118,7 @@ def play(folder, body, mended=False, steps=16, traced=lambda number: True, **opt
         (blocking_copies, 16, 5, 10),
         (allocation, 16, 5, 1),
         (exposed_communication, 16, 5, 5),
+        (exposed_copies, 16, 5, 5),
         (tiny_kernels, 16, 0.5, 0.002),
         (no_tensor_cores, 16, 20, 30),
         (small_grids, 16, 7.5, 10),
@@ -146,7 +152,7 @@ def test_a_healthy_job_passes_every_rule(tmp_path):
     path = Loop(tmp_path).play(body, 64).path
     answer = ask("findings", path)
     assert (answer["findings"], answer["not_judged"]) == ([], [])
-    assert screen("report", path).endswith("Findings none: all 14 rules were tried")
+    assert screen("report", path).endswith("Findings none: all 15 rules were tried")
 
 
 @pytest.mark.parametrize("body", [slow_steps, drift])
@@ -461,7 +467,7 @@ def test_a_gpu_that_others_were_using_clears_no_job():
 def test_a_trace_without_steps_is_not_called_healthy(tmp_path):
     path = Trace(tmp_path).end().write().path
     answer = ask("findings", path)
-    assert (answer["findings"], len(answer["not_judged"]), rows("findings", path)) == ([], 14, [])
+    assert (answer["findings"], len(answer["not_judged"]), rows("findings", path)) == ([], 15, [])
     assert "too little evidence for any rule" in screen("report", path)
 
 

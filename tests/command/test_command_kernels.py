@@ -118,12 +118,14 @@ def test_percentiles_of_many_kernels_take_little_memory_and_say_that_they_are_cl
         (7, 5, 1024, 64 * KIB),
         (8, 0, 2048, 164 * KIB),
         (8, 6, 1536, 100 * KIB),
+        (8, 9, 1536, 100 * KIB),
         (9, 0, 2048, 228 * KIB),
         (10, 0, 2048, 228 * KIB),
         (12, 0, 1536, 100 * KIB),
     ],
 )
-def test_occupancy_is_that_of_nvidias_calculator(tmp_path, device):
+@pytest.mark.parametrize("has_block_limit", [True, False])
+def test_occupancy_is_that_of_nvidias_calculator(tmp_path, device, has_block_limit):
     dice, (major, minor, threads, shared) = random.Random(1), device
     launches = [
         (dice.randint(1, 2 ** dice.randint(5, 10)), dice.randint(1, 255), dice.randrange(most))
@@ -140,6 +142,8 @@ def test_occupancy_is_that_of_nvidias_calculator(tmp_path, device):
         "shared_bytes": shared,
     }
     limits = {f"{key}_per_multiprocessor": value for key, value in limits.items()}
+    if not has_block_limit:
+        del limits["blocks_per_multiprocessor"]
     trace.add("device", ordinal=1, major=major, minor=minor, **limits)
     for index, (block, registers, size) in enumerate(launches):
         shape = {"block_x": block, "block_y": 1, "block_z": 1, "grid_x": 1, "device": 1}

@@ -3,7 +3,7 @@
 from tests.paths import REPO
 from tests.pytorch.harness import result_of
 
-LOOPS = ["blocking-copies", "exposed-communication", "no-tensor-cores", "leak"]
+LOOPS = ["blocking-copies", "exposed-communication", "exposed-copies", "no-tensor-cores", "leak"]
 
 
 def test_real_faults_are_found_at_their_lines_and_not_in_their_twins(pytorch):

@@ -93,7 +93,7 @@ static void try_noise(struct gate *gate, const struct diff_stage *of, enum stage
     const struct change *time = is_over(gate, median) ? median : surest_time(of);
     double most = (gate->limit + fmax(gate->limit, TIME_MARGIN)) * time->a.value;
     bool unclear = time->bounded && (is_over(gate, time) || time->high > most);
-    struct sentence *reason = unclear ? decide(gate, GATE_UNDECIDED, stage) : NULL;
+    struct sentence *reason = unclear ? decide(gate, GATE_INCONCLUSIVE, stage) : NULL;
     if (reason)
         sentence_add(reason,
                      "the change in step time may be anything from %s to %s; run more steps",
@@ -148,7 +148,7 @@ struct gate gate_judge(const struct diff *diff, double limit) {
         try_unbounded(&gate, &figures[FIGURE_MEDIAN], stage, (struct maybe){0});
         try_noise(&gate, &diff->stages[stage], stage);
     }
-    if (!any && gate.outcome == GATE_PASSED)
+    if (!any && gate.outcome < GATE_UNDECIDED)
         sentence_add(decide(&gate, GATE_UNDECIDED, STAGE_NONE), "there are no steps to compare");
     for (size_t i = 0; diff->pairs > 1 && i < diff->ranks.count; i++)
         try_rank(&gate, diff, &diff->ranks.items[i]);

@@ -5,8 +5,9 @@
 #include "trace/analysis/diff.h"
 #include "trace/analysis/words.h"
 
-// Each outweighs those before it.
-enum gate_outcome { GATE_PASSED, GATE_UNDECIDED, GATE_FAILED };
+// Each outweighs those before it. The second is for runs that compare well, but with too much
+// noise.
+enum gate_outcome { GATE_PASSED, GATE_INCONCLUSIVE, GATE_UNDECIDED, GATE_FAILED };
 
 struct gate {
     double limit; // as a share of A

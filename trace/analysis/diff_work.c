@@ -77,7 +77,7 @@ static uint32_t id_of_work(struct reader *reader, const struct merged *row) {
     const struct record_transfer *transfer = &row->record.transfer;
     struct catalog *catalog = &reader->side->trace->catalog;
     bool copy = row->kind == RECORD_TRANSFER;
-    uint32_t index = copy ? 4U * transfer->direction + (transfer->flags & GPU_PAGEABLE ? 3 : 1)
+    uint32_t index = copy ? 2 * (PINNINGS * transfer->direction + pinning_of(transfer->flags)) + 1
                           : 2 * (uint32_t)catalog_name_index(catalog, row->record.kernel.name);
     LIST_RESERVE(reader->ids, (size_t)index + 1);
     if (!reader->ids.items[index])

@@ -1,6 +1,7 @@
 #include "trace/analysis/evidence.h"
 
 #include "trace/analysis/coverage.h"
+#include "trace/analysis/step_cost.h"
 
 enum { SAMPLES_LIMIT = 64, SAMPLE_LAUNCHES = 10000, STEP_LAUNCHES_MOST = 100000 };
 
@@ -103,16 +104,23 @@ static void close_sample(struct samples *samples) {
 }
 
 static bool can_be_sampled(const struct evidence *evidence, const struct step_row *row) {
-    return row->group == STEPS_TRACED && row->duration_ns.value &&
+    return row->group == STEPS_TRACED && row->duration_ns.value && !(row->cost & COST_MIXED) &&
            row->launches <= STEP_LAUNCHES_MOST &&
            coverage_has_kernels(evidence->trace, row->start_ns, end_of(row));
 }
 
 static void add_to_sample(struct evidence *evidence, const struct step_row *row) {
     struct samples *samples = &evidence->samples[row->stage];
+    if (row->cost != samples->cost) {
+        if (samples->cost & COST_REQUESTED && !(row->cost & COST_REQUESTED))
+            return;
+        free(samples->list.items);
+        *samples = (struct samples){.cost = row->cost};
+    }
     struct sample *open = &samples->open;
     const struct step_row *previous = &evidence->previous;
-    bool follows = can_be_sampled(evidence, previous) && previous->number + 1 == row->number;
+    bool follows = can_be_sampled(evidence, previous) && previous->cost == row->cost &&
+                   previous->number + 1 == row->number;
     if (!follows || !open->count || open->steps[open->count - 1].number != previous->number ||
         open->count == SAMPLE_STEPS || open->launches >= SAMPLE_LAUNCHES) {
         close_sample(samples);
@@ -124,14 +132,27 @@ static void add_to_sample(struct evidence *evidence, const struct step_row *row)
 }
 
 // Another profiler's own steps come after its own warm-up.
-static bool is_steady(const struct trace *trace, const struct step_row *row) {
-    uint64_t first = trace->imported && row->source == SOURCE_API ? 1 : WARM_UP_STEPS;
+static bool is_steady(const struct step_row *row) {
+    uint64_t first = row->source == SOURCE_MARKS ? 1 : WARM_UP_STEPS;
     return row->number >= first && row->duration_ns.known && row->group != STEPS_PARTLY_TRACED;
+}
+
+static struct like_steps *likes_of(struct evidence *evidence, const struct step_row *row) {
+    struct like_steps *likes = &evidence->likes[row->stage][row->group];
+    bool displaces = !step_cost_is_usual(likes->cost) && step_cost_is_usual(row->cost);
+    if (!likes->count || displaces)
+        *likes = (struct like_steps){.cost = row->cost};
+    return likes->cost == row->cost && !(row->cost & COST_MIXED) ? likes : NULL;
 }
 
 // The first step on either side of a window's edge may have borne the cost of the switch.
 static void add_steady_step(struct evidence *evidence, const struct step_row *row) {
-    struct like_steps *likes = &evidence->likes[row->stage][row->group];
+    struct like_steps *likes = likes_of(evidence, row);
+    uint64_t usual_ns = trends_add_step(&evidence->trends, row, evidence->trace->rank);
+    if (can_be_sampled(evidence, row))
+        add_to_sample(evidence, row);
+    if (!likes)
+        return;
     bool at_edge = evidence->steps > 1 &&
                    (evidence->previous.group != row->group || evidence->previous.cost != row->cost);
     likes->count++;
@@ -139,7 +160,6 @@ static void add_steady_step(struct evidence *evidence, const struct step_row *ro
     likes->total_ns = capped_sum(likes->total_ns, row->duration_ns.value);
     likes->allocating += row->allocations.value > 0;
     likes->allocations += row->allocations.value;
-    uint64_t usual_ns = trends_add_step(&evidence->trends, row, evidence->trace->rank);
     if (row->allocations.value)
         likes->last_allocating = sighting_of(row);
     if (usual_ns && !at_edge)
@@ -148,15 +168,27 @@ static void add_steady_step(struct evidence *evidence, const struct step_row *ro
         likes->quick_new_grids += sign_in(evidence, SIGN_NEW_GRID, row) != NULL;
     if (!usual_ns)
         likes->usual = *row;
-    if (can_be_sampled(evidence, row))
-        add_to_sample(evidence, row);
+}
+
+void evidence_add_batch(struct evidence *evidence, const struct cursor *cursor) {
+    struct tail *tail = &evidence->tail;
+    const struct pick *picks = cursor->picks.items;
+    size_t count = cursor->picks.count;
+    signs_add_batch(&evidence->signs, cursor);
+    if (cursor->batch.kind != RECORD_KERNEL || !count)
+        return;
+    for (size_t i = (TAIL_STRIDE - tail->kernels % TAIL_STRIDE) % TAIL_STRIDE; i < count;
+         i += TAIL_STRIDE)
+        tail->marks_ns[(tail->kernels + i) / TAIL_STRIDE % TAIL_MARKS] =
+            batch_anchor_ns(&cursor->batch, picks[i].row);
+    tail->kernels += count;
 }
 
 void evidence_add_step(void *context, const struct step_row *row) {
     struct evidence *evidence = context;
     evidence->steps++;
     evidence->prefills += row->stage == STAGE_PREFILL;
-    if (is_steady(evidence->trace, row))
+    if (is_steady(row))
         add_steady_step(evidence, row);
     evidence->previous = *row;
 }
@@ -164,6 +196,27 @@ void evidence_add_step(void *context, const struct step_row *row) {
 void evidence_finish(struct evidence *evidence) {
     for (size_t stage = 0; stage < STAGE_LIMIT; stage++)
         close_sample(&evidence->samples[stage]);
+}
+
+// Another tool's few steps may well be from the middle of a job.
+bool evidence_needs_tail(const struct evidence *evidence) {
+    for (size_t stage = 0; stage < STAGE_LIMIT; stage++)
+        if (evidence->likes[stage][STEPS_TRACED].count)
+            return false;
+    return evidence->tail.kernels && (evidence->trace->imported || !evidence->steps);
+}
+
+// The median mark is one that a few stray times cannot move.
+struct selection evidence_tail(const struct evidence *evidence, const struct selection *selection) {
+    struct selection tail = *selection;
+    if (evidence->tail.kernels <= (uint64_t)TAIL_MARKS * TAIL_STRIDE)
+        return tail;
+    struct distribution marks = {0};
+    for (size_t i = 0; i < TAIL_MARKS; i++)
+        distribution_add(&marks, evidence->tail.marks_ns[i]);
+    tail.from_ns = greater(tail.from_ns, distribution_spread(&marks).median.value);
+    distribution_free(&marks);
+    return tail;
 }
 
 void evidence_free(struct evidence *evidence) {

@@ -25,8 +25,10 @@ struct delays {
     uint64_t last_step, last_bout_step, last_spacing, unspaced_ns;
 };
 
-// The steady steps of one stage and one group.
+// The steady steps of one stage and one group that paid the same for being observed: the job's own
+// setting, or else what the first paid.
 struct like_steps {
+    uint32_t cost;
     uint64_t count, total_ns;
     uint64_t waiting;                 // those that waited for the GPU at all
     uint64_t allocating, allocations; // the steps that asked CUDA for memory, and their calls
@@ -49,12 +51,21 @@ struct sample {
     } steps[SAMPLE_STEPS];
 };
 
-// They are spread evenly over the traced steps of one stage.
+// They are spread evenly over the traced steps of one stage and one cost. What a user last asked to
+// have recorded goes before the job's own setting, since that is how findings get their lines.
 struct samples {
+    uint32_t cost;
     LIST(struct sample) list;
     struct sample open;
     uint64_t closed;
     unsigned thinnings;
+};
+
+// Where the last kernels were launched, for a trace that has no steps to sample.
+enum { TAIL_MARKS = 64, TAIL_STRIDE = 256 };
+struct tail {
+    uint64_t kernels;
+    uint64_t marks_ns[TAIL_MARKS]; // a ring, of one kernel in each stride
 };
 
 struct evidence {
@@ -65,13 +76,21 @@ struct evidence {
     uint64_t steps, prefills; // steady or not
     struct step_row previous; // likewise
     struct compile_signs signs;
+    struct tail tail;
 };
 
 struct sighting sighting_of(const struct step_row *row);
 
-// Batches go to `signs` first, then roll-ups to `trends`, and then the steps come here.
+// Batches come first, then roll-ups go to `trends`, and then the steps come.
+void evidence_add_batch(struct evidence *evidence, const struct cursor *cursor);
 void evidence_add_step(void *evidence, const struct step_row *row);
 void evidence_finish(struct evidence *evidence);
+
+// False if there are steps that could be sampled, or could have been had they been traced.
+bool evidence_needs_tail(const struct evidence *evidence);
+
+// The selection, cut down to its last 8,000 kernels if it has twice as many. It needs no freeing.
+struct selection evidence_tail(const struct evidence *evidence, const struct selection *selection);
 void evidence_free(struct evidence *evidence);
 
 #endif

@@ -77,6 +77,10 @@ static uint64_t most_like_steps(const struct evidence *evidence, enum step_group
 
 static const char *lack_of_typical(const struct case_file *file, enum need need) {
     const struct typical *typical = &file->typical;
+    if (typical->stepless && need == NEEDS_PACED_CALLS)
+        return "with no steps after warm-up, a pause may be start-up";
+    if (typical->stepless && typical->spoiled)
+        return "the trace lacks some of its GPU work";
     if (!typical->steps && typical->spoiled)
         return "the traced steps lack some or all of their GPU work";
     if (!typical->steps && most_like_steps(file->evidence, STEPS_TRACED))
@@ -85,7 +89,7 @@ static const char *lack_of_typical(const struct case_file *file, enum need need)
         return "the trace has no step after warm-up";
     if (!typical->steps)
         return "no step after warm-up was traced; GPUSHIM_STEPS=10+10 traces some";
-    return need == NEEDS_CALLS && !typical->has_calls ? "the CUDA calls were not recorded" : NULL;
+    return need != NEEDS_KERNELS && !typical->has_calls ? "the CUDA calls were not recorded" : NULL;
 }
 
 static const char *lack_of_memory(const struct case_file *file) {
@@ -98,11 +102,14 @@ static const char *lack_of_memory(const struct case_file *file) {
 
 const char *rule_lack_of_traced_steps(const struct case_file *file) {
     bool few = file->typical.steps < TRACED_STEPS_LEAST;
+    if (file->typical.stepless)
+        return "nothing showed, but it takes steps after warm-up to clear a job";
     return few ? "fewer than 3 steps after warm-up were traced" : NULL;
 }
 
 static bool is_of_typical(const struct rule *rule) {
-    return rule->needs == NEEDS_KERNELS || rule->needs == NEEDS_CALLS;
+    return rule->needs == NEEDS_KERNELS || rule->needs == NEEDS_CALLS ||
+           rule->needs == NEEDS_PACED_CALLS;
 }
 
 // A rule that has too little to clear a job is still tried, since what it does find stands.
@@ -113,7 +120,7 @@ static void try_rule(struct case_file *file) {
     if (file->lack)
         return;
     const uint64_t *of = file->typical.figures;
-    if (need == NEEDS_CALLS && of[FIGURE_UNEXPLAINED_NS] > of[FIGURE_STEP_NS] / 4)
+    if (of_typical && need != NEEDS_KERNELS && of[FIGURE_UNEXPLAINED_NS] > of[FIGURE_STEP_NS] / 4)
         file->lack = "work often waited on an idle GPU, which another process may have been using";
     else if (of_typical)
         file->lack = rule_lack_of_traced_steps(file);
@@ -136,13 +143,20 @@ static void try_rules(struct case_file *file, bool only_of_typical) {
             continue;
         try_rule(file);
         findings->judged[i] |= !file->lack;
-        if (!findings->lacks[i] && file->evidence->steps)
+        if (!findings->lacks[i] &&
+            (file->evidence->steps || (file->typical.stepless && is_of_typical(file->rule))))
             findings->lacks[i] = file->lack;
     }
 }
 
-static void judge_stage(struct case_file *file, enum stage stage, bool only_of_typical) {
-    typical_read(&file->typical, file->evidence, stage);
+static void judge_stage(struct case_file *file, const struct selection *selection, enum stage stage,
+                        bool only_of_typical) {
+    if (evidence_needs_tail(file->evidence)) {
+        struct selection tail = evidence_tail(file->evidence, selection);
+        typical_read_stepless(&file->typical, file->evidence->trace, &tail);
+    } else {
+        typical_read(&file->typical, file->evidence, stage);
+    }
     file->dealt = rules_deal(&file->typical, file->evidence->trace);
     try_rules(file, only_of_typical);
     typical_free(&file->typical);
@@ -161,10 +175,10 @@ void findings_judge(struct findings *findings, struct evidence *evidence,
     findings->processes++;
     if (evidence->steps >= GROWTH_STEPS_LEAST)
         memory_profile_read_growth(&file.memory, evidence->trace, selection, framework);
-    judge_stage(&file, most, false);
+    judge_stage(&file, selection, most, false);
     for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++)
         if (stage != most && times_ns[stage] > times_ns[most] / 5)
-            judge_stage(&file, stage, true);
+            judge_stage(&file, selection, stage, true);
     memory_profile_free(&file.memory);
 }
 

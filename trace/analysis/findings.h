@@ -6,16 +6,26 @@
 #include "trace/analysis/evidence.h"
 #include "trace/analysis/places.h"
 
-enum { RULES = 14, FACTS_MOST = 10, LEAK_STEPS = 10000 };
+enum { RULES = 15, FACTS_MOST = 10, LEAK_STEPS = 10000 };
 
 struct case_file;
+
+// NEEDS_PACED_CALLS is for what only steps can tell from a job's start-up.
+enum need {
+    NEEDS_STEPS,
+    NEEDS_TRACED_STEPS,
+    NEEDS_KERNELS,
+    NEEDS_CALLS,
+    NEEDS_PACED_CALLS,
+    NEEDS_MEMORY
+};
 
 struct rule {
     const char *id, *title;
     const char *hint;   // fits a line
     const char *advice; // goes on from the hint
     const char *record; // what GPUSHIM_RECORD needs to place it, or NULL
-    enum need { NEEDS_STEPS, NEEDS_TRACED_STEPS, NEEDS_KERNELS, NEEDS_CALLS, NEEDS_MEMORY } needs;
+    enum need needs;
     bool bound; // the saving is an upper bound, and otherwise an estimate
     void (*judge)(struct case_file *file);
 };
@@ -29,6 +39,7 @@ struct finding {
     unsigned variety;                // tells apart the findings of one rule in one stage
     enum step_group group;           // of the steps that showed it, if it is about time
     struct maybe saving_ns, step_ns; // a step
+    bool stepless;                   // those two are of a stretch of the trace instead
     struct maybe saving_bytes;       // in LEAK_STEPS steps
     struct maybe share;              // of the step or the device, in thousandths of a percent
     uint64_t weight;                 // the share of all its stages' time, or what stands in for it

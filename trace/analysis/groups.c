@@ -80,7 +80,8 @@ const struct launch_shape *groups_launch(const struct groups *groups, uint32_t k
 }
 
 struct maybe group_bandwidth(const struct group *group) {
-    return ratio_of(group->timed_bytes, group->sums.total_ns, SECOND_NS);
+    return group->bytes ? ratio_of(group->timed_bytes, group->sums.total_ns, SECOND_NS)
+                        : (struct maybe){0};
 }
 
 // The places of a period stay together, and in order.

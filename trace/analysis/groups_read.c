@@ -23,8 +23,8 @@ struct reader {
     struct catalog *catalog;
     struct sites sites;
     bool wants_launch;
-    LIST(struct name_facts) names;                           // by the catalog's index
-    struct name_facts transfers[TRANSFER_DIRECTIONS + 1][2]; // from pinned and pageable memory
+    LIST(struct name_facts) names; // by the catalog's index
+    struct name_facts transfers[TRANSFER_DIRECTIONS + 1][PINNINGS];
 };
 
 struct piece_of_work {
@@ -219,7 +219,7 @@ static void add_kernel(struct reader *reader, const struct record_kernel *kernel
 static void add_transfer(struct reader *reader, const struct record_transfer *transfer,
                          enum timing timing, const struct visit *visit) {
     struct name_facts *facts = &reader->transfers[lesser(transfer->direction, TRANSFER_DIRECTIONS)]
-                                                 [(transfer->flags & GPU_PAGEABLE) != 0];
+                                                 [pinning_of(transfer->flags)];
     if (!facts->found)
         *facts =
             facts_of(reader->groups, text_of(words_transfer(transfer->direction, transfer->flags)),

@@ -206,6 +206,7 @@ void memory_profile_read(struct memory_profile *profile, struct trace *trace,
         .pid = text_number(catalog_meta(catalog, "pid")),
         .start_ns = catalog->start_ns,
         .recorded = catalog->settings.record & RECORDS_MEMORY,
+        .imported = trace->imported != NULL,
         .stacks = catalog->settings.record & RECORDS_STACKS,
         .narrowed = selection_narrows(selection),
     };

@@ -24,7 +24,7 @@ struct window_memory {
 struct memory_profile {
     struct maybe rank, pid, start_ns;
     struct text host;
-    bool recorded, stacks, narrowed;
+    bool recorded, imported, stacks, narrowed;
     struct memory_use use;
     LIST(struct device_memory) devices; // by ordinal, and then the host
     LIST(struct window_memory) windows;

@@ -5,18 +5,37 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static void add_note(struct notes *notes, struct note note) {
     size_t index = dictionary_add(&notes->texts, note.text);
     note.text = notes->texts.texts.items[index];
-    if (index == notes->list.count)
+    if (index == notes->list.count) {
         *LIST_ADD(notes->list) = note;
-    else
-        notes->list.items[index].processes += note.processes;
+        return;
+    }
+    struct note *kept = &notes->list.items[index];
+    kept->processes += note.processes;
+    kept->count = capped_sum(kept->count, note.count);
 }
 
 void notes_add(struct notes *notes, struct maybe rank, struct text text) {
-    add_note(notes, (struct note){text, 1, rank});
+    add_note(notes, (struct note){.text = text, .processes = 1, .rank = rank});
+}
+
+void notes_count(struct notes *notes, struct maybe rank, uint64_t count, const char *noun,
+                 const char *rest) {
+    if (count)
+        add_note(notes, (struct note){text_of(rest), 1, rank, noun, count});
+}
+
+char *note_sentence(const struct note *note) {
+    char *text = text_printable(note->text);
+    if (!note->noun)
+        return text;
+    char *sentence = heap_printf("%s %s", words_counted(note->count, note->noun).text, text);
+    free(text);
+    return sentence;
 }
 
 void notes_say(struct notes *notes, struct maybe rank, const char *format, ...) {
@@ -118,12 +137,10 @@ void notes_on_totals(struct notes *notes, struct maybe rank, const struct totals
     note_untimed(notes, rank, &totals->kernels, "kernel");
     note_untimed(notes, rank, &totals->copies, "copy record");
     note_untimed(notes, rank, &totals->memsets, "memset");
-    if (totals->has_calls && totals->without_launch)
-        notes_say(notes, rank, "%s with no recorded launch, placed by GPU time instead.",
-                  words_counted(totals->without_launch, "kernel").text);
-    if (totals->before_launch)
-        notes_say(notes, rank, "%s timed before the launch: GPU and host clocks disagree.",
-                  words_counted(totals->before_launch, "kernel").text);
+    notes_count(notes, rank, totals->has_calls ? totals->without_launch : 0, "kernel",
+                "with no recorded launch, placed by GPU time instead.");
+    notes_count(notes, rank, totals->before_launch, "kernel",
+                "timed before the launch: GPU and host clocks disagree.");
     if (totals->has_gpu && totals->launches && !totals->kernels.count)
         notes_say(notes, rank,
                   "No kernel was recorded for the launches made (%s); `gpushim doctor` checks "
@@ -170,4 +187,15 @@ void notes_on_run(struct notes *notes, const struct run *run) {
     if (run->other_runs)
         notes_say(notes, no_rank, "The folder also holds %s; PATH@RUNID picks one.",
                   words_counted(run->other_runs, "other run").text);
+}
+
+void notes_on_import(struct notes *notes, const struct run *run) {
+    bool advised = false;
+    for (size_t i = 0; i < notes->list.count && run->converted.count; i++)
+        advised |= strstr(notes->list.items[i].text.data, "GPUSHIM_RECORD") != NULL;
+    if (advised)
+        notes_say(
+            notes, (struct maybe){0},
+            "That setting is for gpushim's own traces. In torch.profiler, the CPU activity gives "
+            "operators, record_shapes=True shapes, and with_stack=True stacks and modules.");
 }

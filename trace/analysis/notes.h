@@ -10,6 +10,8 @@ struct note {
     struct text text;
     uint64_t processes; // how many it is about
     struct maybe rank;  // of the first of those
+    const char *noun;   // if not NULL, `text` follows a count of these
+    uint64_t count;     // summed over the processes
 };
 
 struct notes {
@@ -19,6 +21,14 @@ struct notes {
 
 void notes_add(struct notes *notes, struct maybe rank, struct text text);
 PRINTF_LIKE(3) void notes_say(struct notes *notes, struct maybe rank, const char *format, ...);
+
+// Its sentence starts with a count of `noun`, which must last; merging sums the counts.
+void notes_count(struct notes *notes, struct maybe rank, uint64_t count, const char *noun,
+                 const char *rest);
+
+// The whole sentence, printable. The caller frees it.
+char *note_sentence(const struct note *note);
+
 void notes_merge(struct notes *into, const struct notes *from);
 void notes_free(struct notes *notes);
 
@@ -36,5 +46,8 @@ void notes_on_totals(struct notes *notes, struct maybe rank, const struct totals
 
 // Ranks with no file, and the folder's other runs.
 void notes_on_run(struct notes *notes, const struct run *run);
+
+// Call it last: if notes advise GPUSHIM_RECORD for an imported run, it says what stands for that.
+void notes_on_import(struct notes *notes, const struct run *run);
 
 #endif

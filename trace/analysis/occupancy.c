@@ -21,6 +21,16 @@ static uint64_t blocks_by_shared(const struct record_device *device, uint64_t sh
     return bytes ? device->shared_bytes_per_multiprocessor / bytes : UINT64_MAX;
 }
 
+// torch.profiler and others leave this limit out, but the compute capability settles it.
+static uint64_t most_blocks(const struct record_device *device) {
+    unsigned capability = 10 * device->major + device->minor;
+    if (device->blocks_per_multiprocessor)
+        return device->blocks_per_multiprocessor;
+    if (capability == 89 || capability == 101 || capability >= 110)
+        return 24;
+    return capability < 50 || capability == 75 || (capability > 80 && capability < 89) ? 16 : 32;
+}
+
 static struct maybe occupancy_on(const struct record_device *device,
                                  const struct record_kernel *kernel) {
     uint64_t threads = (uint64_t)kernel->block_x * kernel->block_y * kernel->block_z;
@@ -29,7 +39,7 @@ static struct maybe occupancy_on(const struct record_device *device,
     if (!warps || !most_warps || !kernel->registers || device->major < FIRST_MAJOR ||
         device->major > LAST_MAJOR)
         return (struct maybe){0};
-    uint64_t blocks = lesser(lesser(most_warps / warps, device->blocks_per_multiprocessor),
+    uint64_t blocks = lesser(lesser(most_warps / warps, most_blocks(device)),
                              lesser(blocks_by_registers(device, warps, kernel->registers),
                                     blocks_by_shared(device, kernel->shared_bytes)));
     return known_if(blocks > 0, 100000 * blocks * warps / most_warps);

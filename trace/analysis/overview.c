@@ -23,6 +23,8 @@ static void add_catalog(struct overview *overview, const struct trace *trace) {
     struct text command = catalog_meta(catalog, "command");
     if (!overview->command.data && command.data)
         overview->command = dictionary_keep(&overview->strings, command);
+    if (trace->imported)
+        dictionary_add(&overview->formats, text_of(trace->imported));
     for (size_t i = 0; i < catalog->devices.count; i++)
         dictionary_add(&overview->device_names, catalog->devices.items[i].name);
     for (size_t i = 0; i < catalog->notices.count; i++)
@@ -84,6 +86,7 @@ void overview_free(struct overview *overview) {
     free(overview->lines.items);
     dictionary_free(&overview->hosts);
     dictionary_free(&overview->device_names);
+    dictionary_free(&overview->formats);
     dictionary_free(&overview->strings);
     kernels_free(&overview->kernels);
     steps_free(&overview->steps);

@@ -15,7 +15,7 @@ struct process_line {
 
 struct overview {
     LIST(struct process_line) lines;
-    struct dictionary hosts, device_names, strings;
+    struct dictionary hosts, device_names, formats, strings; // `formats` are the imported ones
     struct text command; // the first process's, with NUL between arguments
     uint64_t incomplete, lost, lacking_windows;
     struct maybe start_wall_ns; // the earliest

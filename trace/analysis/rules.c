@@ -11,11 +11,11 @@ const struct rule finding_rules[RULES] = {
      "Move that work out of the loop, or to another thread.",
      "The line is that of the first CUDA call after the pause, so look just before it: for "
      "logging, metrics, files, or arithmetic on the CPU. An NVTX range around it confirms it.",
-     "+ops,+stacks", NEEDS_CALLS, false, rule_host_work},
+     "+ops,+stacks", NEEDS_PACED_CALLS, false, rule_host_work},
     {"data-wait", "The GPU waits for data", "Load batches ahead, in more worker processes.",
      "With a DataLoader, raise num_workers and set pin_memory=True. If the workers cannot keep "
      "up, decode or tokenise beforehand, or move the data to a faster disk.",
-     "+ops,+stacks", NEEDS_CALLS, false, rule_data_wait},
+     "+ops,+stacks", NEEDS_PACED_CALLS, false, rule_data_wait},
     {"sync", "The host waits for the GPU, which then runs dry",
      "Remove the wait, or read the value only every so many steps.",
      "Besides synchronize(), waits hide in .item(), .tolist(), printing a tensor, `if tensor`, "
@@ -38,14 +38,20 @@ const struct rule finding_rules[RULES] = {
      "this. Start collectives asynchronously, tune the bucket size, accumulate gradients under "
      "no_sync(), or send 16-bit values.",
      "+ops,+stacks", NEEDS_KERNELS, true, rule_exposed_communication},
+    {"exposed-copies", "Copies to or from the GPU run while nothing computes",
+     "Start them earlier on a stream of their own, or copy less.",
+     "A copy in the kernels' stream holds them up, even if the host goes on. Keep on the GPU what "
+     "fits, send a narrower type, and fetch the next batch or layer during this one.",
+     "+ops,+stacks", NEEDS_KERNELS, true, rule_exposed_copies},
     {"tiny-kernels", "Many kernels are too short to use the GPU well",
      "Fuse them, as torch.compile does, or use a larger batch.",
      "Such a kernel spends much of its time starting and ending, in a graph too. Look for a loop "
      "over small tensors that one batched or foreach call could replace.",
      "+ops,+stacks", NEEDS_KERNELS, false, rule_tiny_kernels},
     {"no-tensor-cores", "Matrix work runs off the tensor cores",
-     "Allow TF32, or use bfloat16 under autocast.",
-     "In PyTorch, call torch.set_float32_matmul_precision(\"high\"). Both cost precision, so check "
+     "Use 16 bits under autocast, or on an A100 or later allow TF32.",
+     "For TF32 in PyTorch, call torch.set_float32_matmul_precision(\"high\"). Both cost precision, "
+     "so check "
      "the results. Sizes that are multiples of 8 suit tensor cores best. `gpushim kernels --by "
      "class,name` lists the kernels.",
      "+ops,+stacks", NEEDS_KERNELS, false, rule_no_tensor_cores},

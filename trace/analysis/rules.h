@@ -48,6 +48,7 @@ void rule_sync(struct case_file *file);
 void rule_blocking_copies(struct case_file *file);
 void rule_timed_allocation(struct case_file *file);
 void rule_exposed_communication(struct case_file *file);
+void rule_exposed_copies(struct case_file *file);
 void rule_tiny_kernels(struct case_file *file);
 void rule_no_tensor_cores(struct case_file *file);
 void rule_small_grids(struct case_file *file);

@@ -68,7 +68,7 @@ void rule_allocation(struct case_file *file) {
     const struct growth *growth = &file->memory.growth;
     bool grows = growth->trends[SERIES_TENSORS].course == COURSE_GROWING ||
                  growth->trends[SERIES_CUDA].course == COURSE_GROWING;
-    if (file->typical.has_calls)
+    if (file->typical.has_calls && !file->typical.stepless)
         rule_timed_allocation(file);
     else if (!growth->churn.known)
         file->lack = "the steps' memory was not recorded";

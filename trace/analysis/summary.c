@@ -80,13 +80,13 @@ static void add_batch(struct summary *summary, const struct cursor *cursor, stru
 // It reads every kind, used or not, since only reading a chunk shows whether it is damaged.
 static void read_events(struct summary *summary, struct trace *trace,
                         const struct selection *selection, struct kernel_table *table,
-                        struct device_levels *traced, struct compile_signs *signs) {
+                        struct device_levels *traced, struct evidence *evidence) {
     struct busy busy = {0};
     struct cursor cursor;
     cursor_open(&cursor, trace, KINDS_ALL, selection);
     while (cursor_next(&cursor)) {
         add_batch(summary, &cursor, &busy);
-        signs_add_batch(signs, &cursor);
+        evidence_add_batch(evidence, &cursor);
         levels_add_events(traced, &cursor, 0, FOREVER);
         if (table && cursor.batch.kind == RECORD_KERNEL)
             kernels_add(table, &cursor);
@@ -113,7 +113,7 @@ void summary_read(struct summary *summary, struct trace *trace, const struct sel
     window_counts_start(&summary->window_kernels, selection);
     struct device_levels traced = {0};
     struct evidence evidence = {.trace = trace};
-    read_events(summary, trace, selection, table, &traced, &evidence.signs);
+    read_events(summary, trace, selection, table, &traced, &evidence);
     window_counts_finish(&summary->window_kernels);
     summary->totals.has_ranges |= summary->totals.ranges > 0;
     struct rollups rollups;

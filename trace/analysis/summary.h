@@ -51,6 +51,11 @@ void totals_merge(struct totals *into, const struct totals *from);
 struct maybe work_total_ns(const struct work *work);
 uint64_t work_untimed(const struct work *work);
 
+// False if there was work and its file gave no size for any of it.
+static inline bool work_is_sized(const struct work *work) {
+    return !work->count || work->bytes;
+}
+
 // Whether `busy_ns` and `span_ns` are known.
 bool totals_timed(const struct totals *totals);
 

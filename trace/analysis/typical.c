@@ -10,18 +10,15 @@ struct sample_reader {
     struct step_figures steps[SAMPLE_STEPS];
 };
 
-static void take_spent(void *context, const struct step_spent *step) {
-    struct sample_reader *reader = context;
-    uint64_t index = step->number - reader->sample->steps[0].number;
-    struct split split = occupation_split(&step->spent.occupation);
-    if (index >= reader->sample->count || split.total_ns == split.idle_ns)
+static void add_device(uint64_t *of, const struct time_spent *spent) {
+    struct split split = occupation_split(&spent->occupation);
+    if (split.total_ns == split.idle_ns)
         return;
-    uint64_t *of = reader->steps[index].of;
-    uint64_t starved_ns =
-        step->spent.idle_ns[IDLE_HOST_LATE] + step->spent.idle_ns[IDLE_BLOCKING_CALL];
+    uint64_t starved_ns = spent->idle_ns[IDLE_HOST_LATE] + spent->idle_ns[IDLE_BLOCKING_CALL];
     if (!of[FIGURE_DEVICES]++ || starved_ns < of[FIGURE_STARVED_NS]) {
         of[FIGURE_STARVED_NS] = starved_ns;
-        of[FIGURE_UNEXPLAINED_NS] = step->spent.idle_ns[IDLE_UNKNOWN];
+        of[FIGURE_HELD_UP_NS] = spent->idle_ns[IDLE_BLOCKING_CALL];
+        of[FIGURE_UNEXPLAINED_NS] = spent->idle_ns[IDLE_UNKNOWN];
     }
     of[FIGURE_BUSY_NS] = greater(of[FIGURE_BUSY_NS], split.total_ns - split.idle_ns);
     of[FIGURE_COMPUTE_NS] = capped_sum(of[FIGURE_COMPUTE_NS], split.compute_ns);
@@ -30,6 +27,13 @@ static void take_spent(void *context, const struct step_spent *step) {
         of[FIGURE_EXPOSED_COMMUNICATION_NS] = split.exposed_communication_ns;
         of[FIGURE_COMMUNICATION_NS] = split.communication_ns;
     }
+}
+
+static void take_spent(void *context, const struct step_spent *step) {
+    struct sample_reader *reader = context;
+    uint64_t index = reader->sample ? step->number - reader->sample->steps[0].number : 0;
+    if (reader->sample && index < reader->sample->count)
+        add_device(reader->steps[index].of, &step->spent);
 }
 
 static void take_visit(void *context, const struct visit *visit) {
@@ -60,16 +64,21 @@ static struct sample with_lead(struct sample sample) {
     return sample;
 }
 
+static void walk_through(struct typical *typical, struct sample_reader *reader,
+                         const struct selection *selection) {
+    reader->walker = typical_walk_start(typical, reader->sample, reader->steps);
+    breakdown_read(&typical->breakdown, typical->places.sites.trace, selection,
+                   &(struct spent_visitor){take_spent, reader, take_visit});
+    typical_walk_stop(reader->walker);
+}
+
 static void read_sample(struct typical *typical, struct sample sample, figures_list *steps) {
     struct trace *trace = typical->places.sites.trace;
     const struct sampled_step *last = &sample.steps[sample.count - 1];
     struct selection selection =
         selection_between(trace, sample.from_ns, last->start_ns + last->duration_ns);
     struct sample_reader reader = {.sample = &sample};
-    reader.walker = typical_walk_start(typical, &sample, reader.steps);
-    breakdown_read(&typical->breakdown, trace, &selection,
-                   &(struct spent_visitor){take_spent, &reader, take_visit});
-    typical_walk_stop(reader.walker);
+    walk_through(typical, &reader, &selection);
     for (size_t i = 0; i < sample.count; i++) {
         bool intact = is_intact(&reader.steps[i], &sample.steps[i]);
         typical->spoiled += !intact;
@@ -98,11 +107,24 @@ static struct sighting typical_sighting(const struct typical *typical, const fig
     return (struct sighting){0};
 }
 
-void typical_read(struct typical *typical, const struct evidence *evidence, enum stage stage) {
+static void start(struct typical *typical, struct trace *trace, enum stage stage) {
     *typical = (struct typical){
-        .stage = stage,
-        .places.sites = {.trace = evidence->trace, .paths = &typical->breakdown.paths}};
+        .stage = stage, .places.sites = {.trace = trace, .paths = &typical->breakdown.paths}};
     breakdown_init(&typical->breakdown);
+}
+
+static void finish(struct typical *typical, figures_list *steps) {
+    typical->steps = steps->count;
+    for (size_t figure = 0; figure < FIGURES; figure++)
+        typical->figures[figure] = median_of(steps, figure);
+    for (enum topic topic = 0; topic < TOPICS; topic++)
+        typical->seen[topic] = typical_sighting(typical, steps, topic);
+    typical->has_calls = typical->figures[FIGURE_LAUNCHES] > 0;
+    free(steps->items);
+}
+
+void typical_read(struct typical *typical, const struct evidence *evidence, enum stage stage) {
+    start(typical, evidence->trace, stage);
     figures_list steps = {0};
     const struct samples *samples = &evidence->samples[stage];
     size_t count = samples->list.count, read = lesser(count, SAMPLES_READ);
@@ -111,13 +133,30 @@ void typical_read(struct typical *typical, const struct evidence *evidence, enum
     for (size_t i = 0; i < read; i++)
         read_sample(typical, with_lead(samples->list.items[(2 * i + 1) * count / (2 * read)]),
                     &steps);
-    typical->steps = steps.count;
-    for (size_t figure = 0; figure < FIGURES; figure++)
-        typical->figures[figure] = median_of(&steps, figure);
-    for (enum topic topic = 0; topic < TOPICS; topic++)
-        typical->seen[topic] = typical_sighting(typical, &steps, topic);
-    typical->has_calls = typical->figures[FIGURE_LAUNCHES] > 0;
-    free(steps.items);
+    finish(typical, &steps);
+}
+
+// Its length is from the first work to the last. The breakdown blames nobody for idle time next to
+// a missing record, so a recording that starts or stops in mid-flight can still be judged.
+void typical_read_stepless(struct typical *typical, struct trace *trace,
+                           const struct selection *selection) {
+    start(typical, trace, STAGE_NONE);
+    typical->stepless = true;
+    struct sample_reader reader = {0};
+    struct step_figures *all = reader.steps;
+    walk_through(typical, &reader, selection);
+    for (size_t i = 0; i < typical->breakdown.devices.count; i++) {
+        const struct time_spent *spent = &typical->breakdown.devices.items[i].spent[IN_ALL];
+        add_device(all->of, spent);
+        all->of[FIGURE_STEP_NS] =
+            greater(all->of[FIGURE_STEP_NS], occupation_split(&spent->occupation).total_ns);
+    }
+    figures_list steps = {0};
+    typical->spoiled = !all->of[FIGURE_DEVICES] || all->untimed > all->of[FIGURE_KERNELS] / 20 ||
+                       catalog_lost(&trace->catalog);
+    if (!typical->spoiled)
+        *LIST_ADD(steps) = *all;
+    finish(typical, &steps);
 }
 
 void typical_free(struct typical *typical) {

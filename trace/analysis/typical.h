@@ -20,6 +20,7 @@ enum topic {
 
     // On the GPU.
     TOPIC_COMMUNICATION,
+    TOPIC_TRANSFER, // copies between the host and a GPU, blocking or not
     TOPIC_PLAIN_MATRIX,
     TOPIC_SMALL_GRID,
     TOPIC_TINY,
@@ -38,13 +39,15 @@ enum figure {
     FIGURE_DATA_BYTES,
     FIGURE_COPY_BYTES, // of the copies that block
     FIGURE_PAGEABLE_BYTES,
-    FIGURE_COPY_NS, // on the GPU
+    FIGURE_COPY_NS,       // on the GPU
+    FIGURE_INNER_COPY_NS, // memsets, and copies that stay off the host
 
     // From the breakdown.
     FIGURE_DEVICES,
     FIGURE_BUSY_NS,        // on the busiest
     FIGURE_COMPUTE_NS,     // the sum over them
     FIGURE_STARVED_NS,     // idle because of the host, on the one that was least so
+    FIGURE_HELD_UP_NS,     // the part of that which followed a blocking call
     FIGURE_UNEXPLAINED_NS, // idle although work was waiting, on that one
     FIGURE_EXPOSED_COPIES_NS,
     FIGURE_EXPOSED_COMMUNICATION_NS,
@@ -57,6 +60,7 @@ enum figure {
 
 struct typical {
     enum stage stage;
+    bool stepless;    // the figures are those of one stretch of the trace, taken as a step
     uint64_t steps;   // that the figures are of
     uint64_t spoiled; // left out, since some of their records are missing
     bool has_calls;   // else only the GPU's figures are known
@@ -69,6 +73,8 @@ struct typical {
 };
 
 void typical_read(struct typical *typical, const struct evidence *evidence, enum stage stage);
+void typical_read_stepless(struct typical *typical, struct trace *trace,
+                           const struct selection *selection);
 void typical_free(struct typical *typical);
 
 // In typical_walk.c: the figures of each of the sample's steps that the breakdown does not have.
@@ -78,6 +84,7 @@ struct step_figures {
     uint64_t launches_with_work, work_without_call, untimed;
 };
 
+// With no sample, all goes into the first of `steps`.
 struct walker *typical_walk_start(struct typical *typical, const struct sample *sample,
                                   struct step_figures steps[SAMPLE_STEPS]);
 void typical_walk_take(struct walker *walker, const struct visit *visit);

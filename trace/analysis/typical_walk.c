@@ -143,6 +143,8 @@ static uint64_t untraced_part(const struct walker *walker, uint32_t path, uint64
 
 static void add_quiet(struct walker *walker, const struct record_call *call) {
     const struct visit *visit = walker->visit;
+    if (!walker->sample && !walker->quiet_since_ns)
+        walker->quiet_since_ns = visit->time_ns;
     uint64_t length_ns = floored_difference(visit->time_ns, walker->quiet_since_ns);
     uint64_t step_ns = visit->moment.step_end_ns - visit->moment.step_start_ns;
     struct spot spot = spot_of(visit, call->stack, 0);
@@ -222,8 +224,12 @@ static void add_call(struct walker *walker, const struct record_call *call) {
 static void add_transfer(struct walker *walker, const struct merged *row) {
     const struct record_transfer *transfer = &row->record.transfer;
     bool to_host = transfer->direction == TRANSFER_DEVICE_TO_HOST;
-    if (!to_host && transfer->direction != TRANSFER_HOST_TO_DEVICE)
+    if (!to_host && transfer->direction != TRANSFER_HOST_TO_DEVICE) {
+        add(walker, FIGURE_INNER_COPY_NS, transfer->duration_ns);
         return;
+    }
+    blame_one(walker, TOPIC_TRANSFER, spot_of(walker->visit, row->launch.stack, row->launch.api),
+              transfer->start_ns, transfer->duration_ns);
     walker->fed_bytes = capped_sum(walker->fed_bytes, to_host ? 0 : transfer->bytes);
     if (row->launch.category != CALL_COPY ||
         idmap_find(&walker->launchers, row->launch.thread) == IDMAP_ABSENT)
@@ -351,9 +357,11 @@ struct walker *typical_walk_start(struct typical *typical, const struct sample *
 
 void typical_walk_take(struct walker *walker, const struct visit *visit) {
     struct maybe number = visit->moment.step;
-    uint64_t index = number.value - walker->sample->steps[0].number;
+    const struct sample *sample = walker->sample;
+    uint64_t index = sample ? number.value - sample->steps[0].number : 0;
     walker->visit = visit;
-    walker->step = number.known && index < walker->sample->count ? &walker->steps[index] : NULL;
+    walker->step =
+        !sample || (number.known && index < sample->count) ? &walker->steps[index] : NULL;
     take(walker);
 }
 

@@ -153,13 +153,20 @@ struct meaning words_step_source(unsigned source) {
     return sources[source < SOURCE_LIMIT ? source : SOURCE_NONE];
 }
 
+unsigned pinning_of(unsigned flags) {
+    return flags & GPU_PAGEABLE ? 1 : flags & GPU_PINNING_UNKNOWN ? 2 : 0;
+}
+
 const char *words_transfer(unsigned direction, unsigned flags) {
-    bool pageable = flags & GPU_PAGEABLE;
+    static const char *const names[PINNINGS][2] = {
+        {"Memcpy HtoD (Pinned -> Device)", "Memcpy DtoH (Device -> Pinned)"},
+        {"Memcpy HtoD (Pageable -> Device)", "Memcpy DtoH (Device -> Pageable)"},
+        {"Memcpy HtoD (Host -> Device)", "Memcpy DtoH (Device -> Host)"}};
     switch (direction) {
     case TRANSFER_HOST_TO_DEVICE:
-        return pageable ? "Memcpy HtoD (Pageable -> Device)" : "Memcpy HtoD (Pinned -> Device)";
+        return names[pinning_of(flags)][0];
     case TRANSFER_DEVICE_TO_HOST:
-        return pageable ? "Memcpy DtoH (Device -> Pageable)" : "Memcpy DtoH (Device -> Pinned)";
+        return names[pinning_of(flags)][1];
     case TRANSFER_DEVICE_TO_DEVICE:
         return "Memcpy DtoD (Device -> Device)";
     case TRANSFER_HOST_TO_HOST:

@@ -38,4 +38,8 @@ struct meaning words_step_source(unsigned source);
 const char *words_transfer(unsigned direction, unsigned flags); // as torch.profiler names it
 const char *words_notice_level(unsigned level);
 
+// With its direction, this decides a transfer's name.
+enum { PINNINGS = 3 };
+unsigned pinning_of(unsigned flags);
+
 #endif

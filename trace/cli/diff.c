@@ -108,7 +108,9 @@ static int answer(const struct options *options, const struct diff *diff,
         return STATUS_DONE;
     fflush(stdout);
     warning("gate: %s", render_gate(&gate).text);
-    return gate.outcome == GATE_FAILED ? STATUS_GATE_FAILED : STATUS_UNUSABLE;
+    return gate.outcome == GATE_FAILED      ? STATUS_GATE_FAILED
+           : gate.outcome == GATE_UNDECIDED ? STATUS_UNUSABLE
+                                            : STATUS_DONE;
 }
 
 int command_diff(const struct options *options) {

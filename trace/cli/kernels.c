@@ -85,6 +85,7 @@ int command_kernels(const struct options *options) {
         render_groups_screen(stdout, &groups, options->top, options->copies);
     else
         render_groups_rows(&reading.sheet, &groups, options->copies);
+    notes_on_import(&reading.notes, &reading.run);
     sheet_end(&reading.sheet, &reading.run, &reading.notes);
     groups_free(&groups);
     reading_stop(&reading);

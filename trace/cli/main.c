@@ -50,8 +50,9 @@ static const struct command commands[] = {
     {"diff", "A B [options]", "what changed between two runs, per step",
      "Compares step time, kernels, scopes and memory, rank by rank and stage by stage, without "
      "warm-up, and tells change from noise. A and B are each a PATH; --steps-a and --steps-b "
-     "compare two parts of one. With --fail-over it exits 1 if B is worse, and 2 if it cannot "
-     "judge.",
+     "compare two parts of one. With --fail-over it exits 1 if B is worse, and 2 if the runs "
+     "cannot "
+     "be compared.",
      TAKES_READING | TAKES_DETECT | TAKES_DIFF, command_diff},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "

@@ -38,6 +38,7 @@ int command_tree(const struct options *options) {
         render_tree_screen(stdout, &tree, view, reading.run.processes.count);
     else
         render_tree_rows(&reading.sheet, &tree);
+    notes_on_import(&reading.notes, &reading.run);
     sheet_end(&reading.sheet, &reading.run, &reading.notes);
     tree_free(&tree);
     reading_stop(&reading);

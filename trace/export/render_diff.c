@@ -253,8 +253,10 @@ static void print_run(FILE *out, const char *label, const struct diff_run *run) 
 }
 
 struct sentence render_gate(const struct gate *gate) {
-    static const char *const outcomes[] = {
-        [GATE_PASSED] = "passed", [GATE_UNDECIDED] = "CANNOT JUDGE", [GATE_FAILED] = "FAILED"};
+    static const char *const outcomes[] = {[GATE_PASSED] = "passed",
+                                           [GATE_INCONCLUSIVE] = "INCONCLUSIVE",
+                                           [GATE_UNDECIDED] = "CANNOT JUDGE",
+                                           [GATE_FAILED] = "FAILED"};
     struct sentence sentence = {0};
     sentence_add(&sentence, "%s at a limit of %g%%: %s", outcomes[gate->outcome], 100 * gate->limit,
                  gate->reason.text);

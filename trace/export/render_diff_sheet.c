@@ -165,8 +165,10 @@ static void write_hosts(struct sheet *sheet, const struct diff *diff, enum stage
 }
 
 static void write_gate(struct json *json, const struct gate *gate) {
-    static const char *const outcomes[] = {
-        [GATE_PASSED] = "passed", [GATE_UNDECIDED] = "cannot_judge", [GATE_FAILED] = "failed"};
+    static const char *const outcomes[] = {[GATE_PASSED] = "passed",
+                                           [GATE_INCONCLUSIVE] = "inconclusive",
+                                           [GATE_UNDECIDED] = "cannot_judge",
+                                           [GATE_FAILED] = "failed"};
     if (!gate) {
         json_string(json, "gate", NULL);
         return;

@@ -27,6 +27,7 @@ static void write_fields(struct sheet *sheet, const struct finding *finding) {
         MAYBE_FIELD("saving_bytes", finding->saving_bytes),
         TEXT_FIELD("saving_is", text_of(rule->bound ? "upper bound" : "estimate")),
         MAYBE_FIELD("step_ns", finding->step_ns),
+        FLAG_FIELD("per_step", !finding->stepless),
         FLAG_FIELD("traced", finding->group == STEPS_TRACED),
         TEXT_FIELD("stage", text_of(words_stage(finding->stage))),
         MAYBE_FIELD("rank", finding->rank),
@@ -101,6 +102,8 @@ static void add_saving(struct sentence *sentence, const struct finding *finding)
     if (finding->saving_bytes.known)
         sentence_add(sentence, "%s in %s", words_bytes(finding->saving_bytes.value).text,
                      words_counted(LEAK_STEPS, "step").text);
+    else if (finding->stepless)
+        sentence_add(sentence, "%s in all", words_time(finding->saving_ns.value).text);
     else
         sentence_add(sentence, "%s a %s%sstep", words_time(finding->saving_ns.value).text,
                      words_stage(finding->stage) ?: "", finding->stage ? " " : "");

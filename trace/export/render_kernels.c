@@ -292,7 +292,8 @@ static void print_copy(FILE *out, const struct groups *groups, struct group *gro
     char *clipped = screen_clip(text_of(name), screen_columns(out) - 44);
     fprintf(out, "%8s %11s %9s %11s  %s\n",
             words_maybe(words_time, known_if(group->sums.timed, group->sums.total_ns)).text,
-            words_count(group->sums.count).text, words_bytes(group->bytes).text, bandwidth.text,
+            words_count(group->sums.count).text,
+            words_maybe(words_bytes, known_if(group->bytes, group->bytes)).text, bandwidth.text,
             clipped);
     free(clipped);
     free(name);

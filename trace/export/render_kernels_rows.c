@@ -94,7 +94,7 @@ static void write_row(struct sheet *sheet, const struct groups *groups,
         ADD_FIELDS(&list, TEXT_FIELD("mangled", group->sums.mangled));
     add_spread(&list, group, table->all_ns);
     if (is_copy)
-        ADD_FIELDS(&list, NUMBER_FIELD("bytes", group->bytes),
+        ADD_FIELDS(&list, MAYBE_FIELD("bytes", known_if(group->bytes, group->bytes)),
                    MAYBE_FIELD("bytes_per_second", group_bandwidth(group)));
     else if (named || grouping_has(&groups->grouping, BY_LAUNCH))
         add_launch(&list, groups, group);

@@ -258,7 +258,7 @@ static void print_hints(FILE *out, const struct memory_profile *profile) {
     for (size_t i = 0; i < profile->devices.count; i++)
         has_lines |= profile->devices.items[i].holding.has_lines;
     bool wants_modules = profile->use.framework && !profile->modules.rows.count;
-    if (has_lines && !wants_modules)
+    if (profile->imported || (has_lines && !wants_modules))
         return;
     putc('\n', out);
     screen_say(out, "More", "GPUSHIM_RECORD=%s%s%s",
@@ -274,7 +274,10 @@ void render_memory(FILE *out, const struct memory_profile *profile, size_t top) 
         putc('\n', out);
     }
     if (!profile->recorded) {
-        screen_say(out, "Memory", "not recorded: GPUSHIM_RECORD left it out");
+        screen_say(out, "Memory", "not recorded: %s",
+                   profile->imported
+                       ? "the file holds none; torch.profiler needs profile_memory=True"
+                       : "GPUSHIM_RECORD left it out");
         return;
     }
     print_peaks(out, profile);

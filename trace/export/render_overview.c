@@ -57,11 +57,12 @@ static void print_completeness(FILE *out, const struct overview *overview) {
     if (overview->lost)
         sentence_add(&sentence, "; %s LOST, so totals are low",
                      words_counted(overview->lost, "record").text);
-    else if (!overview->incomplete && !overview->lacking_windows)
+    else if (!overview->incomplete && !overview->lacking_windows && !overview->formats.texts.count)
         sentence_add(&sentence, ", no records lost");
     if (overview->lacking_windows)
         sentence_add(&sentence, "; GPU WORK MAY BE MISSING from %s",
                      words_counted(overview->lacking_windows, "window").text);
+    add_one_or_count(&sentence, "; imported from ", &overview->formats, "format");
     screen_say(out, "Trace", "%s", sentence.text);
 }
 
@@ -215,6 +216,14 @@ static struct maybe measure_of(const struct measure *measure, const struct proce
     return *(const struct maybe *)((const char *)line + measure->offset);
 }
 
+static bool has_measures(const struct overview *overview) {
+    for (size_t i = 0; i < overview->lines.count; i++)
+        for (size_t m = 0; m < COUNT_OF(measures); m++)
+            if (measure_of(&measures[m], &overview->lines.items[i]).known)
+                return true;
+    return false;
+}
+
 static void print_each_rank(FILE *out, const struct overview *overview) {
     fprintf(out, "%-6s %-17s", "Rank", "host");
     for (size_t i = 0; i < COUNT_OF(measures); i++)
@@ -292,7 +301,7 @@ void render_overview(FILE *out, const struct run *run, struct overview *overview
     }
     putc('\n', out);
     print_memory(out, overview);
-    if (processes > 1) {
+    if (processes > 1 && has_measures(overview)) {
         putc('\n', out);
         print_ranks(out, overview);
     }

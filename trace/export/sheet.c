@@ -104,15 +104,20 @@ void sheet_end_row(struct sheet *sheet) {
         json_end_object(&sheet->json);
 }
 
+// A figure that several processes gave alike must not pass for their total.
 char *sheet_note(const struct note *note, size_t processes) {
-    char *text = text_printable(note->text), *result;
-    if (note->processes >= processes || !note->rank.known)
+    char *text = note_sentence(note), *result;
+    bool each = note->processes > 1 && !note->noun && strpbrk(text, "0123456789");
+    bool named = note->processes < processes && note->rank.known;
+    if (!named && !each)
         return text;
-    if (note->processes == 1)
+    if (!named)
+        result = heap_printf("Each of %" PRIu64 " processes: %s", note->processes, text);
+    else if (note->processes == 1)
         result = heap_printf("Rank %" PRIu64 ": %s", note->rank.value, text);
     else
-        result = heap_printf("Rank %" PRIu64 " and %" PRIu64 " more: %s", note->rank.value,
-                             note->processes - 1, text);
+        result = heap_printf("Rank %" PRIu64 " and %" PRIu64 " more%s: %s", note->rank.value,
+                             note->processes - 1, each ? ", each" : "", text);
     free(text);
     return result;
 }
@@ -129,8 +134,12 @@ void sheet_warn(const struct notes *notes, size_t processes) {
 
 void sheet_json_notes(struct json *json, const struct notes *notes) {
     json_list(json, "notes");
-    for (size_t i = 0; i < notes->list.count; i++)
-        json_text(json, NULL, notes->list.items[i].text);
+    for (size_t i = 0; i < notes->list.count; i++) {
+        const struct note *note = &notes->list.items[i];
+        char *counted = note->noun ? note_sentence(note) : NULL;
+        json_text(json, NULL, counted ? text_of(counted) : note->text);
+        free(counted);
+    }
     json_end_list(json);
 }
 

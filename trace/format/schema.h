@@ -698,8 +698,9 @@ enum transfer_direction {
 };
 
 // Flags of kernels and transfers. With either of the first two, duration_ns is 0 and start_ns is
-// only the time at which the record arrived.
-enum { GPU_UNTIMED = 1, GPU_REVERSED = 2, GPU_PAGEABLE = 4 };
+// only the time at which the record arrived. The last is for an imported copy whose file does not
+// say whether the host's memory was pinned.
+enum { GPU_UNTIMED = 1, GPU_REVERSED = 2, GPU_PAGEABLE = 4, GPU_PINNING_UNKNOWN = 8 };
 
 enum operation {
     OPERATION_UNKNOWN,

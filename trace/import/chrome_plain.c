@@ -37,6 +37,8 @@ static struct record_transfer detailed_transfer(struct text details, struct text
                      .value,
         .flags = phrase_holds(details, ":pageable") ? GPU_PAGEABLE : 0};
     chrome_name_transfer(name, &transfer);
+    if (phrase_holds(details, ":pinned"))
+        transfer.flags &= (uint8_t)~GPU_PINNING_UNKNOWN;
     return transfer;
 }
 

@@ -201,7 +201,9 @@ bool chrome_name_transfer(struct text name, struct record_transfer *transfer) {
     if (!is_copy && !phrase_take(&name, "Copy"))
         return false;
     phrase_take(&name, " ");
-    transfer->flags |= phrase_holds(name, "Pageable") ? GPU_PAGEABLE : 0;
+    transfer->flags |= phrase_holds(name, "Pageable") ? GPU_PAGEABLE
+                       : phrase_holds(name, "Pinned") ? 0
+                                                      : GPU_PINNING_UNKNOWN;
     for (size_t way = 0; way < COUNT_OF(spellings); way++)
         for (size_t i = 0; i < COUNT_OF(*spellings) && spellings[way][i]; i++)
             if (phrase_take(&name, spellings[way][i]))

@@ -77,6 +77,7 @@ static void add_transfer(struct rpd *rpd, const struct op *op, struct text type)
                                        .flags = op->work.flags};
     table_find(rpd->copies, (int64_t)(op->work.correlation - 1));
     transfer.direction = direction_of(type, rpd->copies);
+    transfer.flags |= table_amount(rpd->copies, "pinned", 1) ? 0 : GPU_PINNING_UNKNOWN;
     transfer.bytes = table_amount(rpd->copies, "size", INT64_MAX);
     if (!transfer.bytes)
         transfer.bytes = table_amount(rpd->copies, "width", UINT32_MAX) *
@@ -248,7 +249,8 @@ void rpd_read(struct tables *tables) {
         .kernels = table_open(database, "rocpd_kernelapi",
                               "api_ptr_id! workgroupX workgroupY workgroupZ gridX gridY gridZ "
                               "groupSegmentSize kernelName_id"),
-        .copies = table_open(database, "rocpd_copyapi", "api_ptr_id! kind size width height"),
+        .copies =
+            table_open(database, "rocpd_copyapi", "api_ptr_id! kind size width height pinned"),
         .labels = database_has(database, "rocpd_ustring")
                       ? table_open(database, "rocpd_ustring", "id! string!")
                       : tables->strings,

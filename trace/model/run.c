@@ -156,7 +156,9 @@ static const char *split_run_id(char *path, struct stat *status) {
 static void take_native(struct run *run, const char *path, const char *id) {
     list_processes(run);
     if (!run->processes.count)
-        fail("%s holds no readable .gpushim file; a process writes one once it uses CUDA", path);
+        fail("%s holds no readable .gpushim file, which a process writes once it uses CUDA, nor "
+             "another tool's trace; subfolders are not searched",
+             path);
     keep_run(run, path, id);
     refuse_empty(run);
 }

@@ -138,6 +138,20 @@ def blocking_copies(mended):
 
 
 @loop()
+def exposed_copies(mended):
+    work, side = products(), torch.cuda.Stream()
+    source = torch.empty(128 * MIB, dtype=torch.uint8, pin_memory=True)
+    target = torch.empty_like(source, device="cuda")
+
+    def step(number):
+        with torch.cuda.stream(side if mended else None):
+            target.copy_(source, non_blocking=True)  # exposed-copies
+        work()
+
+    return step
+
+
+@loop()
 def allocation(mended):
     work = products(1)
 
