@@ -38,6 +38,17 @@ llvm_package() {
     fi
 }
 
+# Spark needs version 17 or later.
+java_package() {
+    if java -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])'; then
+        return
+    elif apt-cache show openjdk-17-jre-headless >/dev/null 2>&1; then
+        echo openjdk-17-jre-headless
+    else
+        echo default-jre-headless
+    fi
+}
+
 needs_python() {
     [ "$purpose" = test ] || { [ "$action" = install ] && [ -z "$CUDA_INCLUDE" ]; }
 }
@@ -57,6 +68,7 @@ missing_packages() {
     if [ "$purpose" = test ]; then
         has_program g++ || echo g++
         has_library setjmp.h -lcmocka || echo libcmocka-dev
+        java_package
         llvm_package clang-format
         llvm_package clang-tidy
     fi
@@ -162,6 +174,44 @@ install_pythons() {
     done
 }
 
+# Spark comes only as a source archive. Unpacking that is much faster than making a wheel of it.
+install_engines() {
+    pins=$here/engines.txt engines=$BUILD/engines
+    wanted=$(cat "$pins" && "$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    [ "$wanted" != "$(cat "$engines/installed.txt" 2>/dev/null)" ] || return 0
+    if ! "$VENV/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+        echo "setup: the tests of Parquet tables need Python 3.11 or later, and will be skipped"
+        return
+    fi
+    echo "setup: installing from PyPI into $engines (0.7 GB): $(pins_in "$pins")"
+    rm -rf "$engines"
+    mkdir -p "$engines/spark"
+    { pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$engines/site" \
+        $(grep -v -e '^#' -e '^pyspark' "$pins") &&
+        "$VENV/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
+            --dest "$scratch/spark" "$(grep '^pyspark' "$pins")" &&
+        tar -xzf "$scratch"/spark/pyspark-*.tar.gz -C "$engines/spark" --strip-components 1; } ||
+        fail "could not fetch pyarrow, DuckDB and Spark"
+    echo "$wanted" >"$engines/installed.txt"
+}
+
+# The package is unpacked and not installed, since that would start a Prometheus server.
+install_promtool() {
+    ! has_program promtool && [ ! -x "$BUILD/tools/usr/bin/promtool" ] || return 0
+    if ! has_program apt-get; then
+        echo "setup: there is no promtool and no apt-get, so the test that uses it will be skipped"
+        return
+    fi
+    apt-cache show prometheus >/dev/null 2>&1 || apt_get update || true
+    package=$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)
+    echo "setup: unpacking promtool from the Debian package $package into $BUILD/tools"
+    mkdir -p "$BUILD/tools"
+    download() { (cd "$scratch" && apt-get -qq download "$package" 2>apt.log); }
+    download || { apt_get update && download; } || fail "could not fetch $package: $(cat "$scratch/apt.log")"
+    dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb | tar -x -C "$BUILD/tools" ./usr/bin/promtool ||
+        fail "could not unpack promtool from $package"
+}
+
 install_cuda_headers() {
     pins=$here/cuda-headers.txt
     echo "setup: no CUDA 13 toolkit with CUPTI and NVTX was found"
@@ -197,6 +247,8 @@ else
     install_packages
     [ -n "$CUDA_INCLUDE" ] || install_cuda_headers
     [ "$purpose" != test ] || install_python_tools
+    [ "$purpose" != test ] || install_promtool
+    [ "$purpose" != test ] || install_engines
     [ "$purpose" != test ] || [ -z "$SIM_TORCH" ] || install_pytorch
     [ "$purpose" != test ] || [ -z "$PYTHONS" ] || install_pythons
 fi

@@ -71,7 +71,7 @@ static const char *const operations[OPERATION_LIMIT] = {[OPERATION_ALL_REDUCE] =
     C(WORD, communicator, group.identity ? identity : NULL)       \
     C(NONZERO, sequence, call->sequence)                          \
     C(NONZERO, size, group.size)                                  \
-    C(MAYBE, place, known_if(group.size, group.rank))             \
+    C(MAYBE, member, known_if(group.size, group.rank))            \
     C(MAYBE, peer, known_if(call->peer, call->peer - 1))          \
     C(FLAG, grouped, call->flags &COLLECTIVE_GROUPED)             \
     C(FLAG, captured, call->flags &COLLECTIVE_CAPTURED)           \

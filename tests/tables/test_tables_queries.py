@@ -1,0 +1,78 @@
+"""The manual's queries, in real DuckDB and real Spark, against the command's own answers."""
+
+import random
+
+import pytest
+
+from tests.command.cli import ask
+from tests.command.traces import MS, SECOND, SLOWED, UNTIMED, US, Trace
+from tests.tables.engines import documented, duck, export, needs_engines, spark
+
+pytestmark = needs_engines
+
+RANKS, STEPS, TRACED = 4, 150, range(40, 100)
+# Each run's slow rank. An engine that guessed types would take the two names for one.
+RUNS = {"007": 2, "7": 1}
+HEADINGS = ["Top kernels", "Step times"]
+
+
+def write_run(folder, run, slow):
+    """Each step computes, and then joins an all-reduce that ends for all at once."""
+    chance = random.Random(run)
+    traces = [Trace(folder, rank, run, host=f"n{rank}", world_size=RANKS) for rank in range(RANKS)]
+    for rank, trace in enumerate(traces):
+        trace.window(TRACED.start * 10 * MS, TRACED.stop * 10 * MS)
+        trace.add("communicator", number=1, identity=99, rank=rank, size=RANKS)
+    for step in range(STEPS):
+        at = step * 10 * MS
+        work = [chance.randrange(2 * MS, 3 * MS) + (rank == slow) * MS for rank in range(RANKS)]
+        end = at + 2 * MS + max(work) + chance.randrange(100 * US, 200 * US)
+        for trace, ns in zip(traces, work, strict=True):
+            flags = int(step in TRACED) or SLOWED * (step == TRACED.start - 1)
+            trace.step(step, at, 10 * MS - chance.randrange(MS), flags=flags)
+            if step not in TRACED:
+                continue
+            trace.launch(at + 10, at + MS, ns, "_Z4gemmPfi")
+            trace.launch(at + 20, at + MS, 0, "relu", flags=UNTIMED)
+            trace.launch(at + 30, at + 100 * US, chance.randrange(1, 9000), "relu")
+            link = trace.call(at + 50)
+            asked = {"sequence": step + 1, "communicator": 1, "operation": 1, "bytes": 4096}
+            trace.timed("collective", at + 40, 20, correlation=link, **asked)
+            name = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
+            trace.kernel(at + MS + ns, end - at - MS - ns, name, correlation=link)
+    for trace in traces:
+        trace.end(2 * SECOND).write()
+
+
+def check_kernels(rows, path):
+    keys = ["name", "count", "total_ns", "min_ns", "max_ns"]
+    expected = [[row[key] for key in keys] for row in ask("kernels", path)["kernels"]]
+    assert [[row[key] for key in keys] for row in rows] == expected
+    assert len(rows) == 3
+
+
+def check_steps(rows, path):
+    keys = ["count", "median_ns", "p99_ns", "max_ns"]
+    ranks = ask("steps", path)["ranks"]
+    for row in rows:
+        expected = ranks[row["rank"]]["statistics"][row["kind"]]
+        assert [row[key] for key in keys] == [expected[key] for key in keys]
+    assert len(rows) == 3 * RANKS
+
+
+def in_duckdb(folder, queries):
+    return list(map(duck(folder), queries))
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("engine", [in_duckdb, spark])
+def test_the_manuals_queries_give_the_commands_answers(tmp_path, engine):
+    for run, slow in RUNS.items():
+        write_run(tmp_path / "in", run, slow)
+        export(f"{tmp_path}/in@{run}", tmp_path / "tables")
+    (tmp_path / "tables/kernels/run=7/rank=0/.gpushim-export-0").write_text("a draft")
+    answers = engine(tmp_path / "tables", list(map(documented, HEADINGS)))
+    for check, rows in zip([check_kernels, check_steps], answers, strict=True):
+        assert {row["run"] for row in rows} == set(RUNS)
+        for run in RUNS:
+            check([row for row in rows if row["run"] == run], f"{tmp_path}/in@{run}")
