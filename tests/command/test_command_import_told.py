@@ -54,6 +54,38 @@ def test_advice_is_for_the_tool_that_recorded(tmp_path):
     assert "profile_memory=True" in text and "GPUSHIM_RECORD" not in text
 
 
+def test_a_trace_with_no_calls_gets_steps_from_its_kernels_and_no_count_of_launches(tmp_path):
+    names = [
+        "embed",
+        "sgemm",
+        "relu",
+        "sgemm_wgrad",
+        "multi_tensor_apply_kernel<FusedAdamMathFunctor>",
+    ]
+    path = save(tmp_path, [kernel(name, 10 + 10 * i, 8) for i, name in enumerate(names * 8)])
+    steps = ask("steps", path)["ranks"][0]["steps"]
+    assert [step["kernels"] for step in steps] == [5] * 8
+    assert {step["duration_ns"] for step in steps[1:]} == {50_000}
+    assert report(path)["launches"] == {"count": None, "total": None}
+
+
+def test_files_of_one_rank_and_files_with_nothing_are_pointed_out(tmp_path):
+    save(tmp_path, training(), "first.json")
+    assert "Several files" not in screen("report", tmp_path)
+    save(tmp_path, training(), "second.json")
+    assert "Several files have the same rank" in screen("report", tmp_path)
+    assert "The file holds no events." in screen("report", save(tmp_path, {"traceEvents": []}))
+
+
+def test_devices_of_early_2021_give_occupancy(tmp_path):
+    device = {"id": 0, "major": 7, "minor": 0, "maxThreadsPerMultiProcessor": 2048}
+    device |= {"regsPerMultiprocessor": 65536, "sharedMemPerMultiprocessor": 98304}
+    shape = {"grid": [1, 1, 1], "block": [32, 1, 1], "registers_per_thread": 16}
+    content = {"computeProperties": [device], "traceEvents": [kernel("k", 5, 1, **shape)]}
+    (row,) = ask("kernels", save(tmp_path, content))["kernels"]
+    assert row["launch"]["occupancy_percent"] == 50
+
+
 def events_of(name):
     with gzip.open(PUBLIC / name) as file:
         found = json.load(file, parse_float=Decimal)

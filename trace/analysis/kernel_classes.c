@@ -15,7 +15,7 @@ static const struct rule {
     const char *words, *also;
 } rules[] = {
     {CLASS_COMMUNICATION,
-     "nccl rccl nvshmem deep_ep cross_device_reduce allreduce all_reduce "
+     "nccl rccl nvshmem deep_ep dpsk::ep:: 4dpsk2ep cross_device_reduce allreduce all_reduce "
      "allgather all_gather reducescatter reduce_scatter alltoall all_to_all",
      NULL},
 

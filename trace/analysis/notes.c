@@ -164,6 +164,21 @@ static void note_reused_id(struct notes *notes, const struct run *run) {
     }
 }
 
+static void note_repeated_imports(struct notes *notes, const struct run *run) {
+    for (size_t i = 1; i < run->processes.count; i++) {
+        const struct process *process = &run->processes.items[i], *before = process - 1;
+        if (process->rank.known == before->rank.known &&
+            process->rank.value == before->rank.value &&
+            strcmp(process->converted->path, before->converted->path) != 0) {
+            notes_say(notes, (struct maybe){0},
+                      "Several files have %s, and each counts as a process. They may be one "
+                      "process's, as under torch.profiler's `repeat`, or separate jobs'.",
+                      process->rank.known ? "the same rank" : "no rank");
+            return;
+        }
+    }
+}
+
 void notes_on_run(struct notes *notes, const struct run *run) {
     uint64_t present = 0, first_missing = 0;
     for (size_t i = 0; i < run->processes.count; i++) {
@@ -180,7 +195,7 @@ void notes_on_run(struct notes *notes, const struct run *run) {
                   "No trace here for %s of %s ranks; the first missing is rank %" PRIu64 ".",
                   words_count(run->world_size.value - present).text,
                   words_count(run->world_size.value).text, first_missing);
-    note_reused_id(notes, run);
+    (run->converted.count ? note_repeated_imports : note_reused_id)(notes, run);
     if (run->unreadable_files)
         notes_say(notes, no_rank, "%s in the folder left out.",
                   words_counted(run->unreadable_files, "unreadable file").text);

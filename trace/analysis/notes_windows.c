@@ -90,7 +90,9 @@ static void note_time_windows(struct notes *notes, const struct trace *trace) {
 static void note_no_window(struct notes *notes, const struct trace *trace) {
     const struct settings *settings = &trace->catalog.settings;
     struct text capture = catalog_meta(&trace->catalog, "capture");
-    if (trace->health.dropped_segments || !capture.data)
+    if (trace->imported && !trace->catalog.start_ns.known)
+        notes_say(notes, trace->rank, "The file holds no events.");
+    else if (trace->health.dropped_segments || !capture.data)
         notes_say(notes, trace->rank, "What is left of the trace holds no window.");
     else if (text_is(capture, "profiler-api"))
         notes_say(notes, trace->rank,

@@ -63,10 +63,11 @@ static void add_failures(struct overview *overview, struct failures *failures) {
 void overview_add(struct overview *overview, const struct selection *selection,
                   struct summary *summary) {
     const struct trace *trace = selection->trace;
+    struct maybe launches = trace_launches(trace);
     bool launches_known =
-        trace->health.ended && (overview->all_launches.known || !overview->lines.count);
-    overview->all_launches = known_if(
-        launches_known, capped_sum(overview->all_launches.value, trace->health.end.launches));
+        launches.known && (overview->all_launches.known || !overview->lines.count);
+    overview->all_launches =
+        known_if(launches_known, capped_sum(overview->all_launches.value, launches.value));
     overview->life_ns = maybe_greater(overview->life_ns, coverage_life_ns(trace));
     overview->traced_processes += summary->coverage.windows > 0;
     if (summary->coverage.windows && summary->coverage.windows_ns >= overview->coverage.windows_ns)

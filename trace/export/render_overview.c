@@ -180,8 +180,8 @@ static void print_memory(FILE *out, const struct overview *overview) {
                  memory->framework ? "allocated to tensors" : "of CUDA allocations");
     if (overview->memory_since_ns.known)
         sentence_add(&peak, ", %s into the run", words_time(overview->memory_since_ns.value).text);
-    if (overview->lines.count > 1)
-        sentence_add(&peak, ", on rank %s", words_maybe(words_count, overview->memory_rank).text);
+    if (overview->lines.count > 1 && overview->memory_rank.known)
+        sentence_add(&peak, ", on rank %s", words_count(overview->memory_rank.value).text);
     screen_say(out, "Memory", "%s", peak.text);
     for (size_t i = 0; i < MEMORY_GPU_KINDS; i++)
         render_part(&parts, memory->parts_bytes[i], kinds[i]);

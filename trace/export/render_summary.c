@@ -41,7 +41,7 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("median_untraced_step_ns", median_ns(summary, STEPS_UNTRACED)),
         MAYBE_FIELD("median_traced_step_ns", median_ns(summary, STEPS_TRACED)),
         MAYBE_FIELD("launches.count", known_if(totals->has_calls, totals->launches)),
-        MAYBE_FIELD("launches.total", known_if(health->ended, health->end.launches)),
+        MAYBE_FIELD("launches.total", trace_launches(trace)),
         WORK_FIELDS("kernels", totals->kernels, gpu),
         MAYBE_FIELD("kernels.reversed", known_if(gpu, totals->kernels.timings[TIMING_REVERSED])),
         MAYBE_FIELD("kernels.absurd", known_if(gpu, totals->kernels.timings[TIMING_ABSURD])),

@@ -33,15 +33,26 @@ static struct text take_text(struct document *document) {
     return text.size ? dictionary_keep(&document->reader.rows.texts, text) : text_of("");
 }
 
+// The second names are those of early 2021.
 static uint32_t *device_field(struct record_device *device, struct text key) {
-    return text_is(key, "id")                            ? &device->ordinal
-           : text_is(key, "computeMajor")                ? &device->major
-           : text_is(key, "computeMinor")                ? &device->minor
-           : text_is(key, "numSms")                      ? &device->multiprocessors
-           : text_is(key, "maxThreadsPerMultiprocessor") ? &device->threads_per_multiprocessor
-           : text_is(key, "regsPerMultiprocessor")       ? &device->registers_per_multiprocessor
-           : text_is(key, "sharedMemPerMultiprocessor")  ? &device->shared_bytes_per_multiprocessor
-                                                         : NULL;
+    const struct {
+        const char *name, *old_name;
+        uint32_t *field;
+    } fields[] = {
+        {"id", "id", &device->ordinal},
+        {"computeMajor", "major", &device->major},
+        {"computeMinor", "minor", &device->minor},
+        {"numSms", "multiProcessorCount", &device->multiprocessors},
+        {"maxThreadsPerMultiprocessor", "maxThreadsPerMultiProcessor",
+         &device->threads_per_multiprocessor},
+        {"regsPerMultiprocessor", "regsPerMultiprocessor", &device->registers_per_multiprocessor},
+        {"sharedMemPerMultiprocessor", "sharedMemPerMultiprocessor",
+         &device->shared_bytes_per_multiprocessor},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (text_is(key, fields[i].name) || text_is(key, fields[i].old_name))
+            return fields[i].field;
+    return NULL;
 }
 
 static void read_device(struct document *document) {
@@ -114,7 +125,8 @@ static void read_object(struct document *document) {
         if (text_is(key, "traceEvents") && scan_enter(scan, '[')) {
             document->announced = true;
             read_events(document);
-        } else if (text_is(key, "deviceProperties") && scan_enter(scan, '[')) {
+        } else if ((text_is(key, "deviceProperties") || text_is(key, "computeProperties")) &&
+                   scan_enter(scan, '[')) {
             read_devices(document);
         } else if (text_is(key, "distributedInfo") && scan_enter(scan, '{')) {
             read_ranks(document);

@@ -84,6 +84,19 @@ static bool event_of_call(struct feeder *feeder, const struct record_call *call,
     }
 }
 
+// Where another tool recorded no calls, each kernel stands in for its launch.
+static bool event_of_kernel(struct feeder *feeder, const struct record_kernel *kernel,
+                            struct step_event *event) {
+    struct name_traits traits = kernel_traits(feeder, kernel->name);
+    *event = (struct step_event){.time_ns = capped_sum(kernel->start_ns, kernel->duration_ns),
+                                 .span_ns = kernel->duration_ns,
+                                 .identity = traits.identity,
+                                 .stream = kernel->stream,
+                                 .traits = traits.traits,
+                                 .kind = EVENT_LAUNCH};
+    return !(kernel->flags & (GPU_UNTIMED | GPU_REVERSED));
+}
+
 static bool event_of_range(struct feeder *feeder, const struct record_range *range,
                            struct step_event *event) {
     struct text label =
@@ -126,6 +139,8 @@ static bool event_of(struct feeder *feeder, enum record_kind kind, const union r
     switch (kind) {
     case RECORD_CALL:
         return event_of_call(feeder, &record->call, event);
+    case RECORD_KERNEL:
+        return event_of_kernel(feeder, &record->kernel, event);
     case RECORD_RANGE:
         return event_of_range(feeder, &record->range, event);
     case RECORD_TENSOR:
@@ -274,6 +289,8 @@ static void feed_all(struct feeder *feeder) {
     struct trace *trace = feeder->trace;
     uint64_t kinds = KIND(CALL) | (trace->imported ? KIND(TENSOR) : KIND(ALLOCATION)) |
                      (feeder->detector ? KIND(RANGE) : 0);
+    if (feeder->detector && trace->imported && !(feeder->settings.record & RECORDS_API))
+        kinds |= KIND(KERNEL);
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct cursor cursor;
     cursor_open(&cursor, trace, kinds, &everything);

@@ -16,6 +16,12 @@ void trace_close(struct trace *trace) {
     free(trace);
 }
 
+struct maybe trace_launches(const struct trace *trace) {
+    uint64_t launches = trace->health.end.launches;
+    bool counted = !trace->imported || launches || trace->catalog.settings.record & RECORDS_API;
+    return known_if(trace->health.ended && counted, launches);
+}
+
 bool trace_has_ledger(const struct trace *trace) {
     return (!trace->imported || catalog_meta(&trace->catalog, "ledger").data) &&
            trace->catalog.settings.record & RECORDS_MEMORY;

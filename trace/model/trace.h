@@ -77,6 +77,9 @@ struct trace {
 
 void trace_close(struct trace *trace);
 
+// Of the whole process. Unknown if it has no end, or if another tool did not record its calls.
+struct maybe trace_launches(const struct trace *trace);
+
 // Whether it follows CUDA's own allocations, which no other tool's trace does.
 bool trace_has_ledger(const struct trace *trace);
 
