@@ -65,6 +65,7 @@ def test_a_trace_with_no_calls_gets_steps_from_its_kernels_and_no_count_of_launc
     path = save(tmp_path, [kernel(name, 10 + 10 * i, 8) for i, name in enumerate(names * 8)])
     steps = ask("steps", path)["ranks"][0]["steps"]
     assert [step["kernels"] for step in steps] == [5] * 8
+    assert {step["sync_ns"] for step in steps} == {None}
     assert {step["duration_ns"] for step in steps[1:]} == {50_000}
     assert report(path)["launches"] == {"count": None, "total": None}
 
@@ -84,6 +85,11 @@ def test_devices_of_early_2021_give_occupancy(tmp_path):
     content = {"computeProperties": [device], "traceEvents": [kernel("k", 5, 1, **shape)]}
     (row,) = ask("kernels", save(tmp_path, content))["kernels"]
     assert row["launch"]["occupancy_percent"] == 50
+
+
+def test_deepeps_first_kernels_communicate(tmp_path):
+    path = save(tmp_path, [kernel("void dpsk::ep::internode::dispatch<false, 8>(int4*)", 5, 1)])
+    assert ask("breakdown", path)["all"]["exposed_communication_ns"] == 1000
 
 
 def events_of(name):

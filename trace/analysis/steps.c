@@ -41,6 +41,7 @@ static struct step_row row_of(const struct trace *trace, const struct event *eve
     bool gpu = timed && step->flags & STEP_TRACED &&
                coverage_has_kernels(trace, step->start_ns, step->start_ns + step->duration_ns);
     bool sized = step->flags & (STEP_TENSORS | STEP_NO_FRAMEWORK);
+    bool waits_seen = !trace->imported || catalog->settings.record & RECORDS_API || step->sync_ns;
     return (struct step_row){
         .number = step->number,
         .start_ns = step->start_ns,
@@ -50,7 +51,7 @@ static struct step_row row_of(const struct trace *trace, const struct event *eve
         .source = step->source && step->source < SOURCE_LIMIT ? step->source : by_rule,
         .slow = step->flags & STEP_SLOW,
         .duration_ns = known_if(timed, step->duration_ns),
-        .sync_ns = known_if(timed, step->sync_ns),
+        .sync_ns = known_if(timed && waits_seen, step->sync_ns),
         .peak_bytes = known_if(trace_has_ledger(trace), step->peak_bytes),
         .peak_allocated_bytes = known_if(sized, step->peak_allocated_bytes),
         .peak_reserved_bytes =
