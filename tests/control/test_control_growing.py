@@ -30,7 +30,7 @@ def reading_commands():
     """Taken from the help, so that a new one is tried too."""
     names = re.findall(r"^  (\w+) ", gpushim("--help").stdout, re.M)
     helps = {name: gpushim(name, "--help").stdout for name in names}
-    return [name for name, text in helps.items() if "\n  PATH " in text and "--json" in text]
+    return [name for name, text in helps.items() if re.search(r"(?s)\n  PATH .*\n  --json", text)]
 
 
 def answer(job, command):

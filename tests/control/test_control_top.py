@@ -13,7 +13,7 @@ from struct import pack
 
 from tests.command.cli import GPUSHIM, refusal
 from tests.command.traces import MS, SECOND, Trace
-from tests.control.live import IDLE, LOOP, await_status, begin, end, launch, status, tell
+from tests.control.live import IDLE, LOOP, await_status, end, launch, status, tell
 from tests.scenarios.harness import MIB, eventually
 
 FRAME = re.compile(r"\033\[H(.*?)\033\[J", re.S)
@@ -92,8 +92,12 @@ def test_it_follows_ranks_that_come_and_go_and_ends_with_the_job(job):
         second = launch(job, RANK=1)
         job.run("init", run_id="newer")
         terminal.shows("^running +2: ranks 0-1$")
-        terminal.resize(8)
-        terminal.shows("^and 1 more")
+        second.process.send_signal(signal.SIGSTOP)
+        terminal.shows("^ +1 silent +- +- -")
+        second.process.send_signal(signal.SIGCONT)
+        terminal.shows("^running +2")
+        terminal.resize(4)
+        eventually(lambda: terminal.frame().count("\n") == 3, "it fits the smaller screen")
         end(job, first, second)
         terminal.ends_with(0)
         assert "exited   2: ranks 0-1" in terminal.frame()
@@ -153,12 +157,12 @@ def test_thousands_of_ranks_fit_with_the_odd_ones_first(job):
             "failed": int(rank == 900),
         }
 
-    running = begin(job, "top", "--top", "7")
-    answer_for_all(job.out, status_of)
-    lines = running.finish().stdout.splitlines()
+    with Terminal(job.out, lines=16) as terminal:
+        answer_for_all(job.out, status_of)
+        lines = terminal.shows("^Run").string.splitlines()
     assert max(map(len, lines)) <= 80
     assert lines[:5] == [
-        "Run      r1, 2,048 processes",
+        "Run      r1, 2,048 processes; asked every 100 ms; q quits",
         "idle     4: ranks 3-5,1500",
         "running  2,044: ranks 0-2,6-1499,1501-2047",
         "Steps/s  median 10, slowest 2.5 (rank 77)",

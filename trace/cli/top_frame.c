@@ -145,7 +145,9 @@ char *top_frame(const struct peers *peers, size_t rows, size_t lines, const char
     fflush(out);
     for (size_t i = 0; i < size_bytes; i++)
         used += frame[i] == '\n';
-    print_table(out, &views, lesser(rows, greater(floored_difference(lines, used), 1)));
+    size_t room = floored_difference(lines, used);
+    room += room + 1 == views.count; // the line that would say "and 1 more"
+    print_table(out, &views, lesser(rows, greater(room, 1)));
     if (fclose(out) != 0)
         fail_without_memory();
     free(views.items);

@@ -109,14 +109,10 @@ static void list_chunks(struct opening *opening, uint32_t file, uint64_t offset,
     trace->health.torn_segments += status == READ_CUT;
 }
 
-// False if the file has gone since it was listed.
-static bool open_segment(struct opening *opening, const struct segment *segment) {
+static void read_segment(struct opening *opening, const struct segment *segment, int fd) {
     struct trace *trace = opening->native->trace;
     struct stat status;
-    int fd = open(segment->path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && errno == ENOENT)
-        return false;
-    if (fd < 0 || fstat(fd, &status) != 0)
+    if (fstat(fd, &status) != 0)
         fail("cannot read %s: %s", segment->path, strerror(errno));
     *LIST_ADD(opening->native->fds) = fd;
     *LIST_ADD(trace->files) = heap_printf("%s", segment->path);
@@ -125,15 +121,30 @@ static bool open_segment(struct opening *opening, const struct segment *segment)
         trace->health.damaged_chunks++;
     list_chunks(opening, (uint32_t)trace->files.count - 1, SEGMENT_HEADER_BYTES,
                 (uint64_t)status.st_size);
-    return true;
 }
 
-static void open_segments(struct opening *opening, const struct segment *segments, size_t count) {
+// -1 if the file has gone since it was listed.
+static int open_segment(const struct segment *segment) {
+    int fd = open(segment->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno != ENOENT)
+        fail("cannot read %s: %s", segment->path, strerror(errno));
+    return fd;
+}
+
+// A running job drops its oldest segments. All are opened before any is read, the newest first, so
+// that this leaves no hole. False if none was left.
+static bool open_segments(struct opening *opening, const struct segment *segments, size_t count) {
     struct trace *trace = opening->native->trace;
+    bool is_whole = opening->depth == NATIVE_WHOLE;
+    int *fds = heap_zeroed(count, sizeof *fds);
+    for (size_t i = count; is_whole && i-- > 0;)
+        fds[i] = open_segment(&segments[i]);
     uint64_t expected = 0;
     for (size_t i = 0; i < count && !seen_enough(opening); i++) {
-        if (!open_segment(opening, &segments[i]))
+        int fd = is_whole ? fds[i] : open_segment(&segments[i]);
+        if (fd < 0)
             continue;
+        read_segment(opening, &segments[i], fd);
         uint64_t skipped = segments[i].header.segment - expected;
         if (trace->files.count == 1)
             trace->health.dropped_segments = skipped;
@@ -141,8 +152,18 @@ static void open_segments(struct opening *opening, const struct segment *segment
             trace->health.missing_segments += skipped;
         expected = (uint64_t)segments[i].header.segment + 1;
     }
-    if (!trace->files.count)
-        fail("cannot read %s: it was removed or renamed meanwhile; try again", segments[0].path);
+    free(fds);
+    return trace->files.count > 0;
+}
+
+// The job has since dropped or renamed what was listed.
+static void open_successors(struct opening *opening, const struct segment *gone) {
+    segment_list now = {0};
+    segments_of_same_process(gone, &now);
+    bool opened = now.count && open_segments(opening, now.items, now.count);
+    segments_free(&now);
+    if (!opened)
+        fail("cannot read %s: it was removed meanwhile; try again", gone->path);
 }
 
 // Gaps in the numbering show chunks that vanished whole, unless something else explains them.
@@ -239,7 +260,9 @@ static struct trace *finish_opening(struct opening *opening, struct maybe named_
 
 struct trace *native_open(const struct segment *segments, size_t count, enum native_depth depth) {
     struct opening opening = start_opening(depth);
-    open_segments(&opening, segments, count);
+    bool is_stale = count > 1 && access(segments[0].path, F_OK) != 0 && errno == ENOENT;
+    if (is_stale || !open_segments(&opening, segments, count))
+        open_successors(&opening, &segments[0]);
     return finish_opening(&opening, segment_named_rank(&segments[0]));
 }
 

@@ -149,7 +149,8 @@ static size_t add_folder(DIR *folder, const char *prefix, const struct segment *
             continue;
         char *path = heap_printf("%s%s", prefix, entry->d_name);
         const char *problem = add_segment(segments, path);
-        if (problem) {
+        struct stat status; // a running job drops its oldest segments
+        if (problem && (lstat(path, &status) == 0 || errno != ENOENT)) {
             warning("%s is left out: %s", path, problem);
             unreadable++;
         }
@@ -171,10 +172,10 @@ size_t segments_of_folder(const char *path, segment_list *segments) {
     return unreadable;
 }
 
-static void keep_first_process(segment_list *segments) {
-    size_t kept = 1;
-    for (size_t i = 1; i < segments->count; i++) {
-        if (process_order(&segments->items[0], &segments->items[i]))
+static void keep_process(segment_list *segments, struct segment of) {
+    size_t kept = 0;
+    for (size_t i = 0; i < segments->count; i++) {
+        if (process_order(&of, &segments->items[i]))
             free_segment(&segments->items[i]);
         else
             segments->items[kept++] = segments->items[i];
@@ -193,8 +194,21 @@ void segments_of_file(const char *path, segment_list *segments) {
         add_folder(folder, prefix, &given, segments);
     free(prefix);
     adopt_damaged(segments);
-    keep_first_process(segments);
+    keep_process(segments, segments->items[0]);
     sort_without_copies(segments);
+}
+
+void segments_of_same_process(const struct segment *of, segment_list *segments) {
+    char *prefix = heap_copy(of->path, (size_t)(name_in(of->path) - of->path));
+    DIR *folder = opendir(*prefix ? prefix : ".");
+    if (folder)
+        add_folder(folder, prefix, of, segments);
+    adopt_damaged(segments);
+    sort_without_copies(segments);
+    if (!segments->count)
+        segments_of_folder(*prefix ? prefix : ".", segments);
+    free(prefix);
+    keep_process(segments, *of);
 }
 
 bool segments_file_is_foreign(const char *path) {

@@ -19,6 +19,9 @@ typedef LIST(struct segment) segment_list;
 size_t segments_of_folder(const char *folder, segment_list *segments);
 void segments_of_file(const char *path, segment_list *segments);
 
+// What its folder holds now, under any name, of the process of a segment that has gone.
+void segments_of_same_process(const struct segment *of, segment_list *segments);
+
 // Whether it is a pipe, or a file that holds something else than a segment, or nothing and is not
 // named like one.
 bool segments_file_is_foreign(const char *path);
