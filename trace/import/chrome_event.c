@@ -1,5 +1,6 @@
 #include "trace/import/chrome_event.h"
 
+#include "trace/import/json_habits.h"
 #include "trace/import/sink.h"
 
 #include <string.h>
@@ -38,17 +39,24 @@ static inline void keep(struct chrome_event *event, unsigned key, struct text va
     }
 }
 
+static unsigned argument_key(struct text name) {
+    return *slot_of(argument_slots, name);
+}
+
+static unsigned member_key(struct text name) {
+    return *slot_of(member_slots, name);
+}
+
 static void read_arguments(struct chrome_event *event, struct scan *scan) {
-    for (struct text name; scan_member(scan, &name);) {
-        unsigned key = *slot_of(argument_slots, name);
+    static struct habits habits;
+    for (unsigned last = 0, key; habits_member(&habits, &last, scan, argument_key, &key);)
         keep(event, key, scan_value(scan));
-    }
 }
 
 void event_read(struct chrome_event *event, struct scan *scan) {
+    static struct habits habits;
     event->present = 0;
-    for (struct text name; scan_member(scan, &name);) {
-        unsigned key = *slot_of(member_slots, name);
+    for (unsigned last = 0, key; habits_member(&habits, &last, scan, member_key, &key);) {
         if (key == KEY_ARGUMENTS && scan_enter(scan, '{'))
             read_arguments(event, scan);
         else

@@ -1,9 +1,26 @@
 #include "trace/import/decimal.h"
 
+#include <endian.h>
+#include <string.h>
+
 enum { SAFE_DIGITS = 19, EXPONENT_LIMIT = 1 << 27 };
 
 static bool is_digit(char byte) {
     return byte >= '0' && byte <= '9';
+}
+
+// Joins neighbouring digits, then pairs, then fours.
+static bool append_eight(uint64_t *value, const char *at) {
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word = le64toh(word) ^ ones * '0';
+    if ((word | (word + ones * 6)) & ones * 0xf0)
+        return false;
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
+    *value = *value * 100000000 + (uint32_t)(word * 10000 + (word >> 32));
+    return true;
 }
 
 static bool append(uint64_t *value, unsigned digit) {
@@ -45,6 +62,8 @@ struct decimal decimal_of(struct text text, int places) {
     const char *start = text.data + negative, *at = start, *end = text.data + text.size;
     uint64_t value = 0;
     int64_t fraction = 0, exponent = 0;
+    while (end - at >= 8 && append_eight(&value, at))
+        at += 8;
     for (; at < end && is_digit(*at); at++)
         value = value * 10 + (unsigned)(*at - '0');
     int64_t whole = at - start;

@@ -1,14 +1,14 @@
 #include "trace/import/json_scan.h"
 
-#include <endian.h>
+#include <emmintrin.h>
 #include <string.h>
 
 // The buffer never moves, and only the part in use is ever touched. A quote stands at `end`, which
-// stops every loop, and whole words may be read up to it.
+// stops every loop, and whole vectors may be read up to it.
 enum {
     HELD_BYTES = SCAN_HELD_LIMIT_MIB << 20,
     READ_BYTES = 1 << 16,
-    SPARE_BYTES = 8,
+    SPARE_BYTES = sizeof(__m128i),
     SEARCH_BYTES = 1 << 15
 };
 
@@ -122,16 +122,14 @@ bool scan_enter(struct scan *scan, char bracket) {
     return found;
 }
 
-// The first quote or backslash, eight bytes at a time. Marks above the lowest may be false.
+// The first quote or backslash.
 static inline char *find_special(char *at) {
-    const uint64_t ones = UINT64_MAX / 255;
-    for (;; at += sizeof ones) {
-        uint64_t word;
-        memcpy(&word, at, sizeof word);
-        word = le64toh(word);
-        uint64_t marks = (((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones)) & ~word;
-        if (marks & ones << 7)
-            return at + __builtin_ctzll(marks & ones << 7) / 8;
+    for (;; at += sizeof(__m128i)) {
+        __m128i bytes = _mm_loadu_si128((const void *)at);
+        unsigned places = (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) |
+                                                      _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+        if (places)
+            return at + __builtin_ctz(places);
     }
 }
 
@@ -205,8 +203,16 @@ static inline struct text take_string(struct scan *scan, bool decode) {
     return (struct text){start, (uint32_t)(at - start)};
 }
 
+// Of the digits and points among the next few bytes; none of them ends a word.
+static inline int numeric_length(const char *at) {
+    __m128i bytes = _mm_loadu_si128((const void *)at);
+    return __builtin_ctz(~(unsigned)_mm_movemask_epi8(_mm_cmpgt_epi8(bytes, _mm_set1_epi8(',')) &
+                                                      _mm_cmplt_epi8(bytes, _mm_set1_epi8(':'))));
+}
+
 static inline struct text take_word(struct scan *scan) {
     char *start = scan->at, *at = start;
+    at += numeric_length(at);
     do {
         while (!class_of(*at))
             at++;
