@@ -18,6 +18,8 @@ OTHER_COMMANDS = [
     "kernels",
     "kernels --by operator,shape",
     "tree",
+    "breakdown",
+    "findings",
     "steps",
     "steps --detect",
     "memory",
