@@ -4,6 +4,7 @@
 #include "collector/contexts.h"
 #include "collector/driver.h"
 #include "collector/events.h"
+#include "collector/hang/errors.h"
 #include "collector/kernel_names.h"
 #include "collector/stacks/stacks.h"
 #include "collector/steps.h"
@@ -49,6 +50,7 @@ HOT bool call_enter(struct call *call, struct api *api, const void *frame) {
         call->api = outer->api;
         start_ns = outer->start_ns;
     }
+    atomic_store_explicit(&thread->inside, call->api, memory_order_release);
     // Time spent at the gate is ours, and must not look like the call's.
     if (api->passage != PASSAGE_FREE && gate_enter(thread, api->passage))
         start_ns = 0;
@@ -209,6 +211,7 @@ __attribute__((noinline)) static void count_wait(const struct call *call) {
 HOT void call_leave(struct call *call) {
     struct thread *thread = call->thread;
     gate_leave(thread);
+    atomic_store_explicit(&thread->inside, NULL, memory_order_relaxed);
     if (call->freeing.taken)
         call->amount = allocations_end_free(&call->freeing, call->status == 0);
     if (call->ends_capture && !driver_is_capturing(call->stream))
@@ -221,6 +224,8 @@ HOT void call_leave(struct call *call) {
         steps_end(thread, call->api->category == CALL_LAUNCH ? SOURCE_KERNEL : SOURCE_GRAPH);
     else if (call->api->category == CALL_SYNC)
         count_wait(call);
+    if (call->status)
+        errors_note(call->api, call->status);
     thread->driver.frame = NULL;
     *thread->its_errno = call->saved_errno;
 }

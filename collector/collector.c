@@ -15,6 +15,8 @@
 #include "collector/driver.h"
 #include "collector/flush.h"
 #include "collector/gate.h"
+#include "collector/hang/probe.h"
+#include "collector/hang/watch.h"
 #include "collector/identity.h"
 #include "collector/loader.h"
 #include "collector/log.h"
@@ -104,6 +106,7 @@ static void stop_tracing(void) {
         ranges_abandon(threads_local.thread);
         ranges_abandon_started(threads_local.thread);
     }
+    probe_stop();
     static atomic_bool gave_up;
     if (!atomic_load(&gave_up) && !control_finish(clock_now_ns() + CONTROL_WAIT_NS) &&
         !atomic_exchange(&gave_up, true))
@@ -136,7 +139,8 @@ static bool start(void) {
     adapter_prepare();
     bool chosen = identity_is_chosen();
     uint64_t start_ns = windows_start(chosen, plans_start(chosen));
-    if (!step_thread_start(start_ns) || !flush_start() || !control_start(stop_tracing)) {
+    if (!step_thread_start(start_ns) || !flush_start() || !control_start(stop_tracing) ||
+        !watch_start()) {
         log_warn("no thread could be started; recording nothing");
         return false;
     }
@@ -219,6 +223,7 @@ void collector_end(enum end_reason reason) {
         return;
     }
     stop_tracing();
+    watch_finish();
     bool whole = close_trace(control_is_ending_process() ? END_LAST_THREAD : reason);
     warn_of_losses();
     if (whole)

@@ -7,10 +7,10 @@
 #include "collector/devices.h"
 #include "collector/disk.h"
 #include "collector/drive.h"
-#include "collector/driver.h"
 #include "collector/gate.h"
 #include "collector/loader.h"
 #include "collector/log.h"
+#include "collector/marks.h"
 #include "collector/memory/nvml.h"
 #include "collector/request.h"
 #include "collector/step_thread.h"
@@ -107,10 +107,7 @@ static void move_fence(void *unused) {
 static void run(void *unused) {
     static const struct worker fence_mover = {WORKER_PREFIX "fence", move_fence, NULL, false};
     (void)unused;
-    // No call of this thread, or of CUPTI on it, is to count against a capture by the job.
-    if (driver.cuThreadExchangeStreamCaptureMode)
-        driver.cuThreadExchangeStreamCaptureMode(
-            &(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED});
+    marks_prepare_thread();
     nvml_start();
     workers_start(&fence_mover);
     for (bool first = true; !request_take(&finish); first = false) {

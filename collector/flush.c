@@ -55,6 +55,7 @@ static void drain_rings(void) {
         threads_drain(i, RING_OF_RECORDS, output_add);
     ring_drain(&state.gpu_ring, &state.gpu_pool, output_add);
     output_add_listings();
+    output_add_dumps();
     if (saved_count)
         announce_saved();
 }

@@ -7,12 +7,12 @@
 #include "collector/contexts.h"
 
 // Beside the passages, in gate_barriers.
-enum { HELD_FOR_WINDOW = 4 };
+enum { HELD_FOR_WINDOW = 4, HELD_FOR_PROBE = 8 };
 
 HOT_DATA atomic_uint gate_barriers;
 HOT_DATA atomic_bool gate_closer_fences;
 static _Atomic uint64_t hold_deadline_ns;
-static atomic_bool breached, holds_futile;
+static atomic_bool breached, holds_futile, probing;
 static struct bell opened;
 
 static void lift(unsigned barriers) {
@@ -37,13 +37,14 @@ void gate_wait(struct thread *thread, enum passage passage) {
         atomic_store(&thread->passage, passage);
         unsigned barriers = atomic_load(&gate_barriers);
         bool held = is_held(barriers);
-        if (!held && !(barriers & passage))
+        unsigned closed = barriers | (barriers & HELD_FOR_PROBE ? PASSAGE_STRUCTURE : 0);
+        if (!held && !(closed & passage))
             return;
         if (clock_now_ns() >= deadline_ns) {
             // Whatever closed the gate is stuck: the calls after this one must not each wait too.
             atomic_store(&breached, true);
             gate_set_holds_futile(true);
-            lift(PASSAGE_ALL);
+            lift(PASSAGE_ALL | HELD_FOR_PROBE);
             return;
         }
         gate_leave(thread);
@@ -74,7 +75,7 @@ bool gate_close(enum passage passages, uint64_t deadline_ns) {
         gate_closer_fences = false;
         return false;
     }
-    while (anyone_inside(passages)) {
+    while (anyone_inside(passages) || (passages & PASSAGE_WORK && probing)) {
         if (clock_now_ns() >= deadline_ns)
             return false;
         bell_sleep(20 * MICROSECOND);
@@ -88,6 +89,17 @@ void gate_open(void) {
 
 bool gate_is_tight(void) {
     return !atomic_load(&breached);
+}
+
+bool gate_admit_probe(void) {
+    probing = true;
+    return !(atomic_fetch_or(&gate_barriers, HELD_FOR_PROBE) & PASSAGE_WORK) &&
+           !anyone_inside(PASSAGE_STRUCTURE) && !contexts_capturing();
+}
+
+void gate_dismiss_probe(void) {
+    lift(HELD_FOR_PROBE);
+    probing = false;
 }
 
 void gate_hold_for_window(void) {

@@ -58,6 +58,11 @@ void gate_open(void);
 // False once a call has grown tired of waiting and gone through since the gate was closed.
 bool gate_is_tight(void);
 
+// The probe thread. It closes PASSAGE_STRUCTURE for itself, and counts as work to the control
+// thread. False if it must keep out of the driver; it is dismissed either way.
+bool gate_admit_probe(void);
+void gate_dismiss_probe(void);
+
 // Any thread. Keeps new work back, outside captures, so that CUPTI can be attached for a window
 // that is already open.
 void gate_hold_for_window(void);

@@ -7,6 +7,7 @@
 
 #include "collector/clock.h"
 #include "collector/disk.h"
+#include "collector/hang/watch.h"
 #include "collector/identity.h"
 #include "collector/listener_files.h"
 #include "collector/log.h"
@@ -18,6 +19,7 @@
 
 #define LEAST_POLL_NS (50 * MILLISECOND)
 #define MOST_POLL_NS SECOND
+#define DUMP_WAIT_NS (3 * SECOND)
 
 // More than the file can hold, and the one that was seen longest ago goes first: so a request is
 // obeyed once, however long it stays there.
@@ -84,12 +86,21 @@ static const char *start(const struct message_request *request) {
     return plans_submit(&plan);
 }
 
+static const char *dump(void) {
+    bool saved = watch_save_dump(clock_now_ns() + DUMP_WAIT_NS);
+    if (disk_has_failed())
+        return "it can no longer write its trace";
+    return saved ? NULL : "its state did not reach the disk in time";
+}
+
 static struct heard obey(const struct message_request *request) {
     struct heard result = {.id = request->id};
     if (request->verb == VERB_START)
         result.refusal = start(request);
     else if (request->verb == VERB_STOP)
         result.stopped = plans_stop();
+    else if (request->verb == VERB_DUMP)
+        result.refusal = dump();
     else if (request->verb != VERB_STATUS)
         result.refusal = "its version of the shim does not understand the request";
     atomic_store(&reply_is_due, true);
@@ -140,7 +151,8 @@ static struct message_status status_now(void) {
                                    .waiting = plans.waiting,
                                    .poll_ns = poll_ns(),
                                    .deadline_ns = state.settings.deadline_ns,
-                                   .failed = disk_has_failed()};
+                                   .failed = disk_has_failed(),
+                                   .stalled_ns = watch_stalled_ns()};
 }
 
 // With no framework, CUDA's allocations stand for both of its totals.

@@ -4,6 +4,7 @@
 #include "collector/catalog.h"
 #include "collector/clock.h"
 #include "collector/disk.h"
+#include "collector/hang/dump_output.h"
 #include "collector/history.h"
 #include "collector/memory/listing_output.h"
 #include "collector/memory/listings.h"
@@ -49,6 +50,7 @@ static void send_all(void) {
     send(CHUNK_CATALOG);
     for (enum chunk_class other = CHUNK_STEPS; other <= CHUNK_LEDGER; other++)
         send_and_clear(other);
+    send_and_clear(CHUNK_DUMPS);
     send_and_clear(CHUNK_CATALOG);
 }
 
@@ -85,6 +87,7 @@ static void begin_segment(void) {
     send_and_clear(CHUNK_HISTORY);
     list_ledger();
     listing_output_repeat(add_to_listing);
+    dump_output_repeat(add_to_listing);
     send_all();
     segment_bytes = 0;
     if (segment > 1)
@@ -132,6 +135,19 @@ void output_add_listings(void) {
     output_commit();
     disk_wait_until_idle();
     request_finish(&failures_saving, ticket);
+}
+
+// Other hosts see a file's last bytes only once it has been closed.
+void output_add_dumps(void) {
+    uint64_t ticket = request_take(&dump_output_saving);
+    if (dump_output_write(add_to_listing)) {
+        output_commit();
+        disk_close();
+    }
+    if (!ticket)
+        return;
+    disk_wait_until_idle();
+    request_finish(&dump_output_saving, ticket);
 }
 
 void output_end(enum end_reason reason) {

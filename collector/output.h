@@ -12,6 +12,8 @@ void output_add(unsigned kind, const void *record);
 
 // Adds the listings that wait. If a job is waiting for one, it is then on disk.
 void output_add_listings(void);
+// The same for dumps, which are sent on at once.
+void output_add_dumps(void);
 
 // Sends on all that has been added.
 void output_commit(void);

@@ -90,7 +90,7 @@ uint64_t proc_resident_bytes(void) {
     return strtoull(rest, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-static bool thread_status(long thread, struct proc_status *status) {
+bool proc_thread_status(long thread, struct proc_status *status) {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/task/%ld/stat", thread);
     return read_status(path, status);
@@ -103,7 +103,7 @@ static unsigned count_our_threads(void) {
     unsigned count = 0;
     struct proc_status thread;
     for (struct dirent *entry; (entry = readdir(listing));)
-        count += thread_status(strtol(entry->d_name, NULL, 10), &thread) &&
+        count += proc_thread_status(strtol(entry->d_name, NULL, 10), &thread) &&
                  !strncmp(thread.name, WORKER_PREFIX, strlen(WORKER_PREFIX));
     closedir(listing);
     return count;
@@ -116,9 +116,9 @@ bool proc_job_is_gone(void) {
     if (!pid)
         pid = proc_own_pid();
     struct proc_status first;
-    if (!thread_status(pid, &first) || first.state != 'Z')
+    if (!proc_thread_status(pid, &first) || first.state != 'Z')
         return false;
     unsigned ours = count_our_threads();
-    return thread_status(pid, &first) && first.thread_count == ours + 1 &&
+    return proc_thread_status(pid, &first) && first.thread_count == ours + 1 &&
            count_our_threads() == ours;
 }

@@ -21,6 +21,7 @@ struct proc_status {
 };
 
 bool proc_status(int pid, struct proc_status *status);
+bool proc_thread_status(long thread, struct proc_status *status);
 
 // This process's id in /proc, which may belong to another pid namespace than ours.
 int proc_own_pid(void);

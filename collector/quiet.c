@@ -4,9 +4,9 @@
 // the job nothing.
 #include "collector/quiet.h"
 
-#include "collector/contexts.h"
 #include "collector/driver.h"
 #include "collector/log.h"
+#include "collector/marks.h"
 
 #define SLACK_NS (10 * MILLISECOND)
 #define WATCH_PERIOD_NS (20 * MILLISECOND)
@@ -15,59 +15,22 @@
 
 enum progress { FINISHED, UNFINISHED, UNKNOWN };
 
-static struct mark {
-    CUevent event;
-    uint32_t life;
-} marks[CONTEXTS_LIMIT];
-static uint64_t marked_ns; // 0 while there are no marks
+static struct marks marks;
 static uint64_t backoff_ns, resume_ns;
 
 bool quiet_is_provable(void) {
     return driver.cuCtxRecordEvent != NULL;
 }
 
-// The event went with its context if that has been destroyed.
-static bool mark_exists(int slot) {
-    uint32_t life;
-    return marks[slot].event && contexts_at(slot, &life) && life == marks[slot].life;
-}
-
-static void clear_marks(void) {
-    for (int i = 0; i < CONTEXTS_LIMIT; i++) {
-        if (mark_exists(i))
-            driver.cuEventDestroy(marks[i].event);
-        marks[i].event = NULL;
-    }
-    marked_ns = 0;
-}
-
-static bool mark_context(CUcontext context, struct mark *mark) {
-    if (!quiet_is_provable() || driver.cuCtxSetCurrent(context) != CUDA_SUCCESS)
-        return false;
-    bool marked = driver.cuEventCreate(&mark->event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
-                  driver.cuCtxRecordEvent(context, mark->event) == CUDA_SUCCESS;
-    driver.cuCtxSetCurrent(NULL);
-    return marked;
-}
-
 static bool set_marks(void) {
-    clear_marks();
-    marked_ns = clock_now_ns();
-    for (int i = 0; i < CONTEXTS_LIMIT; i++) {
-        CUcontext context = contexts_at(i, &marks[i].life);
-        if (context && !mark_context(context, &marks[i]))
-            return false;
-    }
-    return contexts_all_known();
+    return marks_set(&marks) == CUDA_SUCCESS;
 }
 
 static enum progress check_marks(void) {
-    for (int i = 0; i < CONTEXTS_LIMIT; i++) {
-        CUresult result = mark_exists(i) ? driver.cuEventQuery(marks[i].event) : CUDA_SUCCESS;
-        if (result != CUDA_SUCCESS)
-            return result == CUDA_ERROR_NOT_READY ? UNFINISHED : UNKNOWN;
-    }
-    return FINISHED;
+    CUresult result = marks_check(&marks);
+    return result == CUDA_SUCCESS           ? FINISHED
+           : result == CUDA_ERROR_NOT_READY ? UNFINISHED
+                                            : UNKNOWN;
 }
 
 static bool drain_behind_gate(uint64_t hold_ns) {
@@ -87,8 +50,8 @@ static void back_off(void) {
 
 // Called with PASSAGE_STRUCTURE closed.
 static bool advance(uint64_t hold_ns) {
-    enum progress progress = marked_ns || set_marks() ? check_marks() : UNKNOWN;
-    uint64_t lag_ns = clock_now_ns() - marked_ns;
+    enum progress progress = marks.set_ns || set_marks() ? check_marks() : UNKNOWN;
+    uint64_t lag_ns = clock_now_ns() - marks.set_ns;
     if (progress == FINISHED || lag_ns > GATE_WAIT_NS)
         gate_set_holds_futile(progress != FINISHED);
     if (progress == UNFINISHED) {
@@ -97,7 +60,7 @@ static bool advance(uint64_t hold_ns) {
     }
     bool worth_holding = progress == FINISHED && (lag_ns <= hold_ns || gate_is_held_for_window());
     bool quiet = worth_holding && drain_behind_gate(clock_earlier(2 * lag_ns + SLACK_NS, hold_ns));
-    clear_marks();
+    marks_clear(&marks);
     if (quiet)
         backoff_ns = 0;
     else
@@ -129,17 +92,17 @@ bool quiet_try(uint64_t hold_ns, uint64_t *retry_ns) {
 
 void quiet_abandon(void) {
     backoff_ns = resume_ns = 0;
-    if (!marked_ns)
+    if (!marks.set_ns)
         return;
     // Otherwise the marks stay for the next search, which will only think the GPU slow at first.
     if (quiet_hold_structure())
-        clear_marks();
+        marks_clear(&marks);
     gate_open();
 }
 
 uint64_t quiet_rest(void) {
     if (gate_holds_are_futile() && quiet_is_provable()) {
-        if (quiet_hold_structure() && (marked_ns || set_marks()) && check_marks() == FINISHED)
+        if (quiet_hold_structure() && (marks.set_ns || set_marks()) && check_marks() == FINISHED)
             gate_set_holds_futile(false);
         gate_open();
         if (gate_holds_are_futile())

@@ -4,6 +4,7 @@ enum { CALLS_KEPT = 8192 };
 
 static struct event calls[CALLS_KEPT];
 static uint64_t kept, written;
+static _Atomic uint64_t last_ns, first_since_mark_ns;
 
 static const struct {
     uint8_t category, flags;
@@ -20,6 +21,23 @@ static const struct {
 
 void recent_calls_keep(const struct event *event) {
     calls[kept++ % CALLS_KEPT] = *event;
+    if (event->step.kind == EVENT_MEMORY)
+        return;
+    if (!atomic_load_explicit(&first_since_mark_ns, memory_order_relaxed))
+        first_since_mark_ns = event->step.time_ns;
+    atomic_store_explicit(&last_ns, event->step.time_ns, memory_order_release);
+}
+
+uint64_t recent_calls_last_ns(void) {
+    return last_ns;
+}
+
+uint64_t recent_calls_first_since_mark_ns(void) {
+    return first_since_mark_ns;
+}
+
+void recent_calls_mark(void) {
+    first_since_mark_ns = 0;
 }
 
 // Of a call that was not timed, only its end is known. It is placed just before that.

@@ -19,10 +19,12 @@
 #define SETTLE_NS MILLISECOND
 // A thread that has lost its processor for less than this is not taken for an idle job.
 #define IDLE_MARGIN_NS (20 * MILLISECOND)
-enum { EDGES_KEPT = 1024 };
+enum { EDGES_KEPT = 1024, LAST_CALLS = 64 };
 
 static struct detector *detector;
-static struct request catch_up, finish;
+static struct request catch_up, copy_calls, finish;
+static struct record_recent last_calls[LAST_CALLS];
+static size_t last_call_count;
 static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number;
 
 // What the job's threads counted for the latest steps that they ended. It stays exact when other
@@ -128,15 +130,22 @@ static uint64_t work(bool everything, bool last) {
     return last ? NEVER : clock_earlier(next_ns, listings_tick(until_ns));
 }
 
+static void hand_over_calls(uint64_t ticket) {
+    last_call_count = recent_calls_copy(NEVER, last_calls, LAST_CALLS);
+    request_finish(&copy_calls, ticket);
+}
+
 static void run(void *unused) {
     (void)unused;
     for (;;) {
         uint32_t heard = bell_listen(&state.step_bell);
-        uint64_t ticket = request_take(&catch_up);
+        uint64_t ticket = request_take(&catch_up), copy_ticket = request_take(&copy_calls);
         bool last = request_take(&finish) != 0;
-        uint64_t next_ns = work(ticket || last, last);
+        uint64_t next_ns = work(ticket || copy_ticket || last, last);
         if (ticket)
             request_finish(&catch_up, ticket);
+        if (copy_ticket)
+            hand_over_calls(copy_ticket);
         if (last)
             break;
         bell_wait(&state.step_bell, heard, next_ns);
@@ -144,6 +153,7 @@ static void run(void *unused) {
     detector_finish(detector);
     plans_finish();
     listings_finish();
+    request_finish(&catch_up, UINT64_MAX);
     request_finish(&finish, UINT64_MAX);
 }
 
@@ -163,6 +173,14 @@ bool step_thread_start(uint64_t start_ns) {
 
 void step_thread_catch_up(uint64_t deadline_ns) {
     request_make(&catch_up, &state.step_bell, deadline_ns);
+}
+
+// Once the thread has ended, the calls stand still and can be read from here.
+size_t step_thread_last_calls(const struct record_recent **calls, uint64_t deadline_ns) {
+    *calls = last_calls;
+    if (finish.served)
+        return recent_calls_copy(NEVER, last_calls, LAST_CALLS);
+    return request_make(&copy_calls, &state.step_bell, deadline_ns) ? last_call_count : 0;
 }
 
 void step_thread_finish(uint64_t deadline_ns) {

@@ -26,6 +26,7 @@ static void retire(void *entry) {
     thread->writing = false;
     thread->driver.frame = thread->runtime.frame = NULL;
     atomic_store(&thread->passage, 0);
+    atomic_store(&thread->inside, NULL);
     exit_handler(thread);
     threads_local.thread = NULL;
     atomic_store(&thread->left_behind, RING_OF_RECORDS | RING_OF_EVENTS);
@@ -48,6 +49,7 @@ static bool runs_autograd(void) {
 
 static void identify(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
+    atomic_store(&thread->owner, thread->id);
     atomic_store(&thread->autograd_id, runs_autograd() ? thread->id : 0);
     thread->its_errno = &errno;
     thread->introduced = false;

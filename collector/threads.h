@@ -44,9 +44,11 @@ struct thread {
     atomic_uint left_behind; // the rings of an ended thread that still hold a page
     // Written by the owner, read by any thread.
     _Atomic uint64_t launches, sync_ns;
-    atomic_uint passage;         // see gate.h
-    _Atomic(struct work *) work; // see torch/work.h
-    atomic_uint autograd_id;     // the owner's id if it is one of autograd's threads, else 0
+    atomic_uint passage;          // see gate.h
+    _Atomic(struct work *) work;  // see torch/work.h
+    atomic_uint autograd_id;      // the owner's id if it is one of autograd's threads, else 0
+    atomic_uint owner;            // its id
+    _Atomic(struct api *) inside; // the call that it is in, unless that is a quick launch
     // The owner's alone.
     uint32_t id;
     int *its_errno; // saves two calls into libc in each hook

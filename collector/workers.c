@@ -25,12 +25,20 @@ static void close_copied_files(DIR *listing) {
     }
 }
 
+static atomic_bool files_are_shared;
+
+bool workers_files_are_private(void) {
+    return !files_are_shared;
+}
+
 static void make_files_private(void) {
     if (syscall(SYSCALL_CLOSE_RANGE, 0U, ~0U, CLOSE_RANGE_WITH_UNSHARE) == 0)
         return;
     const char *path = "/proc/thread-self/fd";
-    if (access(path, R_OK) != 0 || unshare(CLONE_FILES) != 0)
+    if (access(path, R_OK) != 0 || unshare(CLONE_FILES) != 0) {
+        files_are_shared = true;
         return;
+    }
     syscall(SYS_close, 0); // leaves room for the listing in a full table
     DIR *listing = opendir(path);
     if (!listing)

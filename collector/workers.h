@@ -16,6 +16,9 @@ struct worker {
     bool private_files;
 };
 
+// Whether the kernel has granted that.
+bool workers_files_are_private(void);
+
 // The worker must outlive its thread.
 bool workers_start(const struct worker *worker);
 

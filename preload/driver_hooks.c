@@ -6,6 +6,7 @@
 
 #include "collector/collector.h"
 #include "collector/driver.h"
+#include "collector/hang/errors.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
 
@@ -97,6 +98,21 @@ WRAPPERS(cuGetProcAddress_v2, PFN_cuGetProcAddress_v12000,
          return answered(real(name, function, version, flags, why), name, function, version,
                          flags);)
 
+// A job that polls first hears of a kernel's fault from these. They are too many to record.
+static CUresult polled(CUresult status, struct api *api) {
+    if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY)
+        errors_note(api, (int)status);
+    return status;
+}
+
+static struct api event_query = {"cuEventQuery", CALL_OTHER, PASSAGE_FREE, 0};
+static struct api stream_query = {"cuStreamQuery", CALL_OTHER, PASSAGE_FREE, 0};
+WRAPPERS(cuEventQuery, PFN_cuEventQuery_v2000, (CUevent e), return polled(real(e), &event_query);)
+WRAPPERS(cuStreamQuery, PFN_cuStreamQuery_v2000, (CUstream s),
+         return polled(real(s), &stream_query);)
+WRAPPERS(cuStreamQuery_ptsz, PFN_cuStreamQuery_v7000_ptsz, (CUstream s),
+         return polled(real(s), &stream_query);)
+
 #define ROW(symbol, name, since, per_thread)                                          \
     {#symbol,                                                                         \
      #name,                                                                           \
@@ -108,6 +124,7 @@ WRAPPERS(cuGetProcAddress_v2, PFN_cuGetProcAddress_v12000,
 #define ONE(name, suffix, since, ...) ROW(name##suffix, name, since, false)
 #define TWO(twin, twin_since, name, suffix, since, ...) \
     ONE(name, suffix, since, ) ROW(name##suffix##twin, name, twin_since, true)
+#define POLLS ONE(cuEventQuery, , 2000, ) TWO(_ptsz, 7000, cuStreamQuery, , 2000, )
 const struct driver_hook driver_hooks[] = {ONE(cuInit, , 2000, ) ONE(
-    cuGetProcAddress, , 11030, ) ONE(cuGetProcAddress, _v2, 12000, ) DRIVER_TABLE(ONE, TWO)};
+    cuGetProcAddress, , 11030, ) ONE(cuGetProcAddress, _v2, 12000, ) POLLS DRIVER_TABLE(ONE, TWO)};
 const size_t driver_hook_count = sizeof driver_hooks / sizeof *driver_hooks;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collector/collector.h"
+#include "collector/hang/watch.h"
 #include "collector/loader.h"
 #include "collector/stacks/stacks.h"
 #include "preload/driver_hooks.h"
@@ -112,6 +113,7 @@ EXPORTED _Noreturn void export_exit_now(int status) __asm__("_exit");
 EXPORTED _Noreturn void export_exit_now_iso(int status) __asm__("_Exit");
 
 void export_exit_now(int status) {
+    watch_note_exit(status);
     collector_end(END_QUICK_EXIT);
     if (real.exit_now)
         real.exit_now(status);

@@ -18,21 +18,23 @@ struct method {
     const char *help;
 };
 
-// All but the last are in Python's stable ABI, or have been there since 3.4.
-#define PYTHON_SYMBOLS(S)                                                                \
-    S(const char *(*version)(void), version, Py_GetVersion)                              \
-    S(int (*is_running)(void), is_running, Py_IsInitialized)                             \
-    S(const char *(*own_state)(void), own_state, PyGILState_GetThisThreadState)          \
-    S(int (*holds_gil)(void), holds_gil, PyGILState_Check)                               \
-    S(int (*call_later)(int (*)(void *), void *), call_later, Py_AddPendingCall)         \
-    S(void *(*import)(const char *), import, PyImport_ImportModule)                      \
-    S(void *(*wrap)(struct method *, void *, void *), wrap, PyCFunction_NewEx)           \
-    S(void *(*call)(void *, const char *, const char *, ...), call, PyObject_CallMethod) \
-    S(void *(*truth)(long), truth, PyBool_FromLong)                                      \
-    S(void (*release)(void *), release, Py_DecRef)                                       \
-    S(int (*error_is)(void *), error_is, PyErr_ExceptionMatches)                         \
-    S(void (*clear_error)(void), clear_error, PyErr_Clear)                               \
-    S(void **ordinary_error, ordinary_error, PyExc_Exception)                            \
+// All but the last are in Python's stable ABI, or have been there since 3.7.
+#define PYTHON_SYMBOLS(S)                                                                   \
+    S(const char *(*version)(void), version, Py_GetVersion)                                 \
+    S(int (*is_running)(void), is_running, Py_IsInitialized)                                \
+    S(const char *(*own_state)(void), own_state, PyGILState_GetThisThreadState)             \
+    S(int (*holds_gil)(void), holds_gil, PyGILState_Check)                                  \
+    S(int (*call_later)(int (*)(void *), void *), call_later, Py_AddPendingCall)            \
+    S(void *(*import)(const char *), import, PyImport_ImportModule)                         \
+    S(void *(*wrap)(struct method *, void *, void *), wrap, PyCFunction_NewEx)              \
+    S(void *(*call)(void *, const char *, const char *, ...), call, PyObject_CallMethod)    \
+    S(void *(*truth)(long), truth, PyBool_FromLong)                                         \
+    S(void (*release)(void *), release, Py_DecRef)                                          \
+    S(int (*error_is)(void *), error_is, PyErr_ExceptionMatches)                            \
+    S(void (*clear_error)(void), clear_error, PyErr_Clear)                                  \
+    S(void **ordinary_error, ordinary_error, PyExc_Exception)                               \
+    S(const char *(*main)(void), main, PyInterpreterState_Main)                             \
+    S(const char *(*first_state)(const char *), first_state, PyInterpreterState_ThreadHead) \
     S(const char *code_type, code_type, PyCode_Type)
 
 // Constant once `finding` is past SEARCHING.
@@ -151,6 +153,16 @@ bool interpreter_enter(struct python_thread *thread, bool is_first) {
 void interpreter_leave(bool is_first) {
     if (!is_first)
         atomic_fetch_sub(&readers, 1);
+}
+
+bool interpreter_threads(struct python_threads *threads) {
+    if ((atomic_load(&finding) != READABLE && !search_if_due()) ||
+        !atomic_load(&python.object->loaded) || !python.is_running())
+        return false;
+    *threads = (struct python_threads){python.layout, python.code_type, python.main(), NULL};
+    if (threads->interpreter && python.layout->minor > 10)
+        threads->first_state = python.first_state(threads->interpreter);
+    return threads->first_state || python.layout->minor == 10;
 }
 
 bool interpreter_is(uint16_t object) {

@@ -17,6 +17,16 @@ struct python_thread {
 bool interpreter_enter(struct python_thread *thread, bool is_first);
 void interpreter_leave(bool is_first);
 
+// Where the list of all threads' states begins. They may be freed at any moment.
+struct python_threads {
+    const struct python_layout *layout;
+    const char *code_type, *interpreter;
+    const char *first_state; // NULL up to 3.10, where the interpreter too may be freed
+};
+
+// For a thread of ours. False if there is no running Python that can be read.
+bool interpreter_threads(struct python_threads *threads);
+
 // Whether the native frames of this object are only the interpreter at work.
 bool interpreter_is(uint16_t object);
 

@@ -2,9 +2,6 @@
 
 #include "collector/stacks/mix.h"
 
-enum { OWNED_BY_GENERATOR = 1, OWNED_BY_NATIVE_STACK_FROM = 3 };
-enum { REFERENCE_TAGS = 3 }; // 3.14 keeps them in a pointer's low bits
-
 // Past the depth limit, the chain is followed this far for the last anchor.
 enum { CHAIN_LIMIT = 1 << 16 };
 
@@ -16,22 +13,10 @@ static inline bool is_code(struct python_stack *stack, const char *object) {
     return type && type == stack->code_type;
 }
 
-// False for a frame that has not begun, which Python's tracebacks leave out too.
 static inline bool read_frame(struct python_stack *stack, const char *frame,
                               struct python_frame *out) {
-    const struct python_layout *layout = stack->layout;
-    const char *code = (const char *)(long_at(frame, layout->code) & ~(int64_t)REFERENCE_TAGS);
-    if (!is_code(stack, code))
-        return false;
-    *out = (struct python_frame){.code = code};
-    if (!layout->owner) {
-        out->instruction = int_at(frame, layout->instruction);
-        return true;
-    }
-    int64_t offset = long_at(frame, layout->instruction) - (int64_t)(code + layout->code_size);
-    out->instruction = (int32_t)(offset >> 1);
-    return frame[layout->owner] == OWNED_BY_GENERATOR ||
-           out->instruction >= int_at(code, layout->first_traceable);
+    const char *code = python_frame_code(stack->layout, frame);
+    return is_code(stack, code) && python_frame_place(stack->layout, frame, code, out);
 }
 
 static inline uint64_t mix_frame(uint64_t hash, struct python_stack *stack,

@@ -6,7 +6,6 @@
 #include "collector/names.h"
 #include "collector/stacks/mix.h"
 
-enum { STATE_COMPACT = 0x20, STATE_ASCII = 0x40 };
 enum { SHORT_TABLE_BYTES = 32 };
 
 struct characters {
@@ -16,9 +15,9 @@ struct characters {
 
 static struct characters characters_of(const struct python_layout *layout, const char *str) {
     unsigned flags = (uint8_t)str[STR_STATE];
-    const char *data = !(flags & STATE_COMPACT) ? pointer_at(str, layout->other_data)
-                       : flags & STATE_ASCII    ? str + layout->ascii_data
-                                                : str + layout->other_data;
+    const char *data = !(flags & STR_COMPACT) ? pointer_at(str, layout->other_data)
+                       : flags & STR_ASCII    ? str + layout->ascii_data
+                                              : str + layout->other_data;
     size_t width = flags >> 2 & 7;
     bool readable = data && (width == 1 || width == 2 || width == 4);
     return (struct characters){data, readable ? (size_t)long_at(str, OBJECT_LENGTH) : 0, width};
@@ -76,7 +75,7 @@ static char *put_character(char *out, uint32_t code) {
 uint32_t python_code_text(const struct python_layout *layout, const char *str,
                           char scratch[PYTHON_TEXT_BYTES]) {
     struct characters text = characters_of(layout, str);
-    if (str[STR_STATE] & STATE_ASCII && text.count && text.count < PYTHON_TEXT_BYTES)
+    if (str[STR_STATE] & STR_ASCII && text.count && text.count < PYTHON_TEXT_BYTES)
         return names_intern(text.data, NAME_OF_LABEL);
     char *out = scratch;
     for (size_t i = 0; i < text.count && out + 4 < scratch + PYTHON_TEXT_BYTES; i++) {

@@ -15,7 +15,14 @@ enum {
     BYTES_DATA = 32,
     STR_HASH = 24,
     STR_STATE = 32,
+    STATE_PREVIOUS = 0, // of a thread's state
+    STATE_NEXT = 8,
+    STATE_INTERPRETER = 16,
 };
+
+enum { OLD_FIRST_STATE = 8 }; // in an interpreter, up to 3.10
+enum { STR_COMPACT = 0x20, STR_ASCII = 0x40 };
+enum { OWNED_BY_GENERATOR = 1, OWNED_BY_NATIVE_STACK_FROM = 3 };
 
 struct python_layout {
     unsigned minor;
@@ -28,6 +35,8 @@ struct python_layout {
     uint16_t code_size, file, name, first_line, line_table, first_traceable, version;
     // Where the characters of a str start.
     uint16_t ascii_data, other_data;
+    // In a thread's state, its pthread_t.
+    uint16_t thread_handle;
 };
 
 // NULL unless this interpreter can be read. `version` is what Py_GetVersion says, and the other two

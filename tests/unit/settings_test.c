@@ -258,8 +258,7 @@ static void an_unknown_name_gets_the_nearest(void **state) {
         {"GPUSHIM_SIZE=1", "did you mean"},
         {"gpushim_dir=1", "GPUSHIM_DIR?"},
         {"GPUSHIM_STAGE=1", "GPUSHIM_STAGES?"},
-        {"GPUSHIM_HANGS=1", "GPUSHIM_HANG, which is not available in this version?"},
-        {"GPUSHIM_HANG=1s", "GPUSHIM_HANG is not available in this version"},
+        {"GPUSHIM_HANGS=1", "GPUSHIM_HANG?"},
         {"GPUSHIM_\x1b[2J=1", "GPUSHIM_\\x1b[2J is not"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

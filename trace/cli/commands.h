@@ -12,6 +12,7 @@ int command_tree(const struct options *options);
 int command_breakdown(const struct options *options);
 int command_steps(const struct options *options);
 int command_memory(const struct options *options);
+int command_hang(const struct options *options);
 int command_diff(const struct options *options);
 int command_export(const struct options *options);
 int export_parquet(const struct options *options);

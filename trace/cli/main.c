@@ -47,6 +47,11 @@ static const struct command commands[] = {
      "and any failed allocation. --by gives one table instead: the peak by role, phase, module, "
      "line, size or stack; or each step, window, reading (of a module) or leak.",
      TAKES_READING | TAKES_BY | TAKES_TOP, command_memory},
+    {"hang", "[PATH] [options]", "which rank is stuck or has crashed, and in what",
+     "Has each live process write what it is doing, groups the ranks by that, and names the odd "
+     "ones. After the job has gone, it goes by what they wrote once GPUSHIM_HANG had passed, or at "
+     "a CUDA error. Stalls that ended are shown as pauses.",
+     TAKES_PATH | TAKES_SHEET | TAKES_HANG, command_hang},
     {"diff", "A B [options]", "what changed between two runs, per step",
      "Compares step time, kernels, scopes and memory, rank by rank and stage by stage, without "
      "warm-up, and tells change from noise. A and B are each a PATH; --steps-a and --steps-b "

@@ -197,6 +197,11 @@ START_TAKER(time)
 START_TAKER(record)
 START_TAKER(label)
 
+static void take_files(struct options *options, const char *value) {
+    (void)value;
+    options->files_only = true;
+}
+
 static void take_wait(struct options *options, const char *value) {
     (void)value;
     options->start.wait = true;
@@ -283,6 +288,8 @@ static const struct option table[] = {
     {"--interval", NULL, "TIME", TAKES_LIVE,
      "the pause between rounds (2s, or a second for each 200 processes)", take_interval},
     {"--once", NULL, NULL, TAKES_LIVE, "print one screen, as when piped", take_once},
+    {"--files", NULL, NULL, TAKES_HANG, "go by the files alone, without asking the job",
+     take_files},
     {"--detect", NULL, NULL, TAKES_DETECT, "find the steps afresh, in the traced calls",
      take_detect},
     {"--by", NULL, "WORD", TAKES_BY, "what to group by", take_by},

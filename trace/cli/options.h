@@ -20,6 +20,7 @@ enum {
     TAKES_BREAKDOWN = 1 << 21,
     TAKES_STATUS = 1 << 16,
     TAKES_LIVE = 1 << 17,
+    TAKES_HANG = 1 << 25,
     TAKES_DIFF = 1 << 27, // and a second PATH
 };
 
@@ -54,6 +55,7 @@ struct options {
     uint64_t period, depth; // 0 if not given
     bool one, copies, self;
     bool detect;
+    bool files_only;
     const char *export_format, *export_path, *python, *run_id;
     struct live_options live;
     struct start_options start;

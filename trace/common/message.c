@@ -6,8 +6,11 @@
 
 #include <string.h>
 
-static const char *const verbs[] = {
-    [VERB_UNKNOWN] = "", [VERB_STATUS] = "status", [VERB_START] = "start", [VERB_STOP] = "stop"};
+static const char *const verbs[] = {[VERB_UNKNOWN] = "",
+                                    [VERB_STATUS] = "status",
+                                    [VERB_START] = "start",
+                                    [VERB_STOP] = "stop",
+                                    [VERB_DUMP] = "dump"};
 
 // A struct's numbers, ended by a NULL name.
 struct number {
@@ -22,12 +25,14 @@ struct number {
 #define ACK(name) \
     { #name, offsetof(struct message_ack, name) }
 
-static const struct number status_numbers[] = {
-    STATUS(steps),           STATUS(since_step_ns),  STATUS(sized),
-    STATUS(allocated_bytes), STATUS(reserved_bytes), STATUS(peak_allocated_bytes),
-    STATUS(typical_ns),      STATUS(source),         STATUS(stage),
-    STATUS(tracing),         STATUS(waiting),        STATUS(poll_ns),
-    STATUS(deadline_ns),     STATUS(failed),         {0}};
+static const struct number status_numbers[] = {STATUS(steps),          STATUS(since_step_ns),
+                                               STATUS(sized),          STATUS(allocated_bytes),
+                                               STATUS(reserved_bytes), STATUS(peak_allocated_bytes),
+                                               STATUS(typical_ns),     STATUS(source),
+                                               STATUS(stage),          STATUS(tracing),
+                                               STATUS(waiting),        STATUS(poll_ns),
+                                               STATUS(deadline_ns),    STATUS(failed),
+                                               STATUS(stalled_ns),     {0}};
 static const struct number outcome_numbers[] = {
     OUTCOME(id),           OUTCOME(flags),     OUTCOME(filled_windows),
     OUTCOME(steps_wanted), OUTCOME(steps_got), {0}};
@@ -166,7 +171,7 @@ bool message_read_request(char *line, const char *key, struct message_request *r
         addressed |= strcmp(name, "to") == 0 && strstr(value, key);
         understood &= read_request_word(name, value, request);
     }
-    for (enum message_verb each = VERB_STATUS; understood && each <= VERB_STOP; each++)
+    for (enum message_verb each = VERB_STATUS; understood && each <= VERB_DUMP; each++)
         if (strcmp(verb, verbs[each]) == 0)
             request->verb = each;
     return addressed && request->id;

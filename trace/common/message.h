@@ -37,7 +37,7 @@ struct message_file {
 // NULL if a job of this user may obey the file, else why not.
 const char *message_distrust(struct message_file file, uint64_t user);
 
-enum message_verb { VERB_UNKNOWN, VERB_STATUS, VERB_START, VERB_STOP };
+enum message_verb { VERB_UNKNOWN, VERB_STATUS, VERB_START, VERB_STOP, VERB_DUMP };
 
 struct message_request {
     uint64_t id; // never 0
@@ -75,6 +75,7 @@ struct message_status {
     uint64_t sized, allocated_bytes, reserved_bytes, peak_allocated_bytes; // on all its GPUs
     uint64_t steps, since_step_ns, typical_ns, source, stage, tracing, waiting;
     uint64_t poll_ns, deadline_ns, failed;
+    uint64_t stalled_ns; // without progress, once past GPUSHIM_HANG with work outstanding; else 0
 };
 
 struct message_reply {

@@ -11,7 +11,7 @@
 enum { PREFIX_BYTES = sizeof PREFIX - 1, QUOTE_BYTES = 64, MESSAGE_BYTES = 512 };
 
 // Names that are kept for settings which this version lacks.
-static const char *const reserved[] = {"GPUSHIM_HANG", "GPUSHIM_PARALLEL"};
+static const char *const reserved[] = {"GPUSHIM_PARALLEL"};
 enum { RESERVED_COUNT = sizeof reserved / sizeof *reserved };
 
 // Not a setting: it is for handing a trace's path to other programs.

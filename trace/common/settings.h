@@ -68,6 +68,7 @@ struct settings {
     struct stage_rule stage_on[STAGE_LIMIT];
     uint64_t deadline_ns;
     uint64_t slow_step_percent; // `2x` is 200; 0 for off
+    uint64_t hang_ns;           // 0 for off
     bool drive;
     char then[SETTING_PATH_BYTES];
     unsigned exports;

@@ -172,6 +172,13 @@ static const char *scan_percent(const char **text, uint64_t *percent) {
     return NULL;
 }
 
+static const char *parse_hang(const char *value, struct settings *settings) {
+    if (!scan_equals(value, "off"))
+        return parse_period(value, &settings->hang_ns);
+    settings->hang_ns = 0;
+    return NULL;
+}
+
 static const char *parse_slow_step(const char *value, struct settings *settings) {
     uint64_t percent = 0;
     if (!scan_equals(value, "off")) {
@@ -309,6 +316,8 @@ static const struct setting table[] = {
      "what tells a step's stage", parse_stage_on},
     {"GPUSHIM_SLOW_STEP", "--slow-step", "off", "off, or a factor such as 2x or 1.5x",
      "how much slower than the recent median a step must be to open a window", parse_slow_step},
+    {"GPUSHIM_HANG", "--hang", "60s", "off, or " PERIOD_FORM,
+     "how long without progress before each thread's state is written", parse_hang},
     {"GPUSHIM_RECORD", "--record", "gpu,api,memory,nvtx,nccl",
      "a list of gpu, api, memory, nvtx, nccl, stacks, ops and shapes, or changes such as "
      "+ops,-memory",

@@ -1,9 +1,9 @@
 // Parses the arguments into statements, and runs them.
 #include "tests/scenarios/script/script.h"
 
-static const struct verb *const verb_lists[] = {flow_verbs,   process_verbs, cuda_verbs,
-                                                memory_verbs, nvtx_verbs,    flag_verbs,
-                                                tool_verbs,   tensor_verbs,  NULL};
+static const struct verb *const verb_lists[] = {
+    flow_verbs, process_verbs, cuda_verbs, memory_verbs, nvtx_verbs,
+    flag_verbs, fault_verbs,   tool_verbs, tensor_verbs, NULL};
 
 static _Noreturn void refuse(const char *problem, const char *word) {
     fprintf(stderr, "script: %s%s\n", problem, word);

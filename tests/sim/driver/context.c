@@ -15,6 +15,11 @@ CUcontext context_current(void) {
     return current;
 }
 
+CUresult context_fault(CUcontext context) {
+    uint64_t fault_ns = context->fault_ns;
+    return fault_ns && sim_now_ns() >= fault_ns ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
+}
+
 unsigned context_count(int device) {
     return active_counts[device];
 }
@@ -74,6 +79,7 @@ static CUresult activate_locked(CUcontext context, CUdevice device) {
         context->legacy_stream = stream_new_locked(context, true);
     }
     active_counts[device]++;
+    context->fault_ns = 0;
     context->active = true;
     driver_log("context");
     return CUDA_SUCCESS;
@@ -157,7 +163,7 @@ static CUresult context_device(CUdevice *device, CUcontext context) {
 static CUresult synchronize(CUcontext context) {
     if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
-    return context_synchronize(context);
+    return context_synchronize(context) ?: context_fault(context);
 }
 
 // clang-format off

@@ -35,6 +35,7 @@ struct CUctx_st {
     uint32_t id;
     atomic_bool active;
     unsigned retained;
+    _Atomic uint64_t fault_ns; // when a kernel makes an illegal access, or 0
     struct CUstream_st *legacy_stream;
 };
 
@@ -71,6 +72,7 @@ void driver_log(const char *event);
 
 // context.c
 CUcontext context_current(void);
+CUresult context_fault(CUcontext context);
 CUresult device_check(CUdevice device);
 unsigned context_count(int device);
 

@@ -73,7 +73,7 @@ CUresult call_enter(struct call *call, enum need need) {
         return CUDA_SUCCESS;
     if (!call->context)
         return CUDA_ERROR_INVALID_CONTEXT;
-    return call->context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return call->context->active ? context_fault(call->context) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult call_leave(struct call *call) {

@@ -21,6 +21,7 @@ struct routine {
     const char *name;
     uint64_t slot_ns;
     enum behaviour behaviour;
+    bool strays;
     struct routine *next;
 };
 
@@ -83,6 +84,7 @@ static struct routine *read_routine(const char *text, const char *end) {
     routine->name = read_name(text);
     routine->slot_ns = usual_slot_ns(routine->name);
     routine->behaviour = read_behaviour(text, end);
+    routine->strays = holds(text, end, "[nowhere]");
     return routine;
 }
 
@@ -162,6 +164,8 @@ static CUresult launch(const struct call *call, CUfunction function, CUstream st
     if (behaviour == WAITS_FOR_FLAG && !(work->waiter = waiter_new(parameters)))
         return CUDA_ERROR_NOT_SUPPORTED;
     TRY(stream_submit(call, stream, work));
+    if (handle->routine->strays)
+        stream->context->fault_ns = stream->tail_ns;
     return behaviour == SETS_FLAG ? waiter_release(*(CUdeviceptr *)parameters[0]) : CUDA_SUCCESS;
 }
 

@@ -102,7 +102,7 @@ static CUresult reached(uint64_t time_ns, const struct waiter *waiter) {
 static CUresult stream_query(CUstream stream) {
     TRY(capture_invalidate(stream));
     TRY(capture_check_unsafe_call());
-    return reached(stream->tail_ns, stream->waiter);
+    return reached(stream->tail_ns, stream->waiter) ?: context_fault(stream->context);
 }
 
 CUresult stream_synchronize(CUstream stream) {
@@ -110,7 +110,7 @@ CUresult stream_synchronize(CUstream stream) {
     TRY(capture_check_unsafe_call());
     sim_wait_until(stream->tail_ns);
     waiter_await(stream->waiter);
-    return CUDA_SUCCESS;
+    return context_fault(stream->context);
 }
 
 // The list grows only at its head, so the rest of it can be read without the lock.
