@@ -68,7 +68,7 @@ def test_start_up_is_no_finding_where_there_are_no_steps(tmp_path):
 def test_only_the_end_of_a_long_trace_without_steps_is_judged(tmp_path):
     path = without_steps(tmp_path, lambda job, _: job.run(50 * US, PLAIN_PRODUCT), 20_000)
     (finding,) = findings(path)
-    assert finding["id"] == "no-tensor-cores" and 8000 <= finding["evidence"]["kernels"] <= 9000
+    assert finding["id"] == "no-tensor-cores" and 7900 <= finding["evidence"]["kernels"] <= 8200
 
 
 def test_another_profilers_second_step_is_steady(tmp_path):

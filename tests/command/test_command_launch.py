@@ -12,7 +12,7 @@ from tests.paths import BUILD, REPO
 
 SHIM = BUILD / "libgpushim.so"
 COMMANDS = ["run", "report", "findings", "kernels", "tree", "breakdown", "steps", "memory"]
-COMMANDS += ["export", "start", "stop", "status", "verify", "doctor"]
+COMMANDS += ["diff", "export", "start", "stop", "status", "top", "verify", "doctor"]
 
 
 def environment(**variables):
@@ -162,5 +162,6 @@ def test_the_version_and_the_list_of_commands():
 def test_each_command_has_help_and_its_options_are_in_the_manual(command):
     text = screen(command, "--help")
     assert text.startswith(f"usage: gpushim {command} ")
-    manual = (REPO / "docs" / ("settings.md" if command == "run" else "commands.md")).read_text()
+    pages = ["settings.md"] if command == "run" else sorted((REPO / "docs").glob("*.md"))
+    manual = "".join((REPO / "docs" / page).read_text() for page in pages)
     assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in manual + "--help"] == []

@@ -109,6 +109,13 @@ static bool can_be_sampled(const struct evidence *evidence, const struct step_ro
            coverage_has_kernels(evidence->trace, row->start_ns, end_of(row));
 }
 
+// The step before a sample is read too, so long steps are cheaper three together than apart.
+static bool is_full(const struct sample *sample) {
+    return sample->count == SAMPLE_STEPS ||
+           sample->launches >= (uint64_t)SAMPLE_LAUNCHES *
+                                   (sample->count < TRACED_STEPS_LEAST ? TRACED_STEPS_LEAST : 1);
+}
+
 static void add_to_sample(struct evidence *evidence, const struct step_row *row) {
     struct samples *samples = &evidence->samples[row->stage];
     if (row->cost != samples->cost) {
@@ -122,7 +129,7 @@ static void add_to_sample(struct evidence *evidence, const struct step_row *row)
     bool follows = can_be_sampled(evidence, previous) && previous->cost == row->cost &&
                    previous->number + 1 == row->number;
     if (!follows || !open->count || open->steps[open->count - 1].number != previous->number ||
-        open->count == SAMPLE_STEPS || open->launches >= SAMPLE_LAUNCHES) {
+        is_full(open)) {
         close_sample(samples);
         open->from_ns = follows ? previous->start_ns : row->start_ns;
     }
@@ -170,6 +177,18 @@ static void add_steady_step(struct evidence *evidence, const struct step_row *ro
         likes->usual = *row;
 }
 
+static size_t earliest_mark(const struct tail *tail) {
+    size_t earliest = 0;
+    for (size_t i = 1; i < TAIL_MARKS; i++)
+        earliest = tail->marks_ns[i] < tail->marks_ns[earliest] ? i : earliest;
+    return earliest;
+}
+
+static void add_mark(struct tail *tail, uint64_t time_ns) {
+    uint64_t *earliest_ns = &tail->marks_ns[earliest_mark(tail)];
+    *earliest_ns = greater(*earliest_ns, time_ns);
+}
+
 void evidence_add_batch(struct evidence *evidence, const struct cursor *cursor) {
     struct tail *tail = &evidence->tail;
     const struct pick *picks = cursor->picks.items;
@@ -179,8 +198,7 @@ void evidence_add_batch(struct evidence *evidence, const struct cursor *cursor) 
         return;
     for (size_t i = (TAIL_STRIDE - tail->kernels % TAIL_STRIDE) % TAIL_STRIDE; i < count;
          i += TAIL_STRIDE)
-        tail->marks_ns[(tail->kernels + i) / TAIL_STRIDE % TAIL_MARKS] =
-            batch_anchor_ns(&cursor->batch, picks[i].row);
+        add_mark(tail, batch_anchor_ns(&cursor->batch, picks[i].row));
     tail->kernels += count;
 }
 
@@ -206,17 +224,12 @@ bool evidence_needs_tail(const struct evidence *evidence) {
     return evidence->tail.kernels && (evidence->trace->imported || !evidence->steps);
 }
 
-// The median mark is one that a few stray times cannot move.
 struct selection evidence_tail(const struct evidence *evidence, const struct selection *selection) {
-    struct selection tail = *selection;
-    if (evidence->tail.kernels <= (uint64_t)TAIL_MARKS * TAIL_STRIDE)
-        return tail;
-    struct distribution marks = {0};
-    for (size_t i = 0; i < TAIL_MARKS; i++)
-        distribution_add(&marks, evidence->tail.marks_ns[i]);
-    tail.from_ns = greater(tail.from_ns, distribution_spread(&marks).median.value);
-    distribution_free(&marks);
-    return tail;
+    const struct tail *tail = &evidence->tail;
+    struct selection part = *selection;
+    if (tail->kernels > UINT64_C(2) * TAIL_MARKS * TAIL_STRIDE)
+        part.from_ns = greater(part.from_ns, tail->marks_ns[earliest_mark(tail)]);
+    return part;
 }
 
 void evidence_free(struct evidence *evidence) {

@@ -7,7 +7,7 @@
 #include "trace/analysis/compile_signs.h"
 #include "trace/analysis/trends.h"
 
-enum { WARM_UP_STEPS = 3, SAMPLE_STEPS = 8 };
+enum { WARM_UP_STEPS = 3, SAMPLE_STEPS = 8, TRACED_STEPS_LEAST = 3 };
 
 // Where in a trace something can be seen: a step, and a time in it or in the GPU's work for it.
 struct sighting {
@@ -62,10 +62,10 @@ struct samples {
 };
 
 // Where the last kernels were launched, for a trace that has no steps to sample.
-enum { TAIL_MARKS = 64, TAIL_STRIDE = 256 };
+enum { TAIL_MARKS = 32, TAIL_STRIDE = 256 };
 struct tail {
     uint64_t kernels;
-    uint64_t marks_ns[TAIL_MARKS]; // a ring, of one kernel in each stride
+    uint64_t marks_ns[TAIL_MARKS]; // the latest among one kernel in each stride
 };
 
 struct evidence {

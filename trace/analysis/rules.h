@@ -7,7 +7,7 @@
 #include "trace/analysis/typical.h"
 #include "trace/analysis/words.h"
 
-enum { STEADY_STEPS_LEAST = 20, TRACED_STEPS_LEAST = 3 };
+enum { STEADY_STEPS_LEAST = 20 };
 
 // The GPU's idle time in a typical step, dealt out so that no two findings claim the same.
 struct dealt {

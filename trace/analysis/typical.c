@@ -130,9 +130,13 @@ void typical_read(struct typical *typical, const struct evidence *evidence, enum
     size_t count = samples->list.count, read = lesser(count, SAMPLES_READ);
     if (count && samples->list.items[count / 2].launches > LAUNCHES_READ / SAMPLES_READ)
         read = greater(1, lesser(read, LAUNCHES_READ / samples->list.items[count / 2].launches));
-    for (size_t i = 0; i < read; i++)
-        read_sample(typical, with_lead(samples->list.items[(2 * i + 1) * count / (2 * read)]),
-                    &steps);
+    for (size_t i = 0, launches = 0; i < read; i++) {
+        const struct sample *sample = &samples->list.items[(2 * i + 1) * count / (2 * read)];
+        read_sample(typical, with_lead(*sample), &steps);
+        launches += sample->launches;
+        if (launches >= LAUNCHES_READ / 2 && steps.count >= TRACED_STEPS_LEAST)
+            break;
+    }
     finish(typical, &steps);
 }
 
