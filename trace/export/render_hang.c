@@ -87,7 +87,7 @@ static void print_odd(FILE *out, const struct hang *hang, size_t most) {
         say_ranks(&sentence, group);
         sentence_add(&sentence, " %s", first->why.data);
         if (group->members.count == 1 && first->state != RANK_FAILED && first->now.head.number)
-            sentence_add(&sentence, "; %s %s", first->state == RANK_SILENT ? "last seen" : "it is",
+            sentence_add(&sentence, "; it is %s, %s", render_hang_state(first->state),
                          first->doing.data);
         screen_say(out,
                    i                             ? ""
