@@ -12,6 +12,7 @@ from pathlib import Path
 from scripts.bench import (
     launch_cost,
     machine,
+    many_ranks,
     pause,
     periodic,
     reading,
@@ -25,7 +26,7 @@ from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
 PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "periodic"]
-READING_PARTS = ["reading", "reading-json", "reading-native"]
+READING_PARTS = ["reading", "reading-json", "reading-native", "ranks"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -114,6 +115,9 @@ def reading_sections(stack: Stack, options: argparse.Namespace) -> Iterator[Sect
         method = "CPU time and peak resident memory, on the traces of an invented training job"
         events = options.events or reading.EVENTS_TARGET
         yield "reading our format", method, lambda: reading.measure(stack, events)
+    if "ranks" in options.parts:
+        method = "CPU time of all threads, against `verify`, which decodes the files one by one"
+        yield "ranks", method, lambda: many_ranks.measure(stack, many_ranks.EVENTS)
 
 
 def run_section(title: str, measure: Callable[[], Iterator[Row]]) -> list[Row]:

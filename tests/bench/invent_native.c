@@ -10,12 +10,17 @@ static FILE *file;
 static struct chunk_encoder *encoder;
 static struct chunk_builder *builders[CHUNK_CLASS_LIMIT];
 static uint64_t events, launches;
+static uint16_t processes;
 
 static void begin(FILE *out) {
     uint8_t header[SEGMENT_HEADER_BYTES];
-    segment_header_encode(header, (const uint8_t[PROCESS_ID_BYTES]){1}, 0);
+    processes++;
+    segment_header_encode(header, (const uint8_t[PROCESS_ID_BYTES]){processes, processes >> 8}, 0);
     file = out;
+    events = launches = 0;
     fwrite(header, 1, sizeof header, file);
+    if (encoder)
+        return;
     encoder = chunk_encoder_new();
     for (enum chunk_class each = CHUNK_CATALOG; each < CHUNK_CLASS_LIMIT; each++)
         if (!encoder || !(builders[each] = chunk_builder_new(each, FULL_CHUNK_BYTES)))

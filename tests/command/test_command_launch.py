@@ -12,7 +12,7 @@ from tests.paths import BUILD, REPO
 
 SHIM = BUILD / "libgpushim.so"
 COMMANDS = ["run", "report", "findings", "kernels", "tree", "breakdown", "steps", "memory"]
-COMMANDS += ["hang", "diff", "export", "start", "stop", "status", "top", "verify", "doctor"]
+COMMANDS += ["hang", "diff", "export", "start", "stop", "status", "top", "verify", "doctor", "ranks"]
 
 
 def environment(**variables):

@@ -52,7 +52,7 @@ def test_every_command_gives_a_sound_answer(tmp_path, seed):
         scopes = ask("tree", tmp_path, *filters, "--by", by)["scopes"]
         launched = sum(row["launched"] or 0 for row in scopes if row["depth"] == 0)
         assert launched == counted + sum(row["count"] for row in groups["copies"])
-    for command in ("report", "findings", "kernels", "steps", "tree", "breakdown"):
+    for command in ("report", "findings", "kernels", "steps", "tree", "breakdown", "ranks"):
         assert gpushim(command, tmp_path, *filters).stdout.replace("\n", "").isprintable()
     assert len(ask("memory", tmp_path, *filters)["ranks"]) == 2
     assert gpushim("memory", tmp_path, *filters).stdout.replace("\n", "").isprintable()

@@ -84,6 +84,7 @@ void overview_add(struct overview *overview, const struct selection *selection,
 }
 
 void overview_free(struct overview *overview) {
+    ranks_free(&overview->ranks);
     free(overview->lines.items);
     dictionary_free(&overview->hosts);
     dictionary_free(&overview->device_names);

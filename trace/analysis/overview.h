@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_OVERVIEW_H
 #define GPUSHIM_ANALYSIS_OVERVIEW_H
 
-#include "trace/analysis/notes.h"
+#include "trace/analysis/ranks.h"
 
 struct process_line {
     struct maybe rank;
@@ -34,6 +34,7 @@ struct overview {
     struct failures failures; // of the process that outranks the others
     uint64_t failed_processes, retries;
 
+    struct ranks ranks; // if there are several
     struct findings findings;
     struct notes warnings; // the shim's
     struct notes notes;

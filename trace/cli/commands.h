@@ -5,6 +5,7 @@
 #include "trace/cli/options.h"
 
 int command_run(const struct options *options);
+int command_ranks(const struct options *options);
 int command_report(const struct options *options);
 int command_findings(const struct options *options);
 int command_kernels(const struct options *options);

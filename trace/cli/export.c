@@ -1,6 +1,6 @@
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
-#include "trace/cli/reading.h"
+#include "trace/cli/ranks.h"
 #include "trace/export/chrome.h"
 #include "trace/export/output.h"
 
@@ -154,6 +154,7 @@ int command_export(const struct options *options) {
         fail("export needs -o OUT: a file such as trace.json.gz, or a folder ending in /");
     struct reading reading;
     reading_start(&reading, options);
+    ranks_align(&reading);
     struct export_request request = {.run = &reading.run,
                                      .count = reading.run.processes.count,
                                      .filter = &options->filter,

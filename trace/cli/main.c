@@ -52,6 +52,12 @@ static const struct command commands[] = {
      "ones. After the job has gone, it goes by what they wrote once GPUSHIM_HANG had passed, or at "
      "a CUDA error. Stalls that ended are shown as pauses.",
      TAKES_PATH | TAKES_SHEET | TAKES_HANG, command_hang},
+    {"ranks", "[PATH] [options]", "which rank the others wait for, and why",
+     "Names the stragglers with their causes, and the missing ranks. Gives each rank's step time, "
+     "compute, communication and idle time, and splits collectives into waiting and transfer. --by "
+     "gives one table instead: rank, collective, call (each collective by itself) or host (its "
+     "clock).",
+     TAKES_READING | TAKES_TOP | TAKES_BY | TAKES_DETECT, command_ranks},
     {"diff", "A B [options]", "what changed between two runs, per step",
      "Compares step time, kernels, scopes and memory, rank by rank and stage by stage, without "
      "warm-up, and tells change from noise. A and B are each a PATH; --steps-a and --steps-b "

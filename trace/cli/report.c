@@ -1,5 +1,5 @@
 #include "trace/cli/commands.h"
-#include "trace/cli/reading.h"
+#include "trace/cli/ranks.h"
 #include "trace/export/render.h"
 #include "trace/export/render_findings.h"
 #include "trace/export/render_hang.h"
@@ -31,6 +31,8 @@ static void report_screen(struct reading *reading) {
     if (render_hang_in_brief(stdout, &hang))
         putchar('\n');
     hang_free(&hang);
+    if (reading->run.processes.count > 1)
+        ranks_survey(&overview.ranks, reading);
     render_overview(stdout, &reading->run, &overview);
     overview_free(&overview);
 }

@@ -47,13 +47,23 @@ static struct json *open_event(struct chrome_process *process, struct head head)
     return json;
 }
 
+// Both ends move with a drifting clock, so that slices still nest.
+static uint64_t length_of(const struct chrome_process *process, uint64_t start_ns,
+                          uint64_t duration_ns) {
+    const struct catalog *catalog = &process->trace->catalog;
+    if (catalog->skew.drift == 0)
+        return duration_ns;
+    return floored_difference(catalog_wall_ns(catalog, capped_sum(start_ns, duration_ns)),
+                              catalog_wall_ns(catalog, start_ns));
+}
+
 // Opens an event with a length, or an instant if that is unknown, and then its arguments.
 static struct json *open_slice(struct chrome_process *process, struct head head,
                                struct maybe duration_ns) {
     head.phase = duration_ns.known ? QUOTED("X") : QUOTED("i");
     struct json *json = open_event(process, head);
     if (duration_ns.known)
-        json_thousandths(json, "dur", duration_ns.value);
+        json_thousandths(json, "dur", length_of(process, head.start_ns, duration_ns.value));
     else
         json_quoted(json, "s", QUOTED("t"));
     json_object(json, "args");

@@ -4,6 +4,7 @@
 #include "trace/analysis/words.h"
 #include "trace/export/render_findings.h"
 #include "trace/export/render_memory.h"
+#include "trace/export/render_ranks.h"
 #include "trace/export/screen.h"
 
 #include <stddef.h>
@@ -304,6 +305,7 @@ void render_overview(FILE *out, const struct run *run, struct overview *overview
     if (processes > 1 && has_measures(overview)) {
         putc('\n', out);
         print_ranks(out, overview);
+        render_ranks_in_brief(out, &overview->ranks);
     }
     if (!failed || overview->findings.list.count) {
         putc('\n', out);

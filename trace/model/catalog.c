@@ -269,6 +269,7 @@ uint64_t catalog_lost(const struct catalog *catalog) {
 
 uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns) {
     const struct record_clock *clock = &catalog->clock;
-    return clock->wall_ns ? floored_difference(capped_sum(time_ns, clock->wall_ns), clock->time_ns)
-                          : time_ns;
+    if (clock->wall_ns)
+        time_ns = floored_difference(capped_sum(time_ns, clock->wall_ns), clock->time_ns);
+    return skew_removed(&catalog->skew, time_ns);
 }

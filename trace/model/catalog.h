@@ -5,6 +5,7 @@
 
 #include "trace/common/settings.h"
 #include "trace/model/frame_table.h"
+#include "trace/model/skew.h"
 #include "trace/model/windows.h"
 
 struct catalog {
@@ -35,6 +36,7 @@ struct catalog {
 
     uint64_t losses[LOSS_CAUSE_LIMIT + 1]; // the last is for causes that this version lacks
     struct record_clock clock;             // the earliest; wall_ns is 0 if there is none
+    struct skew skew;                      // of its host, once the run is on one clock
     struct maybe start_ns;                 // when CUDA started
     struct settings settings;              // as the process had them
 };
@@ -71,7 +73,8 @@ const struct record_tensor_peak *catalog_tensor_peak(const struct catalog *catal
 // Records lost, over all causes that lose records.
 uint64_t catalog_lost(const struct catalog *catalog);
 
-// The Unix time of a moment on the trace clock; the moment itself if the two were never tied.
+// The Unix time of a moment on the trace clock, or the moment itself if the two were never tied;
+// less the skew.
 uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns);
 
 #endif

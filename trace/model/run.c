@@ -106,7 +106,9 @@ static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_ru
     for (size_t i = 0; i < run->processes.count; i++) {
         struct process process = run->processes.items[i];
         struct trace *trace = run_open(run, i);
+        struct text host = catalog_meta(&trace->catalog, "host");
         process.rank = trace->rank;
+        process.host = host.data ? dictionary_keep(&run->ids, host) : host;
         process.ended_wall_ns =
             known_if(trace->health.ended && trace->catalog.clock.wall_ns,
                      catalog_wall_ns(&trace->catalog, trace->health.end.time_ns));
@@ -205,8 +207,11 @@ void run_free(struct run *run) {
 
 struct trace *run_open(const struct run *run, size_t process) {
     const struct process *chosen = &run->processes.items[process];
-    return chosen->converted ? native_open_converted(chosen->converted)
-                             : native_open(chosen->segments, chosen->segment_count, NATIVE_WHOLE);
+    struct trace *trace = chosen->converted
+                              ? native_open_converted(chosen->converted)
+                              : native_open(chosen->segments, chosen->segment_count, NATIVE_WHOLE);
+    trace->catalog.skew = chosen->skew;
+    return trace;
 }
 
 static bool is_file(const char *path, const struct stat *file) {
