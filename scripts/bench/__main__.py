@@ -116,7 +116,7 @@ def reading_sections(stack: Stack, options: argparse.Namespace) -> Iterator[Sect
         events = options.events or reading.EVENTS_TARGET
         yield "reading our format", method, lambda: reading.measure(stack, events)
     if "ranks" in options.parts:
-        method = "CPU time of all threads, against `verify`, which decodes the files one by one"
+        method = "an invented job; against `verify`, which only decodes its files, one by one"
         yield "ranks", method, lambda: many_ranks.measure(stack, many_ranks.EVENTS)
 
 

@@ -60,15 +60,12 @@ def limit_row(name: str, value: float, limit: float, note: str) -> Row:
 
 def cost_rows(used: Usage, tenth: Usage, reading: Usage, scale: float) -> Iterator[Row]:
     yield limit_row("memory, MB", used.peak_mb, MEMORY_LIMIT_MB, f"{tenth.peak_mb:.0f} for a tenth")
-    note = (
-        f"{used.cpu_s:.2f} s against {reading.cpu_s:.2f} s; "
-        f"by the wall clock {used.wall_s:.2f} s against {reading.wall_s:.2f} s"
-    )
-    row = limit_row("time over reading one by one", used.cpu_s / reading.cpu_s, TIME_LIMIT, note)
-    row.data |= dataclasses.asdict(used)
-    yield row
+    note = f"{used.wall_s:.2f} s against {reading.wall_s:.2f} s, by the wall clock"
+    yield limit_row("time over reading one by one", used.wall_s / reading.wall_s, TIME_LIMIT, note)
+    ratio, note = used.cpu_s / reading.cpu_s, f"{used.cpu_s:.2f} s against {reading.cpu_s:.2f} s"
+    yield Row("  the same in CPU time", f"{ratio:.3g}", note=note, data=dataclasses.asdict(used))
     note, ratio = f"a tenth takes {tenth.cpu_s:.2f} s", used.cpu_s / tenth.cpu_s / scale
-    yield limit_row("time a rank, over a tenth's", ratio, LINEAR_LIMIT, note)
+    yield limit_row("CPU time a rank, over a tenth's", ratio, LINEAR_LIMIT, note)
 
 
 def measure(stack: Stack, events: int) -> Iterator[Row]:

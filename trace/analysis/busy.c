@@ -126,8 +126,14 @@ void busy_finish(struct busy *busy, struct trace *trace, const struct selection 
     cursor_close(&cursor);
 
     struct busy totals = {0};
-    for (size_t i = 0; i < busy->devices.count; i++)
+    for (uint64_t i = 0, most_ns = 0; i < busy->devices.count; i++) {
+        uint64_t before_ns = totals.busy_ns;
         close_device(&totals, &busy->devices.items[i]);
+        if (totals.busy_ns - before_ns > most_ns) {
+            most_ns = totals.busy_ns - before_ns;
+            totals.busiest = known(busy->ordinals.keys.items[i]);
+        }
+    }
     free(busy->devices.items);
     free(busy->activities.items);
     free(busy->order.items);

@@ -35,6 +35,7 @@ struct busy {
 
     // Once finished.
     uint64_t busy_ns, span_ns;
+    struct maybe busiest; // device
     struct occupation occupation;
     uint64_t late_ns; // idle, with the next launch yet to arrive
 };

@@ -126,6 +126,10 @@ enum kernel_class kernel_class_of(struct text name) {
     return CLASS_OTHER;
 }
 
+bool kernel_communicates(struct text name) {
+    return name_has_one_of(name, rules[0].words);
+}
+
 const char *kernel_class_word(enum kernel_class class) {
     static const char *const words[CLASS_LIMIT] = {
         [CLASS_OTHER] = "other",

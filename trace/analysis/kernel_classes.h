@@ -27,6 +27,9 @@ enum kernel_class {
 
 // The name may be mangled or not.
 enum kernel_class kernel_class_of(struct text name);
+
+// Whether that is CLASS_COMMUNICATION, in less time.
+bool kernel_communicates(struct text name);
 const char *kernel_class_word(enum kernel_class class);
 
 // Whether the start of a name, in lower case, holds one of `words`, which have spaces between them.

@@ -56,12 +56,9 @@ uint64_t stint_unbroken_until_ns(const struct stint *stint, const struct selecti
     return lesser(until_ns, gap.key > anchor_ns ? gap.key : gap.value);
 }
 
-enum activity activity_of_kernel(activity_list *seen, struct catalog *catalog, uint64_t name) {
-    size_t index = catalog_name_index(catalog, name);
+enum activity activity_judge(activity_list *seen, struct catalog *catalog, size_t index) {
+    bool communicates = kernel_communicates(catalog->names.texts.items[index]);
     LIST_RESERVE(*seen, index + 1);
-    if (!seen->items[index]) {
-        bool communicates = kernel_class_of(catalog_name(catalog, name)) == CLASS_COMMUNICATION;
-        seen->items[index] = 1 + (communicates ? ACTIVITY_COMMUNICATION : ACTIVITY_COMPUTE);
-    }
+    seen->items[index] = 1 + (communicates ? ACTIVITY_COMMUNICATION : ACTIVITY_COMPUTE);
     return seen->items[index] - 1;
 }

@@ -94,6 +94,14 @@ static inline uint64_t stint_late_ns(const struct stint *stint, uint64_t free_ns
 
 // By the index of a name in the catalog, each judged once. Zeroed, it is empty; free its items.
 typedef LIST(uint8_t) activity_list;
-enum activity activity_of_kernel(activity_list *seen, struct catalog *catalog, uint64_t name);
+enum activity activity_judge(activity_list *seen, struct catalog *catalog, size_t index);
+
+static inline enum activity activity_of_kernel(activity_list *seen, struct catalog *catalog,
+                                               uint64_t name) {
+    size_t index = catalog_name_index(catalog, name);
+    if (index < seen->capacity && seen->items[index])
+        return seen->items[index] - 1;
+    return activity_judge(seen, catalog, index);
+}
 
 #endif

@@ -13,9 +13,7 @@ struct reader {
     LIST(struct traced_step) steps;
     pair_list starts; // of those, with their indexes
     struct distribution launches;
-    activity_list activities;
-    struct idmap devices;
-    LIST(uint64_t) device_kernels;
+    struct busy busy;
     struct idmap senders; // communicators
     struct sensors sensors;
 };
@@ -66,70 +64,70 @@ static void read_steps(struct reader *reader, struct trace *trace,
     steps_free(&times);
 }
 
-// `last` is the answer for the row before, or NULL.
-static const struct traced_step *step_at(const struct reader *reader,
-                                         const struct traced_step *last, uint64_t time_ns) {
-    if (last && time_ns >= last->start_ns && time_ns < last->end_ns)
-        return last;
+// Work that was launched in one step, or between the same two. Neighbouring rows mostly share that.
+struct stay {
+    struct traced_step time; // its number is one more than the step's, or 0
+    uint64_t work_ns;
+};
+
+static void leave_stay(struct reader *reader, struct stay *stay, enum step_sum which) {
+    uint64_t *sum = &reader->profile->sums[STEPS_TRACED][(stay->time.number - 1) % HANDS][which];
+    if (stay->time.number)
+        *sum = capped_sum(*sum, stay->work_ns);
+    stay->work_ns = 0;
+}
+
+static struct traced_step time_around(const struct reader *reader, uint64_t time_ns) {
+    const struct traced_step *steps = reader->steps.items;
     size_t after = pairs_search(&reader->starts, capped_sum(time_ns, 1));
-    return after && time_ns < reader->steps.items[after - 1].end_ns
-               ? &reader->steps.items[after - 1]
-               : NULL;
+    struct traced_step before = after ? steps[after - 1] : (struct traced_step){0};
+    if (time_ns < before.end_ns)
+        return (struct traced_step){before.start_ns, before.end_ns, before.number + 1};
+    return (struct traced_step){before.end_ns,
+                                after < reader->steps.count ? steps[after].start_ns : FOREVER, 0};
 }
 
-static void add_to_step(struct rank_profile *profile, const struct traced_step *step,
-                        enum step_sum which, uint64_t time_ns) {
-    if (!step)
+static inline void move_stay(struct reader *reader, struct stay *stay, enum step_sum which,
+                             uint64_t time_ns) {
+    if (time_ns >= stay->time.start_ns && time_ns < stay->time.end_ns)
         return;
-    uint64_t *sum = &profile->sums[STEPS_TRACED][step->number % HANDS][which];
-    *sum = capped_sum(*sum, time_ns);
-}
-
-static void count_device(struct reader *reader, uint64_t device, uint64_t kernels) {
-    size_t index = idmap_add(&reader->devices, device);
-    LIST_RESERVE(reader->device_kernels, index + 1);
-    reader->device_kernels.items[index] += kernels;
+    leave_stay(reader, stay, which);
+    stay->time = time_around(reader, time_ns);
 }
 
 static void add_kernels(struct reader *reader, const struct cursor *cursor) {
     const struct batch *batch = &cursor->batch;
-    const uint64_t *devices = batch->columns[COLUMN_kernel_device];
-    const struct traced_step *step = NULL;
-    uint64_t on_device = 0;
-    reader->profile->kernels += cursor->picks.count;
+    const uint64_t *names = batch->columns[COLUMN_kernel_name];
+    const uint64_t *durations_ns = batch->columns[COLUMN_kernel_duration_ns];
+    struct catalog *catalog = &cursor->trace->catalog;
+    struct stay stay = {0};
     for (size_t i = 0; i < cursor->picks.count; i++) {
         size_t row = cursor->picks.items[i].row;
-        on_device++;
-        if (i + 1 == cursor->picks.count ||
-            devices[cursor->picks.items[i + 1].row] != devices[row]) {
-            count_device(reader, devices[row], on_device);
-            on_device = 0;
-        }
         if (cursor->picks.items[i].timing != TIMING_GOOD)
             continue;
-        step = step_at(reader, step, batch_anchor_ns(batch, row));
-        if (activity_of_kernel(&reader->activities, &cursor->trace->catalog,
-                               batch->columns[COLUMN_kernel_name][row]) == ACTIVITY_COMPUTE)
-            add_to_step(reader->profile, step, SUM_KERNELS,
-                        batch->columns[COLUMN_kernel_duration_ns][row]);
+        move_stay(reader, &stay, SUM_KERNELS, batch_anchor_ns(batch, row));
+        if (activity_of_kernel(&reader->busy.activities, catalog, names[row]) == ACTIVITY_COMPUTE)
+            stay.work_ns = capped_sum(stay.work_ns, durations_ns[row]);
         else
-            exchanges_add_kernel(reader->exchanges, cursor, row, step ? step->number + 1 : 0);
+            exchanges_add_kernel(reader->exchanges, cursor, row, stay.time.number);
     }
+    leave_stay(reader, &stay, SUM_KERNELS);
 }
 
 static void add_uploads(struct reader *reader, const struct cursor *cursor) {
     const struct batch *batch = &cursor->batch;
-    const struct traced_step *step = NULL;
+    struct stay stay = {0};
     for (size_t i = 0; i < cursor->picks.count; i++) {
         struct pick pick = cursor->picks.items[i];
         if (pick.timing != TIMING_GOOD ||
             batch->columns[COLUMN_transfer_direction][pick.row] != TRANSFER_HOST_TO_DEVICE)
             continue;
         uint64_t duration_ns = batch->columns[COLUMN_transfer_duration_ns][pick.row];
-        step = step_at(reader, step, batch_anchor_ns(batch, pick.row));
-        add_to_step(reader->profile, step, SUM_UPLOADS, duration_ns);
+        move_stay(reader, &stay, SUM_UPLOADS, batch_anchor_ns(batch, pick.row));
+        stay.work_ns = capped_sum(stay.work_ns, duration_ns);
         reader->profile->upload_ns = capped_sum(reader->profile->upload_ns, duration_ns);
     }
+    leave_stay(reader, &stay, SUM_UPLOADS);
 }
 
 static void add_traffic(struct reader *reader, const struct batch *batch) {
@@ -141,7 +139,7 @@ static void add_traffic(struct reader *reader, const struct batch *batch) {
 
 static void read_events(struct reader *reader, struct trace *trace,
                         const struct selection *selection) {
-    struct busy busy = {0};
+    struct busy *busy = &reader->busy;
     struct cursor cursor;
     bool seen = false;
     cursor_open(&cursor, trace, KINDS_GPU | KIND(COLLECTIVE) | KIND(TRAFFIC) | KIND(SENSOR),
@@ -155,16 +153,17 @@ static void read_events(struct reader *reader, struct trace *trace,
         } else if (kind == RECORD_SENSOR) {
             sensors_add(&reader->sensors, &cursor);
         } else {
-            busy_add(&busy, &cursor);
+            busy_add(busy, &cursor);
             (kind == RECORD_KERNEL ? add_kernels : add_uploads)(reader, &cursor);
             seen |= cursor.picks.count > 0;
         }
     }
     cursor_close(&cursor);
-    bool timed = busy.devices.count > 0;
-    busy_finish(&busy, trace, selection);
+    bool timed = busy->devices.count > 0;
+    busy_finish(busy, trace, selection);
     reader->profile->timed = timed || (!seen && coverage_of(selection).gpu);
-    reader->profile->split = occupation_split(&busy.occupation);
+    reader->profile->split = occupation_split(&busy->occupation);
+    reader->profile->device = busy->busiest;
 }
 
 // Neighbours in a pipeline send to each other, so a place among senders stands for a stage.
@@ -184,19 +183,11 @@ static uint64_t stage_of(struct reader *reader, const struct catalog *catalog) {
     return stage;
 }
 
-static void name_device(struct reader *reader, const struct catalog *catalog) {
-    struct rank_profile *profile = reader->profile;
-    uint64_t most = 0;
-    if (catalog->communicators.count)
+static void name_device(struct rank_profile *profile, const struct catalog *catalog) {
+    if (!profile->device.known && catalog->communicators.count)
         profile->device = known(catalog->communicators.items[0].device);
-    else if (catalog->devices.count == 1)
+    else if (!profile->device.known && catalog->devices.count == 1)
         profile->device = known(catalog->devices.items[0].ordinal);
-    for (size_t i = 0; i < reader->devices.keys.count; i++) {
-        if (reader->device_kernels.items[i] > most) {
-            most = reader->device_kernels.items[i];
-            profile->device = known(reader->devices.keys.items[i]);
-        }
-    }
     const struct record_device *device = catalog_device(catalog, (unsigned)profile->device.value);
     if (device && profile->device.known) {
         profile->gpu_name = device->name.size ? device->name : text_of(NULL);
@@ -214,7 +205,7 @@ void rank_profile_read(struct rank_profile *profile, struct exchanges *exchanges
     read_steps(&reader, trace, selection);
     read_events(&reader, trace, selection);
     exchanges_finish(exchanges, catalog);
-    name_device(&reader, catalog);
+    name_device(profile, catalog);
     if (profile->device.known)
         profile->condition = sensors_condition(&reader.sensors, profile->device.value,
                                                lesser(trace->last_ns.value, selection->to_ns));
@@ -226,9 +217,6 @@ void rank_profile_read(struct rank_profile *profile, struct exchanges *exchanges
     profile->unplaced_sends = exchanges->unplaced_sends;
     free(reader.steps.items);
     free(reader.starts.items);
-    free(reader.activities.items);
-    free(reader.device_kernels.items);
-    idmap_free(&reader.devices);
     idmap_free(&reader.senders);
     sensors_free(&reader.sensors);
 }

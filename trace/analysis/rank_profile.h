@@ -44,7 +44,7 @@ struct rank_profile {
 
     bool timed; // on the GPU
     struct split split;
-    uint64_t kernels, upload_ns;
+    uint64_t upload_ns;
     struct condition condition;
 
     // From matching.h.

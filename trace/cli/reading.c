@@ -6,11 +6,23 @@
 #include "trace/model/parallel.h"
 #include "trace/model/progress.h"
 
+#include <malloc.h>
+
+enum { KEPT_BYTES = 32 << 20 };
+
+// Each process takes the same buffers as the last, and fresh pages cost a third of reading it.
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 4);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+}
+
 void reading_start(struct reading *reading, const struct options *options) {
     progress_start();
     *reading =
         (struct reading){.options = options, .sheet = sheet_on(stdout, options->sheet_format)};
     run_find(&reading->run, options->path, &options->filter.ranks, import_run);
+    if (reading->run.processes.count > 1)
+        keep_freed_memory();
     notes_on_run(&reading->notes, &reading->run);
 }
 
