@@ -12,7 +12,8 @@ from tests.paths import BUILD, REPO
 
 SHIM = BUILD / "libgpushim.so"
 COMMANDS = ["run", "report", "findings", "kernels", "tree", "breakdown", "steps", "memory"]
-COMMANDS += ["hang", "diff", "export", "start", "stop", "status", "top", "verify", "doctor", "ranks"]
+COMMANDS += ["hang", "ranks", "diff", "export", "start", "stop", "status", "top"]
+COMMANDS += ["verify", "doctor"]
 
 
 def environment(**variables):
