@@ -6,6 +6,7 @@
 #include "collector/events.h"
 #include "collector/hang/errors.h"
 #include "collector/kernel_names.h"
+#include "collector/nccl/ties.h"
 #include "collector/stacks/stacks.h"
 #include "collector/steps.h"
 #include "collector/ticks.h"
@@ -137,6 +138,8 @@ static inline bool wants_stack(const struct call *call) {
 
 // Kept out of line, so that the code that runs while only watching is short and straight.
 __attribute__((noinline)) HOT static void write_call(const struct call *call) {
+    if (call->thread->nccl.frame)
+        ties_note(call);
     uint32_t stack = wants_stack(call) ? stacks_capture(call->thread) : 0;
     struct record_call *record = threads_reserve(call->thread, RECORD_CALL, sizeof *record);
     if (!record)

@@ -7,6 +7,7 @@
 #include "collector/memory/tensor_totals.h"
 #include "collector/meta.h"
 #include "collector/names.h"
+#include "collector/nccl/traffic.h"
 #include "collector/stacks/definitions.h"
 #include "collector/state.h"
 #include "collector/window_log.h"
@@ -37,6 +38,7 @@ static size_t thread_count;
 void catalog_begin_segment(struct chunk_builder *catalog, uint32_t segment) {
     memset(&told, 0, sizeof told);
     definitions_begin_segment();
+    traffic_begin_segment();
     meta_add_header(catalog, segment);
     for (size_t i = 0; i < WINDOWS_KEPT; i++) {
         struct record_window window = window_log_view(&windows[i]);
@@ -148,6 +150,7 @@ void catalog_update(struct chunk_builder *catalog) {
         chunk_builder_add(catalog, RECORD_NOTICE, &notice);
     definitions_add_symbols(catalog);
     update_devices(catalog);
+    traffic_describe(catalog);
     update_peaks(catalog);
     update_tensor_peaks(catalog);
     update_losses(catalog, clock_now_ns());

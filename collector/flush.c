@@ -7,6 +7,7 @@
 #include "collector/listener.h"
 #include "collector/log.h"
 #include "collector/memory/sampler.h"
+#include "collector/nccl/traffic.h"
 #include "collector/output.h"
 #include "collector/proc.h"
 #include "collector/request.h"
@@ -73,6 +74,7 @@ static bool serve_end(void) {
         return false;
     drain_rings();
     sampler_take(true);
+    traffic_sample();
     definitions_finish();
     output_end(atomic_load(&end_reason));
     request_finish(&end, ticket);
@@ -96,8 +98,10 @@ static uint64_t work(void) {
     drain_rings();
     if (is_due(&sample_ns, state.settings.sample_ns))
         sampler_take(false);
-    if (is_due(&commit_ns, commit_period_ns()))
+    if (is_due(&commit_ns, commit_period_ns())) {
+        traffic_sample();
         output_commit();
+    }
     return clock_earlier(sample_ns, commit_ns);
 }
 

@@ -54,6 +54,9 @@ static void identify(struct thread *thread) {
     thread->its_errno = &errno;
     thread->introduced = false;
     thread->failed.number = 0;
+    thread->nccl.frame = NULL;
+    thread->nccl.function = NULL;
+    thread->nccl.depth = 0;
 }
 
 void threads_after_fork(void) {

@@ -3,6 +3,7 @@
 #ifndef GPUSHIM_COLLECTOR_THREADS_H
 #define GPUSHIM_COLLECTOR_THREADS_H
 
+#include "collector/nccl/thread.h"
 #include "collector/range_stack.h"
 #include "collector/state.h"
 
@@ -60,6 +61,7 @@ struct thread {
     struct range_stack ranges;
     struct stack_room *stack_room; // NULL until it first captures a stack
     const void *runtime_caller;    // of the latest runtime call that allocates or frees
+    struct nccl_thread nccl;
 };
 
 struct thread_local_part {

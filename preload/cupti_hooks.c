@@ -43,7 +43,7 @@
 
 #define INDEX(name, ...) INDEX_##name,
 enum { INDEX_BEFORE_FIRST = RUNTIME_HOOKS_LIMIT - 1, CUPTI_TABLE(INDEX) INDEX_LIMIT };
-_Static_assert((int)INDEX_LIMIT <= (int)LINKED_HOOKS_LIMIT, "each hook has a target");
+_Static_assert((int)INDEX_LIMIT <= (int)NCCL_HOOKS_FIRST, "each hook has a target");
 
 #define WRAPPER(wrapper, name, find_real, claims, parameters, arguments, after) \
     static CUptiResult wrapper parameters {                                     \

@@ -7,6 +7,7 @@
 
 #include "collector/libc_lookup.h"
 #include "preload/driver_hooks.h"
+#include "preload/nccl_hooks.h"
 #include "preload/runtime_hooks.h"
 #include "preload/scope.h"
 #include "preload/torch_hooks.h"
@@ -66,6 +67,8 @@ static bool is_from(const char *name, void *handle, const void *address) {
 static void *answer_found(struct lookup *lookup, const struct driver_hook *hook, void *address) {
     if (hook && is_from(hook->library, lookup->handle, address))
         address = driver_hooks_wrap(hook, address);
+    else if (!hook && !scope_is_ours(address))
+        address = nccl_hooks_wrap(lookup->name, address);
     return answer(lookup, address);
 }
 
@@ -85,7 +88,8 @@ static void *choose_past_us(struct lookup *lookup, const struct driver_hook *hoo
 
 static void *choose_if_hooked(struct lookup *lookup) {
     const struct driver_hook *hook = driver_hooks_find(lookup->name);
-    if (!hook && !runtime_hooks_has(lookup->name) && !torch_hooks_has(lookup->name))
+    if (!hook && !runtime_hooks_has(lookup->name) && !torch_hooks_has(lookup->name) &&
+        !nccl_hooks_has(lookup->name))
         return next_dlsym();
     if (lookup->handle == RTLD_NEXT) {
         bool absent =
@@ -109,7 +113,8 @@ __attribute__((noinline)) static void *choose_keeping_errno(struct lookup *looku
 
 BEFORE_SANITIZERS void *lookup_choose_dlsym(struct lookup *lookup) {
     if (libc_starts_with(lookup->name, "cu") || libc_starts_with(lookup->name, "__cuda") ||
-        libc_starts_with(lookup->name, TORCH_HOOKS_PREFIX))
+        libc_starts_with(lookup->name, TORCH_HOOKS_PREFIX) ||
+        libc_starts_with(lookup->name, NCCL_HOOKS_PREFIX))
         return choose_keeping_errno(lookup);
     return next_dlsym();
 }

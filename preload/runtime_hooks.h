@@ -6,8 +6,8 @@
 
 #define RUNTIME_LIBRARY "libcudart"
 
-// CUPTI's hooks are linked in the same way, and have the indexes after the runtime's.
-enum { RUNTIME_HOOKS_LIMIT = 80, LINKED_HOOKS_LIMIT = 96 };
+// CUPTI's hooks and NCCL's are linked in the same way, and have the indexes after the runtime's.
+enum { RUNTIME_HOOKS_LIMIT = 80, NCCL_HOOKS_FIRST = 96, LINKED_HOOKS_LIMIT = 128 };
 
 bool runtime_hooks_has(const char *symbol);
 

@@ -209,7 +209,7 @@ def test_wait_returns_a_window_that_the_exit_closed(job):
         (["--time", "+5"], "unit"),
         (["--stages", "train:1"], "prefill or decode"),
         (["--record", "+stack"], "stacks, ops and shapes"),
-        (["--record", "nccl"], "nothing to record"),
+        (["--record", "gpu,-gpu"], "nothing to record"),
         (["--label", "7"], "start with a letter"),
         (["--label", "a/../b"], "not safe"),
     ],

@@ -3,7 +3,7 @@
 SIM_PYTORCH := $(BUILD)/sim/pytorch
 PYTORCH_SIMULATED := $(addprefix $(SIM_PYTORCH)/,libcublas.so.13 libcublasLt.so.13 libcudnn.so.9)
 PYTORCH_EMPTY := $(addprefix $(SIM_PYTORCH)/,libcufft.so.12 libcufile.so.0 libcurand.so.10 \
-	libcusolver.so.12 libcusparse.so.12 libcusparseLt.so.0 libnccl.so.2 libnvrtc.so.13 \
+	libcusolver.so.12 libcusparse.so.12 libcusparseLt.so.0 libnvrtc.so.13 \
 	libnvshmem_host.so.3)
 PYTORCH_PRODUCT := $(addprefix tests/sim/libraries/,product.c product.h) \
 	$(BUILD)/sim/libcudart_static.a
@@ -28,7 +28,8 @@ $(PYTORCH_SIMULATED):
 	$(sim_link) $(filter %.a,$^) -Wl,--default-symver
 
 $(SIM_PYTORCH)/libabsent.so: tests/sim/libraries/absent.sh $(SIM_TORCH)/installed.txt \
-		$(PYTORCH_SIMULATED) $(addprefix $(BUILD)/sim/,libcuda.so.1 libcudart.so.13 libcupti.so.13)
+		$(PYTORCH_SIMULATED) \
+		$(addprefix $(BUILD)/sim/,libcuda.so.1 libcudart.so.13 libcupti.so.13 libnccl.so.2)
 	$< $(SIM_TORCH)/torch/lib $(filter $(BUILD)/sim/%,$^) >$(@:.so=.c)
 	$(CC) -fPIC -shared $(@:.so=.c) -o $@ -Wl,-soname,$(@F)
 

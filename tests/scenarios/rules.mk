@@ -8,7 +8,8 @@ JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread looku
 JOB_PROGRAMS += $(addprefix $(JOB_FOLDER)/,libc10.so libc10_cuda.so owner.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
-SANITIZED_JOBS := scenarios/script scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1
+SANITIZED_JOBS := scenarios/script scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1 \
+	sim/libnccl.so.2
 ASAN_PROGRAMS += $(SANITIZED_JOBS)
 TSAN_PROGRAMS += $(SANITIZED_JOBS)
 

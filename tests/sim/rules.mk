@@ -3,7 +3,7 @@ SIM := $(BUILD)/sim
 SIM_HEADERS := $(wildcard tests/sim/*.h tests/sim/*/*.h)
 SIM_RUNTIME := $(wildcard tests/sim/runtime/*.c)
 SIM_LIBRARIES := $(addprefix $(SIM)/,libcuda.so.1 libcudart.so.13 libcudart.so.12 \
-	libcudart_static.a libcupti.so.13 libnvidia-ml.so.1 libdisk.so)
+	libcudart_static.a libcupti.so.13 libnvidia-ml.so.1 libnccl.so.2 libdisk.so)
 TEST_PROGRAMS += $(SIM_LIBRARIES)
 
 sim_link = $(CC) $(ALL_CFLAGS) -shared $(filter %.c,$^) -o $@ \
@@ -34,6 +34,9 @@ $(SIM)/libcudart_static.a: $(SIM_RUNTIME)
 	$(AR) rcs $@ $(@:.a=.o)
 
 $(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c
+	$(sim_link)
+
+$(SIM)/libnccl.so.2: $(wildcard tests/sim/nccl/*.c)
 	$(sim_link)
 
 $(SIM)/libdisk.so: tests/sim/disk.c

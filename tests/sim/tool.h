@@ -20,7 +20,14 @@ struct place {
     int device;
 };
 
-// A kernel that spins on a flag. Never freed.
+// The parameter of a kernel that waits for other processes. `arrive` is called each time that it
+// is run; `end_ns` then gives the time at which that run ends, or 0 while that is not known.
+struct meeting {
+    void *(*arrive)(const struct meeting *meeting, uint64_t start_ns);
+    uint64_t (*end_ns)(void *visit);
+};
+
+// A kernel that spins on a flag, or is in a meeting. Never freed.
 struct waiter {
     uint64_t start_ns, limit_ns;
     _Atomic uint64_t end_ns; // 0 while it runs
@@ -28,10 +35,18 @@ struct waiter {
     _Atomic uint32_t *outcome;
     bool pinned;
     atomic_bool released;
+    const struct meeting *meeting;
+    void *visit;
 };
 
 static inline bool waiter_is_running(const struct waiter *waiter) {
-    return waiter && waiter->end_ns == 0;
+    if (!waiter || waiter->end_ns)
+        return false;
+    uint64_t end_ns = waiter->meeting ? waiter->meeting->end_ns(waiter->visit) : 0;
+    if (!end_ns || end_ns > sim_now_ns())
+        return true;
+    ((struct waiter *)waiter)->end_ns = end_ns;
+    return false;
 }
 
 // It holds its stream for `slot_ns`. Unless `exact`, it runs for a varying part of that time.
@@ -44,6 +59,7 @@ struct work {
     uint64_t bytes;
     struct place from, to;
     struct waiter *waiter; // if set, that says when it ends
+    const struct meeting *meeting;
 };
 
 // One driver call in progress. The last three fields are the tool's.

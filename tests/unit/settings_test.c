@@ -50,7 +50,8 @@ static void defaults_are_the_documented_ones(void **state) {
     assert_int_equal(settings.capture, CAPTURE_AUTO);
     assert_int_equal(settings.steps.count + settings.time.count, 0);
     assert_int_equal(settings.step_on, STEP_ON_AUTO);
-    assert_int_equal(settings.record, RECORDS_GPU | RECORDS_API | RECORDS_MEMORY | RECORDS_NVTX);
+    assert_int_equal(settings.record,
+                     RECORDS_GPU | RECORDS_API | RECORDS_MEMORY | RECORDS_NVTX | RECORDS_NCCL);
     assert_int_equal(settings.buffer_bytes, 16 << 20);
     assert_int_equal(settings.max_size_bytes, UINT64_C(2) << 30);
     assert_int_equal(settings.flush_ns, 500000000);
@@ -154,11 +155,11 @@ static void the_settings_around_windows_take_their_values(void **state) {
 static void record_is_a_list_or_changes_to_the_default(void **state) {
     (void)state;
     assert_int_equal(with("GPUSHIM_RECORD=GPU, nvtx")->record, RECORDS_GPU | RECORDS_NVTX);
-    assert_int_equal(with("GPUSHIM_RECORD=-memory,-api")->record, RECORDS_GPU | RECORDS_NVTX);
-    assert_int_equal(with("GPUSHIM_RECORD= +gpu,-stacks")->record, 15);
+    assert_int_equal(with("GPUSHIM_RECORD=-memory,-api,-nccl")->record, RECORDS_GPU | RECORDS_NVTX);
+    assert_int_equal(with("GPUSHIM_RECORD= +gpu,-stacks")->record, 15 | RECORDS_NCCL);
     assert_int_equal(with("GPUSHIM_RECORD=shapes")->record, RECORDS_OPS | RECORDS_SHAPES);
     assert_int_equal(with("GPUSHIM_RECORD=gpu,+api,-gpu")->record, RECORDS_API);
-    assert_int_equal(with("GPUSHIM_RECORD=nccl")->record, 0);
+    assert_int_equal(with("GPUSHIM_RECORD=nccl")->record, RECORDS_NCCL);
 }
 
 static void a_bad_value_is_named_with_its_cause_and_form(void **state) {

@@ -49,6 +49,7 @@ enum {
     RECORDS_STACKS = 16,
     RECORDS_OPS = 32,
     RECORDS_SHAPES = 64,
+    RECORDS_NCCL = 128,
 };
 
 struct settings {

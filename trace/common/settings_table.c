@@ -9,7 +9,7 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum { LEAST_SIZE_BYTES = 64 << 10, LEAST_PERIOD_NS = 1000000 };
-enum { RECORDS_DEFAULT = RECORDS_GPU | RECORDS_API | RECORDS_MEMORY | RECORDS_NVTX };
+enum { RECORDS_DEFAULT = RECORDS_GPU | RECORDS_API | RECORDS_MEMORY | RECORDS_NVTX | RECORDS_NCCL };
 enum { NOT_AVAILABLE = -1 };
 
 // A word that ends in `:` takes a glob.
@@ -222,14 +222,9 @@ static const char *parse_export(const char *value, struct settings *settings) {
 
 static const char *scan_record_item(const char **text, unsigned *record) {
     static const struct choice choices[] = {
-        {"gpu", RECORDS_GPU},
-        {"api", RECORDS_API},
-        {"memory", RECORDS_MEMORY},
-        {"nvtx", RECORDS_NVTX},
-        {"nccl", 0},
-        {"stacks", RECORDS_STACKS},
-        {"ops", RECORDS_OPS},
-        {"shapes", RECORDS_SHAPES},
+        {"gpu", RECORDS_GPU},   {"api", RECORDS_API},       {"memory", RECORDS_MEMORY},
+        {"nvtx", RECORDS_NVTX}, {"nccl", RECORDS_NCCL},     {"stacks", RECORDS_STACKS},
+        {"ops", RECORDS_OPS},   {"shapes", RECORDS_SHAPES},
     };
     bool removes = !scan_word(text, "+") && scan_word(text, "-");
     for (const struct choice *choice = choices; choice < choices + COUNT(choices); choice++) {

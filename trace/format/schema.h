@@ -481,13 +481,15 @@ enum chunk_class {
     F(k, U8, flags, ANY)
 
 // A communicator's running totals, traced or not; one is left out while nothing changes.
+// Operations that went into a graph count only as `captured`, and their replays not at all.
 #define TRAFFIC_FIELDS(F, k)     \
     F(k, U64, time_ns, TIME)     \
     F(k, U32, communicator, ANY) \
     F(k, U64, collectives, SLOW) \
     F(k, U64, sends, SLOW)       \
     F(k, U64, receives, SLOW)    \
-    F(k, U64, bytes, SLOW)
+    F(k, U64, bytes, SLOW)       \
+    F(k, U64, captured, SLOW)
 
 // A device's condition. Each is 0 if unknown, but for `throttles`, which holds NVML's bits of
 // reasons for low clocks and counts only with SENSOR_THROTTLES_KNOWN.

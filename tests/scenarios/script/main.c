@@ -2,8 +2,8 @@
 #include "tests/scenarios/script/script.h"
 
 static const struct verb *const verb_lists[] = {
-    flow_verbs, process_verbs, cuda_verbs, memory_verbs, nvtx_verbs,
-    flag_verbs, fault_verbs,   tool_verbs, tensor_verbs, NULL};
+    flow_verbs,  process_verbs, cuda_verbs,   memory_verbs, nvtx_verbs, flag_verbs,
+    fault_verbs, tool_verbs,    tensor_verbs, nccl_verbs,   NULL};
 
 static _Noreturn void refuse(const char *problem, const char *word) {
     fprintf(stderr, "script: %s%s\n", problem, word);

@@ -31,7 +31,7 @@ struct verb {
 
 // Each list ends with an empty row.
 extern const struct verb flow_verbs[], process_verbs[], cuda_verbs[], memory_verbs[], nvtx_verbs[],
-    flag_verbs[], fault_verbs[], tool_verbs[], tensor_verbs[];
+    flag_verbs[], fault_verbs[], tool_verbs[], tensor_verbs[], nccl_verbs[];
 
 void script_run(const struct statement *first);
 

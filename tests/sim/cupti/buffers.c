@@ -7,12 +7,18 @@
 
 enum { LANE_COUNT = 64, WORKER_PERIOD_NS = 1000000 };
 
+// A record that still lacks its end.
+struct unended {
+    const struct waiter *waiter;
+    void *record;
+    struct unended *next;
+};
+
 struct buffer {
     uint8_t *data;
     size_t size_bytes, used_bytes;
     uint64_t last_end_ns;
-    const struct waiter *waiter; // the latest in it, whose record still lacks its end
-    void *waiter_record;
+    struct unended *unended;
     struct buffer *next;
 };
 
@@ -75,15 +81,24 @@ static bool drop_is_due(void) {
     return faults.drop_every && ++count % faults.drop_every == 0;
 }
 
-static void settle_waiter(const struct buffer *buffer) {
-    if (buffer->waiter)
-        record_set_end(buffer->waiter_record, atomic_load(&buffer->waiter->end_ns) ?: UINT64_MAX);
+static void settle_waiters(struct buffer *buffer) {
+    for (struct unended *each; (each = buffer->unended); free(each)) {
+        bool running = waiter_is_running(each->waiter);
+        record_set_end(each->record, running ? UINT64_MAX : each->waiter->end_ns);
+        buffer->unended = each->next;
+    }
 }
 
 static void add_waiter(struct buffer *buffer, const struct waiter *waiter, void *record) {
-    settle_waiter(buffer);
-    buffer->waiter = waiter;
-    buffer->waiter_record = record;
+    struct unended fresh = {waiter, record, buffer->unended};
+    buffer->unended = memcpy(sim_new(sizeof fresh), &fresh, sizeof fresh);
+}
+
+static bool is_waiting(const struct buffer *buffer) {
+    const struct unended *each = buffer->unended;
+    while (each && !waiter_is_running(each->waiter))
+        each = each->next;
+    return each != NULL;
 }
 
 static void write_external_ids(struct lane *lane, uint32_t correlation) {
@@ -140,7 +155,7 @@ static struct buffer *take_ended(uint64_t before_ns) {
     struct buffer *taken = NULL, **end = &taken;
     pthread_mutex_lock(&queue_lock);
     for (struct buffer **link = &queue, *buffer; (buffer = *link);) {
-        uint64_t end_ns = waiter_is_running(buffer->waiter) ? UINT64_MAX : buffer->last_end_ns;
+        uint64_t end_ns = is_waiting(buffer) ? UINT64_MAX : buffer->last_end_ns;
         if (end_ns > before_ns) {
             link = &buffer->next;
             continue;
@@ -158,7 +173,7 @@ static void deliver(uint64_t before_ns) {
     pthread_mutex_lock(&delivery_lock);
     for (struct buffer *buffer = take_ended(before_ns), *next; buffer; buffer = next) {
         next = buffer->next;
-        settle_waiter(buffer);
+        settle_waiters(buffer);
         records_finish(buffer->data, buffer->used_bytes, sim_now_ns());
         complete_buffer(NULL, 0, buffer->data, buffer->size_bytes, buffer->used_bytes);
         free(buffer);

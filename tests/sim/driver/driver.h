@@ -82,6 +82,7 @@ CUstream stream_new_locked(CUcontext context, bool blocking);
 CUstream stream_resolve(CUstream stream, bool per_thread);
 CUresult stream_submit(const struct call *call, CUstream stream, const struct work *work);
 void stream_run(const struct call *call, CUstream stream, struct batch *batch, uint64_t total_ns);
+void stream_run_one(const struct call *call, CUstream stream, struct work work, uint32_t graph);
 CUresult stream_synchronize(CUstream stream);
 CUresult context_synchronize(CUcontext context);
 void streams_halt(uint64_t extra_ns);

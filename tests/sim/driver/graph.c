@@ -16,6 +16,7 @@ struct CUgraphExec_st {
     uint32_t id;
     _Atomic uint32_t attachment; // the first that it met, or 0
     uint64_t total_ns;
+    bool meets;
     size_t count;
     struct work items[];
 };
@@ -171,6 +172,7 @@ static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
     for (size_t i = 0; i < graph->count; i++) {
         exec->items[i] = graph->items[i];
         exec->total_ns += graph->items[i].slot_ns;
+        exec->meets |= graph->items[i].meeting != NULL;
     }
     outlived_its_tool(exec);
     *result = exec;
@@ -184,7 +186,10 @@ static CUresult launch(const struct call *call, CUgraphExec exec, CUstream strea
         return CUDA_ERROR_LAUNCH_FAILED;
     TRY(capture_invalidate(stream));
     struct batch batch = {.items = exec->items, .count = exec->count, .graph = exec->id};
-    stream_run(call, stream, &batch, exec->total_ns);
+    if (!exec->meets)
+        stream_run(call, stream, &batch, exec->total_ns);
+    for (size_t i = 0; exec->meets && i < exec->count; i++)
+        stream_run_one(call, stream, exec->items[i], exec->id);
     return CUDA_SUCCESS;
 }
 

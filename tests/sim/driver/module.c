@@ -8,7 +8,7 @@
 
 enum handle_kind { HANDLE_FUNCTION = 0x46554e43, HANDLE_KERNEL = 0x4b45524e };
 
-enum behaviour { RUNS, SPINS, WAITS_FOR_FLAG, SETS_FLAG };
+enum behaviour { RUNS, SPINS, WAITS_FOR_FLAG, SETS_FLAG, MEETS };
 
 struct handle {
     enum handle_kind kind;
@@ -72,6 +72,8 @@ static bool holds(const char *text, const char *end, const char *word) {
 }
 
 static enum behaviour read_behaviour(const char *text, const char *end) {
+    if (holds(text, end, "ld.acquire.sys"))
+        return MEETS;
     if (holds(text, end, "%globaltimer"))
         return holds(text, end, "ld.volatile") ? WAITS_FOR_FLAG : SPINS;
     return holds(text, end, "st.volatile") ? SETS_FLAG : RUNS;
@@ -163,6 +165,8 @@ static CUresult launch(const struct call *call, CUfunction function, CUstream st
         work->slot_ns = *(const uint64_t *)parameters[0];
     if (behaviour == WAITS_FOR_FLAG && !(work->waiter = waiter_new(parameters)))
         return CUDA_ERROR_NOT_SUPPORTED;
+    if (behaviour == MEETS)
+        work->meeting = *(const struct meeting **)parameters[0];
     TRY(stream_submit(call, stream, work));
     if (handle->routine->strays)
         stream->context->fault_ns = stream->tail_ns;

@@ -69,7 +69,15 @@ static void throttle(CUstream stream, uint64_t count) {
         sim_wait_until(atomic_exchange(&stream->checkpoint_ns, stream->tail_ns));
 }
 
+// When work behind a meeting can start is not known, so the host waits, as if the queue were full.
+static void await_meeting(CUstream stream) {
+    const struct waiter *waiter = stream->waiter;
+    if (waiter && waiter->meeting)
+        waiter_await(waiter);
+}
+
 void stream_run(const struct call *call, CUstream stream, struct batch *batch, uint64_t total_ns) {
+    await_meeting(stream);
     throttle(stream, batch->count);
     while (halts)
         sim_wait_until(sim_now_ns() + HALT_POLL_NS);
@@ -85,12 +93,26 @@ void stream_run(const struct call *call, CUstream stream, struct batch *batch, u
         call->tool->submit(call, batch);
 }
 
+void stream_run_one(const struct call *call, CUstream stream, struct work work, uint32_t graph) {
+    if (work.meeting) {
+        work.waiter = sim_new(sizeof *work.waiter);
+        work.waiter->meeting = work.meeting;
+        work.slot_ns = 0;
+    }
+    struct batch batch = {.items = &work, .count = 1, .graph = graph};
+    stream_run(call, stream, &batch, work.slot_ns);
+}
+
 CUresult stream_submit(const struct call *call, CUstream stream, const struct work *work) {
-    if (waiter_is_running(stream->waiter) || (work->waiter && stream->capture))
+    const struct waiter *ahead = stream->waiter;
+    if ((waiter_is_running(ahead) && !ahead->meeting) || (work->waiter && stream->capture))
         return CUDA_ERROR_NOT_SUPPORTED;
     if (stream->capture)
         return capture_add(stream, work);
-    stream_run(call, stream, &(struct batch){.items = work, .count = 1}, work->slot_ns);
+    if (work->meeting)
+        stream_run_one(call, stream, *work, 0);
+    else
+        stream_run(call, stream, &(struct batch){.items = work, .count = 1}, work->slot_ns);
     return CUDA_SUCCESS;
 }
 
@@ -129,9 +151,15 @@ static struct waiter *running_waiter(CUcontext context) {
     return NULL;
 }
 
+static void await_waiters(CUcontext context) {
+    for (CUstream stream = first_stream(); stream; stream = stream->next)
+        if (!context || stream->context == context)
+            waiter_await(stream->waiter);
+}
+
 void streams_halt(uint64_t extra_ns) {
     halts++;
-    waiter_await(running_waiter(NULL));
+    await_waiters(NULL);
     uint64_t tail_ns = sim_now_ns();
     for (CUstream stream = first_stream(); stream; stream = stream->next)
         tail_ns = later(tail_ns, stream->tail_ns);
@@ -154,7 +182,7 @@ CUresult context_synchronize(CUcontext context) {
     uint64_t tail_ns;
     TRY(context_tail(context, &tail_ns));
     sim_wait_until(tail_ns);
-    waiter_await(running_waiter(context));
+    await_waiters(context);
     return CUDA_SUCCESS;
 }
 
@@ -184,10 +212,16 @@ static CUresult event_record(CUevent event, CUstream stream) {
 static CUresult event_wait(CUstream stream, CUevent event) {
     if (!event)
         return CUDA_ERROR_INVALID_HANDLE;
-    if (event->capture)
+    struct waiter *waiter = event->waiter;
+    if (event->capture) {
         stream->capture = event->capture;
-    else
-        reserve(stream, event->time_ns, 0);
+        return CUDA_SUCCESS;
+    }
+    reserve(stream, event->time_ns, 0);
+    if (waiter_is_running(waiter) && waiter->meeting && waiter != stream->waiter) {
+        waiter_await(stream->waiter);
+        stream->waiter = waiter;
+    }
     return CUDA_SUCCESS;
 }
 

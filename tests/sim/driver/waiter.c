@@ -35,6 +35,10 @@ struct waiter *waiter_new(void *const *parameters) {
 
 void waiter_start(struct waiter *waiter, uint64_t start_ns) {
     waiter->start_ns = start_ns;
+    if (waiter->meeting) {
+        waiter->visit = waiter->meeting->arrive(waiter->meeting, start_ns);
+        return;
+    }
     waiter->limit_ns += start_ns;
     latest = waiter;
     sigset_t all, before;
@@ -55,6 +59,8 @@ CUresult waiter_release(CUdeviceptr flag) {
 }
 
 void waiter_await(const struct waiter *waiter) {
-    while (waiter_is_running(waiter))
-        sim_wait_until(sim_now_ns() + POLL_NS);
+    while (waiter_is_running(waiter)) {
+        uint64_t end_ns = waiter->meeting ? waiter->meeting->end_ns(waiter->visit) : 0;
+        sim_wait_until(end_ns ? end_ns : sim_now_ns() + POLL_NS);
+    }
 }
