@@ -4,7 +4,7 @@ import re
 
 from tests.pytorch.records import read_records
 
-KINDS = {"meta": 1, "name": 2, "window": 5, "call": 11, "kernel": 14, "transfer": 15}
+KINDS = {"meta": 1, "window": 5, "call": 11, "kernel": 14, "transfer": 15}
 KINDS |= {"communicator": 32, "collective": 33, "traffic": 34, "sensor": 35}
 OPERATIONS = (
     "unknown all-reduce all-gather reduce-scatter broadcast reduce all-to-all gather scatter send"
@@ -21,7 +21,6 @@ class Rank:
         for name, kind in KINDS.items():
             setattr(self, name, records[kind])
         self.facts = {row.key.decode(): row.value.decode() for row in self.meta}
-        self.names = {0: None} | {row.id: row.text.decode() for row in self.name}
         self.communicators = {row.number: row for row in self.communicator}
 
     def operations(self):

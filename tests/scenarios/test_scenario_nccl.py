@@ -31,7 +31,7 @@ def test_each_collective_has_its_whole_size_its_place_and_its_kernel(job):
         assert rank.totals() == {1: (9, 0, 0, 7604)}
         kernels = [rank.kernel_of(row) for row in rank.collective]
         assert kernels == sorted(rank.kernel, key=lambda row: row.start_ns)
-        assert "ncclDevKernel_AllReduce_Sum_f32" in rank.names[kernels[0].name]
+        assert "ncclDevKernel_AllReduce_Sum_f32" in kernels[0].name
         world = rank.communicators[1]
         assert (world.rank, world.size, world.parent, world.device) == (place, 3, 0, 0)
         assert world.identity == ranks[0].communicators[1].identity != 0
@@ -41,7 +41,7 @@ def test_a_kernel_ends_only_when_the_last_rank_has_arrived(job):
     early, late = joined(job, 2, lambda rank: f"spin {rank * 50000} all-reduce 8 launch after 1")
     waiting, last = (rank.kernel_of(rank.collective[0]) for rank in (early, late))
     assert waiting.start_ns + waiting.duration_ns > last.start_ns
-    (after,) = (row for row in early.kernel if early.names[row.name] == "after")
+    (after,) = (row for row in early.kernel if row.name == "after")
     assert after.start_ns > last.start_ns
 
 
@@ -66,7 +66,7 @@ def test_two_communicators_in_a_group_are_tied_only_if_their_streams_tell_them_a
     apart = "group [ nccl-use 0 all-reduce 1 nccl-use 1 aside [ all-gather 1 ] ] sync-context"
     rank = joined(job, 2, lambda rank: f"nccl-split 0 0 {same} {apart}")[0]
     assert [row.correlation for row in rank.collective[:2]] == [0, 0]
-    first, second = (rank.names[rank.kernel_of(row).name] for row in rank.collective[2:])
+    first, second = (rank.kernel_of(row).name for row in rank.collective[2:])
     assert "AllReduce" in first
     assert "AllGather" in second
 
@@ -81,7 +81,7 @@ def test_one_rank_is_tied_to_its_copy_or_to_nothing(job):
 def test_types_have_their_sizes_and_an_unknown_one_has_none(job):
     program = " ".join(f"nccl-type {number} all-reduce 1" for number in range(13))
     (rank,) = joined(job, 1, lambda _: program, SIM_NCCL_MORE_TYPES=1)
-    assert [(rank.names[row.type], row.bytes) for row in rank.collective] == [
+    assert [(row.type, row.bytes) for row in rank.collective] == [
         *[("int8", 1), ("uint8", 1), ("int32", 4), ("uint32", 4), ("int64", 8), ("uint64", 8)],
         *[("float16", 2), ("float32", 4), ("float64", 8), ("bfloat16", 2)],
         *[("float8_e4m3fn", 1), ("float8_e5m2", 1), (None, 0)],

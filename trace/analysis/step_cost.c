@@ -84,10 +84,11 @@ struct words step_cost_words(uint32_t cost) {
     } records[] = {{RECORDS_GPU, "", " -gpu"},       {RECORDS_API, "", " -api"},
                    {RECORDS_MEMORY, "", " -memory"}, {RECORDS_NVTX, "", " -nvtx"},
                    {RECORDS_STACKS, " +stacks", ""}, {RECORDS_OPS, " +ops", ""},
-                   {RECORDS_SHAPES, " +shapes", ""}};
+                   {RECORDS_SHAPES, " +shapes", ""}, {RECORDS_NCCL, "", " -nccl"}};
     if (cost & COST_SHARED)
         return (struct words){"under another profiler"};
-    unsigned record = cost & COST_IMPORTED ? cost | FREE_WHILE_WATCHING | RECORDS_NVTX
+    unsigned record = cost & COST_IMPORTED
+                          ? cost | FREE_WHILE_WATCHING | RECORDS_NVTX | RECORDS_NCCL
                       : cost & COST_TRACED ? cost
                                            : cost >> COST_RECORD_BITS | FREE_WHILE_WATCHING;
     struct sentence sentence = {0};
