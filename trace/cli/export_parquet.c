@@ -1,6 +1,6 @@
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
-#include "trace/cli/reading.h"
+#include "trace/cli/ranks.h"
 #include "trace/export/parquet.h"
 
 #include <string.h>
@@ -19,6 +19,7 @@ int export_parquet(const struct options *options) {
     struct parquet *parquet = parquet_start(options->python ? options->python : "python3");
     struct reading reading;
     reading_start(&reading, options);
+    ranks_align(&reading);
     struct text run = options->run_id ? text_of(options->run_id) : reading.run.id;
     size_t count = reading.run.processes.count;
     for (size_t i = 0; reading_next(&reading); i++)
