@@ -58,7 +58,7 @@ static void run(void *unused) {
 unsigned probe_look(uint64_t since_ns) {
     static const struct worker prober = {WORKER_PREFIX "probe", run, NULL, false};
     if (stopping)
-        return answer;
+        return since_ns == wanted_ns ? answer : 0;
     if (!started)
         started = workers_start(&prober);
     wanted_ns = since_ns;

@@ -25,14 +25,15 @@ def test_the_rank_in_its_data_loader_and_then_the_suspended_one_are_named(pytorc
     assert "rank 2 (" in screen(pytorch, "report").partition(" Job ")[0]
 
     running.resume()
-    running.expect("stopping")
+    await_states(pytorch, *["running"] * 4)
+    (pytorch.folder / "stop").touch()
     await_states(pytorch, "waiting", "silent", "waiting", "waiting")
     for answer in on_file(pytorch), pytorch.json("hang"):
         assert (answer["verdict"], odd(answer)) == ("hang", [("silent", [1])])
         assert answer["groups"][0]["ranks"] == [0, 2, 3]
 
     os.killpg(running.process.pid, signal.SIGCONT)
-    running.finish()
+    await_states(pytorch, *["running"] * 4)
     answer = pytorch.json("hang")
-    assert (answer["verdict"], answer["odd"]) == ("ended", [])
+    assert (answer["verdict"], answer["odd"]) == ("running", [])
     assert answer["ranks"][0]["pauses"]["count"] >= 2

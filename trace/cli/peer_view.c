@@ -4,6 +4,7 @@
 
 const char *peer_condition_word(enum peer_condition condition) {
     static const char *const words[CONDITION_LIMIT] = {[CONDITION_SILENT] = "silent",
+                                                       [CONDITION_STALLED] = "stalled",
                                                        [CONDITION_IDLE] = "idle",
                                                        [CONDITION_RUNNING] = "running",
                                                        [CONDITION_EXITED] = "exited"};
@@ -21,6 +22,8 @@ const char *peer_activity_word(enum peer_activity activity) {
 static enum peer_condition condition_of(const struct peer *peer) {
     if (peer->state != PEER_RUNNING)
         return peer->state == PEER_EXITED ? CONDITION_EXITED : CONDITION_SILENT;
+    if (peer->status.stalled_ns)
+        return CONDITION_STALLED;
     return peer_is_idle(peer) ? CONDITION_IDLE : CONDITION_RUNNING;
 }
 

@@ -7,6 +7,7 @@
 // Both are in the order in which they call for attention.
 enum peer_condition {
     CONDITION_SILENT,
+    CONDITION_STALLED,
     CONDITION_IDLE,
     CONDITION_RUNNING,
     CONDITION_EXITED,

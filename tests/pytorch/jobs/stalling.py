@@ -1,14 +1,16 @@
-"""Four ranks train over gloo. Rank 2 sleeps in its data loader until a byte comes on its input, and
-later rank 1 suspends itself. They are forked, to import PyTorch only once."""
+"""Four ranks train over gloo until they are killed. Rank 2 sleeps in its data loader until a byte
+comes on its input, and rank 1 suspends itself once the file `stop` is there. They are forked, to
+import PyTorch only once."""
 
 import os
 import signal
+import time
 
 import torch
 import torch.distributed as dist
 
 RANKS, SLEEPER, STOPPER = 4, 2, 1
-SLEEP_AT, STOP_AT, STEPS = 3, 6, 9
+SLEEP_AT, STEPS = 3, 10_000
 
 
 class Samples(torch.utils.data.Dataset):
@@ -27,13 +29,13 @@ def train(rank):
     store = dist.FileStore("store", RANKS)
     dist.init_process_group("gloo", store=store, rank=rank, world_size=RANKS)
     weight = torch.ones(16, 16, device="cuda", requires_grad=True)
-    for step, batch in enumerate(torch.utils.data.DataLoader(Samples())):
-        if step == STOP_AT and rank == STOPPER:
-            os.write(1, b"stopping\n")
+    for batch in torch.utils.data.DataLoader(Samples()):
+        if rank == STOPPER and os.path.exists("stop"):
+            os.remove("stop")
             os.kill(os.getpid(), signal.SIGSTOP)
         (batch.cuda() * weight).sum().backward()
         dist.all_reduce(weight.grad)  # exchange
-    torch.cuda.synchronize()
+        time.sleep(0.02)
 
 
 for child in range(RANKS):
