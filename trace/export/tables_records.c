@@ -1,4 +1,5 @@
 // The tables that have a row for each record of one kind: ranges, collectives, memory and sensors.
+#include "trace/analysis/exchanges.h"
 #include "trace/export/table_rows.h"
 #include "trace/model/cursor.h"
 
@@ -48,33 +49,28 @@ static void produce_ranges(const struct table_source *source) {
 
 DEFINE_TABLE(ranges, RANGE_COLUMNS);
 
-static const char *const operations[OPERATION_LIMIT] = {[OPERATION_ALL_REDUCE] = "all_reduce",
-                                                        [OPERATION_ALL_GATHER] = "all_gather",
-                                                        [OPERATION_REDUCE_SCATTER] =
-                                                            "reduce_scatter",
-                                                        [OPERATION_BROADCAST] = "broadcast",
-                                                        [OPERATION_REDUCE] = "reduce",
-                                                        [OPERATION_ALL_TO_ALL] = "all_to_all",
-                                                        [OPERATION_GATHER] = "gather",
-                                                        [OPERATION_SCATTER] = "scatter",
-                                                        [OPERATION_SEND] = "send",
-                                                        [OPERATION_RECEIVE] = "receive"};
+// Unlike kernels, calls tell a send from a receive.
+static const char *operation_of(unsigned operation) {
+    if (operation == OPERATION_SEND || operation == OPERATION_RECEIVE)
+        return operation == OPERATION_SEND ? "send" : "receive";
+    return operation_word(operation);
+}
 
-#define COLLECTIVE_COLUMNS(C)                                     \
-    C(WORD, operation, CELL_WORD_OF(operations, call->operation)) \
-    C(TIME, start_ns, known_if(timed, call->start_ns))            \
-    C(MAYBE, duration_ns, known_if(timed, call->duration_ns))     \
-    C(NONZERO, correlation, call->correlation)                    \
-    C(NUMBER, thread, call->thread)                               \
-    C(NONZERO, bytes, call->bytes)                                \
-    C(NAME, type, call->type)                                     \
-    C(WORD, communicator, group.identity ? identity : NULL)       \
-    C(NONZERO, sequence, call->sequence)                          \
-    C(NONZERO, size, group.size)                                  \
-    C(MAYBE, member, known_if(group.size, group.rank))            \
-    C(MAYBE, peer, known_if(call->peer, call->peer - 1))          \
-    C(FLAG, grouped, call->flags &COLLECTIVE_GROUPED)             \
-    C(FLAG, captured, call->flags &COLLECTIVE_CAPTURED)           \
+#define COLLECTIVE_COLUMNS(C)                                 \
+    C(WORD, operation, operation_of(call->operation))         \
+    C(TIME, start_ns, known_if(timed, call->start_ns))        \
+    C(MAYBE, duration_ns, known_if(timed, call->duration_ns)) \
+    C(NONZERO, correlation, call->correlation)                \
+    C(NUMBER, thread, call->thread)                           \
+    C(NONZERO, bytes, call->bytes)                            \
+    C(NAME, type, call->type)                                 \
+    C(WORD, communicator, group.identity ? identity : NULL)   \
+    C(NONZERO, sequence, call->sequence)                      \
+    C(NONZERO, size, group.size)                              \
+    C(MAYBE, member, known_if(group.size, group.rank))        \
+    C(MAYBE, peer, known_if(call->peer, call->peer - 1))      \
+    C(FLAG, grouped, call->flags &COLLECTIVE_GROUPED)         \
+    C(FLAG, captured, call->flags &COLLECTIVE_CAPTURED)       \
     C(FLAG, failed, call->flags &COLLECTIVE_FAILED)
 
 static void give_collective(const struct table_source *source, const union record *record,
