@@ -131,6 +131,19 @@ def test_a_rank_that_alone_was_traced_is_not_one(tmp_path, gloo):
     assert any("Only 1 of 4 processes traced" in note for note in answer["notes"])
 
 
+def test_nor_is_one_that_was_traced_for_longer(tmp_path):
+    job = train(Job(tmp_path, 4), 12)
+    for rank in job.ranks[2:]:
+        rank.trace.window(0, rank.now)
+        rank.traced = False
+    assert verdict(train(job, 36, late=[1], fault="host").write()) == {}
+
+
+def test_nor_is_one_that_alone_records_stacks(tmp_path):
+    job = Job(tmp_path, 4, settings=lambda rank: {"RECORD": "+stacks"} if rank == 1 else {})
+    assert verdict(train(job, late=[1], fault="host").write()) == {}
+
+
 def test_a_slow_rank_that_no_one_waits_for_is_not_one(tmp_path):
     job = Job(tmp_path, 4, traced=())
     for _ in range(12):
@@ -172,15 +185,16 @@ def test_stages_that_are_only_watched_differ_by_their_launches_or_by_what_was_se
     assert verdict(job.write()) == {}
 
 
-def test_those_who_pass_on_a_delay_are_not_named(tmp_path):
-    job = Job(tmp_path, 8)
+@pytest.mark.parametrize("traced", [None, [0, 1, 2, 3, 4], [0, 4]])
+def test_those_who_pass_on_a_delay_are_not_named(tmp_path, traced):
+    job = Job(tmp_path, 8, traced=traced)
     for _ in range(8):
         for rank in job.ranks:
             rank.run(job.about(13 * MS if rank.number == 5 else 10 * MS))
         for group in ([0, 1, 2, 3], [4, 5, 6, 7], *([each, each + 4] for each in range(4))):
             job.meet(group)
         job.step()
-    assert verdict(job.write()) == {5: "slower_kernels"}
+    assert list(verdict(job.write())) == [5]
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,18 @@ static uint64_t stage_share(const struct evidence *evidence, const struct findin
     return all_ns ? ratio_of(own_ns, all_ns, 100000).value : 100000;
 }
 
+static void replace(struct findings *findings, struct finding *kept, struct finding finding) {
+    if (kept->evidence.data && kept->weight >= finding.weight)
+        return;
+    finding.processes = kept->processes;
+    finding.last_process = kept->last_process;
+    finding.ranks = kept->ranks;
+    finding.evidence = keep(findings, finding.evidence);
+    for (enum place_part part = 0; part < PLACE_PARTS; part++)
+        finding.place.parts[part] = keep(findings, finding.place.parts[part]);
+    *kept = finding;
+}
+
 void rule_finds(struct case_file *file, struct finding finding, const struct sentence *evidence) {
     struct findings *findings = file->findings;
     const struct trace *trace = file->evidence->trace;
@@ -54,17 +66,26 @@ void rule_finds(struct case_file *file, struct finding finding, const struct sen
         if (trace->rank.known)
             *LIST_ADD(kept->ranks) = trace->rank.value;
     }
-    if (kept->evidence.data && kept->weight >= finding.weight)
-        return;
     finding.rank = trace->rank;
-    finding.processes = kept->processes;
-    finding.last_process = kept->last_process;
-    finding.ranks = kept->ranks;
-    finding.evidence = keep(findings, text_of(evidence->text));
+    finding.evidence = text_of(evidence->text);
     finding.record = settings_to_place(file->rule, trace, &finding.place);
-    for (enum place_part part = 0; part < PLACE_PARTS; part++)
-        finding.place.parts[part] = keep(findings, finding.place.parts[part]);
-    *kept = finding;
+    replace(findings, kept, finding);
+}
+
+void findings_merge(struct findings *into, const struct findings *from) {
+    into->processes += from->processes;
+    for (size_t i = 0; i < RULES; i++) {
+        into->judged[i] |= from->judged[i];
+        into->lacks[i] = into->lacks[i] ?: from->lacks[i];
+    }
+    for (size_t i = 0; i < from->list.count; i++) {
+        const struct finding *finding = &from->list.items[i];
+        struct finding *kept = find_like(into, finding);
+        kept->processes += finding->processes;
+        for (size_t at = 0; at < finding->ranks.count; at++)
+            *LIST_ADD(kept->ranks) = finding->ranks.items[at];
+        replace(into, kept, *finding);
+    }
 }
 
 static uint64_t most_like_steps(const struct evidence *evidence, enum step_group first) {

@@ -70,6 +70,9 @@ struct findings {
 void findings_judge(struct findings *findings, struct evidence *evidence,
                     const struct selection *selection, bool framework);
 
+// Neither may be finished.
+void findings_merge(struct findings *into, const struct findings *from);
+
 // Ranks them. Nothing may be judged afterwards.
 void findings_finish(struct findings *findings);
 void findings_free(struct findings *findings);

@@ -29,18 +29,28 @@ void kernels_add(struct kernel_table *table, const struct cursor *cursor) {
     }
 }
 
+static void add_named(struct kernel_table *table, struct text mangled,
+                      const struct kernel_row *row) {
+    size_t index = dictionary_add(&table->mangled, mangled);
+    if (index == table->rows.count)
+        LIST_ADD(table->rows)->mangled = table->mangled.texts.items[index];
+    kernels_add_row(&table->rows.items[index], row);
+    table->count += row->count;
+    table->timed += row->timed;
+    table->total_ns = capped_sum(table->total_ns, row->total_ns);
+}
+
+void kernels_add_table(struct kernel_table *into, const struct kernel_table *from) {
+    for (size_t i = 0; i < from->rows.count; i++)
+        add_named(into, from->rows.items[i].mangled, &from->rows.items[i]);
+}
+
 void kernels_merge(struct kernel_table *table, const struct trace *trace) {
     for (size_t i = 0; i < table->pending.capacity; i++) {
         struct kernel_row *row = &table->pending.items[i];
         if (!row->count)
             continue;
-        size_t index = dictionary_add(&table->mangled, trace->catalog.names.texts.items[i]);
-        if (index == table->rows.count)
-            LIST_ADD(table->rows)->mangled = table->mangled.texts.items[index];
-        kernels_add_row(&table->rows.items[index], row);
-        table->count += row->count;
-        table->timed += row->timed;
-        table->total_ns = capped_sum(table->total_ns, row->total_ns);
+        add_named(table, trace->catalog.names.texts.items[i], row);
         *row = (struct kernel_row){0};
     }
 }

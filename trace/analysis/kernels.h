@@ -24,6 +24,7 @@ void kernels_add_row(struct kernel_row *into, const struct kernel_row *from);
 // Takes the cursor's current batch of kernels. A trace's batches end with kernels_merge.
 void kernels_add(struct kernel_table *table, const struct cursor *cursor);
 void kernels_merge(struct kernel_table *table, const struct trace *trace);
+void kernels_add_table(struct kernel_table *into, const struct kernel_table *from);
 
 // Sorts by total time, and demangles the first `named` rows. Nothing may be added afterwards.
 void kernels_finish(struct kernel_table *table, size_t named);

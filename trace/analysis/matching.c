@@ -23,6 +23,15 @@ struct circle {
     LIST(struct sighting_pair) pairs;
 };
 
+static void add_presence(struct matching *matching, size_t process, uint64_t step) {
+    size_t index = idmap_add(&matching->steps, step);
+    LIST_RESERVE(matching->presences, index + 1);
+    struct step_presence *presence = &matching->presences.items[index];
+    presence->processes += !presence->processes || presence->last != process;
+    presence->last = process;
+    matching->most_present = greater(matching->most_present, presence->processes);
+}
+
 void matching_add(struct matching *matching, size_t process, const struct exchanges *exchanges) {
     const struct exchange *items = exchanges->list.items;
     for (size_t i = 0; i < exchanges->list.count; i++) {
@@ -32,6 +41,8 @@ void matching_add(struct matching *matching, size_t process, const struct exchan
             *LIST_ADD(matching->attendances) = (struct attendance){
                 items[i].circle, matching->store.size_bytes + i * sizeof *items, 0, process};
         matching->attendances.items[matching->attendances.count - 1].count++;
+        if (items[i].step && (!i || items[i].step != items[i - 1].step))
+            add_presence(matching, process, items[i].step);
     }
     scratch_append(&matching->store, items, exchanges->list.count * sizeof *items);
     matching->left_out += exchanges->left_out;
@@ -110,7 +121,7 @@ static void load(struct circle *circle, const struct attendance *member) {
     struct exchange *exchanges = circle->exchanges.items;
     scratch_read(&circle->matching->store, member->offset, exchanges,
                  member->count * sizeof *exchanges);
-    if (exchanges->sequence) {
+    if (member->count && exchanges->sequence) {
         place_by_sequence(circle);
     } else if (member != circle->base) {
         place_by_time(circle);
@@ -147,37 +158,49 @@ static void attend(struct circle *circle, struct clocks *clocks, size_t base_mee
                circle->profiles[process].clock, circle->pairs.items, circle->pairs.count);
 }
 
-// A process without traced steps has its collectives dealt by their order.
+static void charge_meeting(struct rank_profile *profile, const struct exchange *own,
+                           const struct meeting *meeting, bool last) {
+    profile->matched++;
+    profile->waiting_ns = capped_sum(profile->waiting_ns, own->duration_ns - meeting->transfer_ns);
+    profile->transfer_ns = capped_sum(profile->transfer_ns, meeting->transfer_ns);
+    if (!operation_holds_all(own->operation))
+        return;
+    profile->held++;
+    profile->last += last;
+    profile->lead_ns +=
+        (double)own->duration_ns - (double)meeting->total_ns / (double)meeting->members;
+}
+
+// In a step that only a few ranks traced, tracing made them late.
+static bool is_shared(const struct matching *matching, uint64_t step) {
+    uint64_t processes = matching->presences.items[idmap_find(&matching->steps, step)].processes;
+    return processes >= matching->most_present - matching->most_present / 10;
+}
+
+// A process without traced steps has its matched collectives dealt by their order.
 static void charge(struct circle *circle) {
-    struct rank_profile *profile = &circle->profiles[circle->member->process];
+    size_t process = circle->member->process;
+    struct rank_profile *profile = &circle->profiles[process];
     uint64_t steps[HANDS] = {0}, last_step = 0;
     for (size_t i = 0; i < circle->exchanges.count; i++) {
         const struct exchange *own = &circle->exchanges.items[i];
         size_t place = circle->places.items[i];
-        if (place == NO_MEETING || circle->meetings.items[place].members < 2) {
-            circle->matching->unmatched += own->size != 1;
-            continue;
-        }
-        const struct meeting *meeting = &circle->meetings.items[place];
-        uint64_t waiting_ns = own->duration_ns - meeting->transfer_ns;
-        profile->matched++;
-        profile->waiting_ns = capped_sum(profile->waiting_ns, waiting_ns);
-        profile->transfer_ns = capped_sum(profile->transfer_ns, meeting->transfer_ns);
-        if (operation_holds_all(own->operation)) {
-            profile->held++;
-            profile->last += meeting->last == circle->member->process;
-            profile->lead_ns +=
-                (double)own->duration_ns - (double)meeting->total_ns / (double)meeting->members;
-        }
-        if (!own->step && profile->traced_steps)
+        const struct meeting *meeting = place == NO_MEETING ? NULL : &circle->meetings.items[place];
+        bool matched = meeting && meeting->members > 1;
+        if (matched)
+            charge_meeting(profile, own, meeting, meeting->last == process);
+        circle->matching->unmatched += !matched && own->size != 1;
+        bool counts = own->step ? own->step == last_step || is_shared(circle->matching, own->step)
+                                : matched && !profile->traced_steps;
+        if (!counts)
             continue;
         size_t hand = own->step ? (own->step - 1) % HANDS : place * HANDS / circle->meetings.count;
-        profile->waits[hand].waiting_ns = capped_sum(profile->waits[hand].waiting_ns, waiting_ns);
+        profile->talks[hand].time_ns = capped_sum(profile->talks[hand].time_ns, own->duration_ns);
         steps[hand] = own->step ? steps[hand] + (own->step != last_step) : 1;
         last_step = own->step;
     }
     for (size_t hand = 0; hand < HANDS; hand++)
-        profile->waits[hand].steps = greater(profile->waits[hand].steps, steps[hand]);
+        profile->talks[hand].steps = greater(profile->talks[hand].steps, steps[hand]);
 }
 
 struct meeting_sums meeting_sums_of(const struct meeting *meeting) {
@@ -278,6 +301,8 @@ void matching_free(struct matching *matching) {
     scratch_close(&matching->store);
     free(matching->attendances.items);
     free(matching->sums.items);
+    free(matching->presences.items);
+    idmap_free(&matching->steps);
     idmap_free(&matching->sum_keys);
 }
 

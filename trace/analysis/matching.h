@@ -33,9 +33,17 @@ struct attendance {
     size_t process;
 };
 
+// How many processes have exchanges in a step.
+struct step_presence {
+    uint64_t processes, last;
+};
+
 struct matching {
     struct scratch store;
     LIST(struct attendance) attendances;
+    struct idmap steps;
+    LIST(struct step_presence) presences; // by those
+    uint64_t most_present;
 
     // Once finished.
     struct idmap sum_keys;

@@ -2,6 +2,7 @@
 
 #include "trace/analysis/busy.h"
 #include "trace/analysis/coverage.h"
+#include "trace/analysis/step_cost.h"
 
 struct traced_step {
     uint64_t start_ns, end_ns, number;
@@ -33,6 +34,7 @@ static void add_step(void *context, const struct step_row *row) {
                                        [SUM_BACKWARD] = phases[STEP_PHASE_BACKWARD].value,
                                        [SUM_OPTIMIZER] = phases[STEP_PHASE_OPTIMIZER].value,
                                        [SUM_REST] = phases[STEP_PHASE_REST].value};
+    reader->profile->costs[row->group] |= row->cost & (COST_TRACED - 1);
     uint64_t *sums = reader->profile->sums[row->group][row->number % HANDS];
     for (size_t i = 0; i < STEP_SUMS; i++)
         sums[i] = capped_sum(sums[i], parts[i]);

@@ -24,9 +24,9 @@ enum step_sum {
 };
 
 // Of one hand of steps, or for a trace without steps of a part of its time.
-struct waits {
-    uint64_t steps;      // those with a collective that was matched
-    uint64_t waiting_ns; // in every kind of exchange
+struct talk {
+    uint64_t steps;   // those that nearly all traced ranks have
+    uint64_t time_ns; // in every kind of exchange, matched or not
 };
 
 struct rank_profile {
@@ -38,8 +38,9 @@ struct rank_profile {
     bool unplaced_sends;
 
     uint64_t steps, traced_steps;
-    enum step_group group;          // of `step_ns`
-    struct maybe step_ns, launches; // medians
+    enum step_group group;            // of `step_ns`
+    struct maybe step_ns, launches;   // medians
+    uint32_t costs[STEPS_TRACED + 1]; // all that its steps recorded, as in step_cost.h
     uint64_t sums[STEPS_TRACED + 1][HANDS][STEP_SUMS];
 
     bool timed; // on the GPU
@@ -51,7 +52,7 @@ struct rank_profile {
     uint64_t matched, waiting_ns, transfer_ns;
     double lead_ns;      // in collectives that hold all: its time in them, less their members' mean
     uint64_t held, last; // how many of those it was in, and how often it came last
-    struct waits waits[HANDS];
+    struct talk talks[HANDS];
 
     // An index in the hosts of clocks.h.
     size_t clock;

@@ -11,7 +11,7 @@
 
 enum figure {
     FIGURE_STEP,
-    FIGURE_NOT_WAITING, // in matched exchanges; it is only ever compared
+    FIGURE_NOT_TALKING, // it is only ever compared
     FIGURE_NOT_SYNCING,
     FIGURE_SYNC,
     FIGURE_BEFORE_BACKWARD,
@@ -51,9 +51,9 @@ static double stepless_figure(const struct rank_profile *profile, enum figure fi
 
 static double figure_of(const struct rank_profile *profile, enum step_group steps, size_t hand,
                         unsigned figure) {
-    const struct waits *waits = &profile->waits[hand];
-    if (figure == FIGURE_NOT_WAITING)
-        return waits->steps ? -(double)waits->waiting_ns / (double)waits->steps : NAN;
+    const struct talk *talk = &profile->talks[hand];
+    if (figure == FIGURE_NOT_TALKING)
+        return talk->steps ? -(double)talk->time_ns / (double)talk->steps : NAN;
     if (steps == STEPS_TRACED && !profile->traced_steps)
         return stepless_figure(profile, figure);
     const uint64_t *sums = profile->sums[steps][hand];
@@ -139,16 +139,17 @@ static struct lag lag_of(const struct member *member, enum figure figure, bool i
     return lag;
 }
 
-// All ranks take equally long, so the one that waits least sets the pace. In a pipeline it may have
-// time to spare even so; hence it must also come late to collectives that hold all their members.
+// All ranks take equally long, so the one that communicates least sets the pace. In a pipeline it
+// may have time to spare even so; hence it must also come late to collectives that hold all their
+// members.
 static struct lag judge_by_collectives(const struct member *member) {
     const struct rank_profile *profile = member->profile;
-    double steps = 0, late_ns = member->of[FIGURE_NOT_WAITING].excess;
+    double steps = 0, late_ns = member->of[FIGURE_NOT_TALKING].excess;
     for (size_t hand = 0; hand < HANDS; hand++)
-        steps += (double)profile->waits[hand].steps;
-    if (!is_late(member, FIGURE_NOT_WAITING) || -profile->lead_ns < steps * late_ns / 8)
+        steps += (double)profile->talks[hand].steps;
+    if (!is_late(member, FIGURE_NOT_TALKING) || -profile->lead_ns < steps * late_ns / 8)
         return (struct lag){0};
-    return lag_of(member, FIGURE_NOT_WAITING, profile->traced_steps);
+    return lag_of(member, FIGURE_NOT_TALKING, profile->traced_steps);
 }
 
 // With NCCL, ranks wait on the GPU, and their hosts wait for that. A slow host that still has
@@ -185,7 +186,7 @@ static struct lag judge_by_steps(const struct member *member) {
 
 static bool can_judge(const struct member *member, enum lag_evidence evidence) {
     if (evidence == LAG_BY_COLLECTIVES)
-        return member->of[FIGURE_NOT_WAITING].hands && member->of[FIGURE_STEP].hands;
+        return member->of[FIGURE_NOT_TALKING].hands && member->of[FIGURE_STEP].hands;
     if (member->profile->uses_nccl)
         return member->of[FIGURE_SYNC].usual > LATE_SHARE_LEAST * member->of[FIGURE_STEP].usual;
     return member->of[FIGURE_REST].hands || (member->of[FIGURE_SYNC].hands && member->peers > 1);
@@ -217,11 +218,17 @@ static void judge_group(const struct peer_group *group, enum lag_evidence eviden
         free(standings[figure]);
 }
 
+// A rank that records more than the others is slowed more.
+static int order_of_kinds(const struct rank_profile *a, const struct rank_profile *b,
+                          enum step_group steps) {
+    return order_of(a->stage, b->stage) ?: order_of(a->costs[steps], b->costs[steps]);
+}
+
 static int by_work(const void *left, const void *right, void *context) {
-    const struct rank_profile *profiles = context;
-    const struct rank_profile *a = &profiles[*(const size_t *)left];
-    const struct rank_profile *b = &profiles[*(const size_t *)right];
-    return order_of(a->stage, b->stage) ?: order_of(a->launches.value, b->launches.value);
+    const struct peer_group *all = context;
+    const struct rank_profile *a = &all->profiles[*(const size_t *)left];
+    const struct rank_profile *b = &all->profiles[*(const size_t *)right];
+    return order_of_kinds(a, b, all->steps) ?: order_of(a->launches.value, b->launches.value);
 }
 
 static bool takes_part(const struct rank_profile *profile, enum lag_evidence evidence,
@@ -244,11 +251,12 @@ static void judge_all(const struct rank_profile *profiles, size_t count, enum la
         if (takes_part(&profiles[i], evidence, steps))
             members[total++] = i;
     }
-    qsort_r(members, total, sizeof *members, by_work, (void *)profiles);
+    qsort_r(members, total, sizeof *members, by_work,
+            &(struct peer_group){profiles, .steps = steps});
     for (size_t first = 0, end = 1; first < total; end++) {
         const struct rank_profile *last = &profiles[members[end - 1]];
         const struct rank_profile *next = end < total ? &profiles[members[end]] : NULL;
-        if (next && next->stage == last->stage &&
+        if (next && order_of_kinds(next, last, steps) == 0 &&
             (!by_launches ||
              (double)next->launches.value <= LAUNCHES_APART * (double)last->launches.value))
             continue;

@@ -13,7 +13,7 @@ static void read_process(void *context, struct opened *process, void *result) {
     struct profiled *read = result;
     rank_profile_read(&read->profile, &read->exchanges, process->trace, &process->selection);
     notes_on_health(&process->notes, process->trace);
-    if (process->selection.filter && selection_narrows(&process->selection))
+    if (selection_narrows(&process->selection))
         notes_on_windows(&process->notes, process->trace, &process->selection);
 }
 
@@ -30,12 +30,6 @@ static void read_ranks(struct ranks *ranks, struct reading *reading) {
     ranks_finish(ranks, &reading->run);
 }
 
-void ranks_survey(struct ranks *ranks, const struct reading *reading) {
-    struct reading again = {.options = reading->options, .run = reading->run};
-    read_ranks(ranks, &again);
-    notes_free(&again.notes);
-}
-
 static bool has_one_host(const struct run *run) {
     const struct process *processes = run->processes.items;
     for (size_t i = 1; i < run->processes.count; i++)
@@ -50,7 +44,9 @@ void ranks_align(struct reading *reading) {
     if (has_one_host(run))
         return;
     struct ranks ranks = {0};
-    ranks_survey(&ranks, &(struct reading){.options = &(struct options){0}, .run = *run});
+    struct reading unfiltered = {.options = &(struct options){0}, .run = *run};
+    read_ranks(&ranks, &unfiltered);
+    notes_free(&unfiltered.notes);
     for (size_t i = 0; i < run->processes.count; i++)
         run->processes.items[i].skew = ranks.clocks.hosts.items[ranks.profiles.items[i].clock].skew;
     notes_say(&reading->notes, (struct maybe){0}, "Hosts' clocks: %s.",

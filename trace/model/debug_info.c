@@ -7,6 +7,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -42,14 +43,17 @@ static bool fill(void *library) {
     return true;
 }
 
+static char problem[512];
+
+static void load_library(void) {
+    void *library = dlopen(LIBDW_NAME, RTLD_NOW | RTLD_LOCAL);
+    if (!library || !fill(library))
+        snprintf(problem, sizeof problem, "%s", dlerror());
+}
+
 const char *debug_info_problem(void) {
-    static char problem[512];
-    static void *library;
-    if (!library && !problem[0]) {
-        library = dlopen(LIBDW_NAME, RTLD_NOW | RTLD_LOCAL);
-        if (!library || !fill(library))
-            snprintf(problem, sizeof problem, "%s", dlerror());
-    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_library);
     return problem[0] ? problem : NULL;
 }
 

@@ -1,5 +1,5 @@
 // Files, lines and inlined functions from an object's DWARF, through libdw where this machine has
-// it. Only local files are read, and only those with the right build id. Main thread.
+// it. Only local files are read, and only those with the right build id. One thread an object.
 #ifndef GPUSHIM_MODEL_DEBUG_INFO_H
 #define GPUSHIM_MODEL_DEBUG_INFO_H
 

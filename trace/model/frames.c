@@ -4,6 +4,7 @@
 #include "trace/model/frame_owner.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,11 +31,9 @@ static struct text keep_demangled(struct frame_table *table, struct text name) {
 // A frame with no caller only tells whose memory a block is, and nobody misses its line.
 static size_t find_lines(struct known_object *object, const struct record_frame *record,
                          struct frame frames[INLINED_LIMIT]) {
-    static bool warned;
-    if (record->parent && debug_info_problem() && !warned) {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    if (record->parent && debug_info_problem() && !atomic_flag_test_and_set(&warned))
         warning("native frames have no files or lines without libdw (Debian's libdw1)");
-        warned = true;
-    }
     if (!object->sought)
         object->debug = debug_info_open(object->path, object->build_id);
     object->sought = true;

@@ -10,7 +10,7 @@ struct parallel {
     void *context;
 
     // On any thread, several at once. The result starts zeroed. It may warn, fail and demangle, but
-    // may not use frames.h, nor change what it shares with other pieces.
+    // may not change what it shares with other pieces.
     void (*work)(void *context, size_t index, void *result);
 
     // On the calling thread, by rising index. It frees what the result holds.
