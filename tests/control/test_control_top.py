@@ -154,19 +154,21 @@ def test_thousands_of_ranks_fit_with_the_odd_ones_first(job):
             "since_step_ns": 60 * SECOND if rank in (3, 4, 5, 1500) else MS,
             "sized": 1,
             "allocated_bytes": 9 << 30 if rank == 2000 else 1 << 30,
+            "stalled_ns": 60 * SECOND if rank == 5 else 0,
             "failed": int(rank == 900),
         }
 
-    with Terminal(job.out, lines=16) as terminal:
+    with Terminal(job.out, lines=17) as terminal:
         answer_for_all(job.out, status_of)
         lines = terminal.shows("^Run").string.splitlines()
     assert max(map(len, lines)) <= 80
-    assert lines[:5] == [
+    assert lines[:6] == [
         "Run      r1, 2,048 processes; asked every 100 ms; q quits",
-        "idle     4: ranks 3-5,1500",
+        "stalled  1: rank 5",
+        "idle     3: ranks 3-4,1500",
         "running  2,044: ranks 0-2,6-1499,1501-2047",
         "Steps/s  median 10, slowest 2.5 (rank 77)",
         "Memory   median 1.00 GiB, most 9.00 GiB (rank 2,000)",
     ]
-    assert [line.split()[0] for line in lines[7:-1]] == ["1,500", "3", "4", "5", "900", "77", "0"]
+    assert [line.split()[0] for line in lines[8:-1]] == ["5", "1,500", "3", "4", "900", "77", "0"]
     assert lines[-1].startswith("and 2,041 more")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.command.cli import ask
 from tests.command.traces import MS, SECOND, SLOWED, UNTIMED, US, WALL, Trace
+from tests.scenarios.collectives import run_ranks
+from tests.scenarios.harness import Scenario
 from tests.tables.engines import documented, duck, export, needs_engines, spark
 
 pytestmark = needs_engines
@@ -100,3 +102,16 @@ def test_ranks_that_are_exported_together_share_one_clock(tmp_path):
                FROM kernels WHERE class = 'communication' GROUP BY step"""
     assert duck(tmp_path / "together")(query) == [{"ns": 0}]
     assert duck(tmp_path / "apart")(query) == [{"ns": 3 * MS}]
+
+
+def test_a_recorded_jobs_waiting_is_the_commands(tmp_path):
+    def program(rank):
+        step = f"spin {100 + 3000 * (rank == 1)} group [ all-reduce 8 all-reduce 8 ] all-gather 4"
+        return f"init nccl-join world 3 {rank} repeat 10 [ {step} sync ]"
+
+    job = Scenario(tmp_path)
+    run_ranks(job, 3, program)
+    export(job.out, tmp_path / "tables")
+    rows = duck(tmp_path / "tables")(documented("Stragglers"))
+    found = sorted((row["rank"], row["collectives"], row["waiting_ns"]) for row in rows)
+    assert found == [(rank["rank"], 20, rank["waiting_ns"]) for rank in job.json("ranks")["ranks"]]

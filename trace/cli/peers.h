@@ -29,6 +29,7 @@ struct peers {
     char *folder;
     uid_t owner;
     LIST(struct peer) list; // by rank
+    bool unhurried;         // it looks for answers less often
     uint64_t followed;      // the id of a start, or 0
 };
 

@@ -14,7 +14,7 @@
 #define PATIENCE_NS (5 * SECOND_NS)
 #define TRACES_PERIOD_NS (SECOND_NS * 3 / 2)
 
-enum { LEAST_PAUSE_US = 20000, PAUSE_A_PEER_US = 200 };
+enum { LEAST_PAUSE_US = 20000, UNHURRIED_PAUSE_US = 250000, PAUSE_A_PEER_US = 200 };
 
 static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
 
@@ -89,12 +89,13 @@ static size_t read_replies(struct peers *peers, uint64_t asked) {
     return awaited;
 }
 
-static void pause_for(size_t awaited) {
-    usleep((useconds_t)lesser(LEAST_PAUSE_US + awaited * PAUSE_A_PEER_US, 999999));
+static void pause_for(const struct peers *peers, size_t awaited) {
+    uint64_t least_us = peers->unhurried ? UNHURRIED_PAUSE_US : LEAST_PAUSE_US;
+    usleep((useconds_t)lesser(least_us + awaited * PAUSE_A_PEER_US, 999999));
 }
 
 void peers_listen(struct peers *peers) {
-    pause_for(read_replies(peers, 0));
+    pause_for(peers, read_replies(peers, 0));
 }
 
 static bool is_interrupted(void) {
@@ -111,7 +112,7 @@ static void await_answers(struct peers *peers, const struct request_file *file, 
     uint64_t news_ns = peers_now_ns(), traces_ns = news_ns;
     for (size_t awaited = peers->list.count; awaited && !is_interrupted();) {
         request_file_post(file, line);
-        pause_for(awaited);
+        pause_for(peers, awaited);
         bool is_last_round = peers_now_ns() - news_ns > PATIENCE_NS;
         if (is_last_round || peers_now_ns() - traces_ns > TRACES_PERIOD_NS) {
             peers_read_traces(peers);

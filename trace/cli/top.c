@@ -82,6 +82,7 @@ static void choose_whom_to_ask(struct watch *watch) {
 
 static void ask(struct peers *peers) {
     static struct message_request request = {.verb = VERB_STATUS};
+    peers->unhurried = true;
     peers_ask(peers, &request);
 }
 
