@@ -71,7 +71,7 @@ def test_a_watched_nccl_job_shows_late_data_but_only_suspects_a_slow_gpu(tmp_pat
     for rank in job.ranks:
         rank.sense(*((1200, POWER_CAP) if rank.number == 3 else (1980, 0)))
     text = screen("ranks", job.write())
-    assert "Straggler none, going by the steps' times on the host; a slower GPU may show" in text
+    assert "none is late by over 5.0%, going by the steps' times on the host; a slower GPU" in text
     assert "Throttled rank 3 on node0, GPU 0: 1,200 MHz against 1,980 (power cap)" in text
 
 
@@ -111,8 +111,15 @@ def test_filters_find_the_part_in_which_it_was_late(tmp_path):
 def test_a_healthy_run_has_none_however_noisy(tmp_path, count, steps, noise, gloo):
     path = train(Job(tmp_path, count), steps, noise=noise, gloo=gloo).write()
     assert verdict(path) == {}
-    assert None not in evidence(path)
+    assert all(row["least_late_percent"] >= 5 for row in ask("ranks", path)["ranks"])
     assert "Straggler" not in screen("report", path)
+
+
+def test_noise_raises_the_least_lateness_that_is_ruled_out(tmp_path):
+    path = train(Job(tmp_path, 2), 6, late=[1], fault="kernels", noise=0.2).write()
+    late = ask("ranks", path)["ranks"][1]
+    assert not late["straggler"]
+    assert late["least_late_percent"] > 100 * 3 / 16
 
 
 def test_one_checkpoint_makes_no_straggler(tmp_path):

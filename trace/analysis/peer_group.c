@@ -72,8 +72,9 @@ struct standing *peer_group_compare(const struct peer_group *group, peer_figure 
     }
     double deviation = compared ? median_of(values, compared) : 0;
     for (struct standing *one = standings; one < standings + group->count; one++)
-        one->clear = one->hands && one->excess > errors_needed(compared, one->hands) *
-                                                     ROOT_OF_HALF_PI * deviation / sqrt(one->hands);
+        if (one->hands)
+            one->noise = errors_needed(compared, one->hands) * ROOT_OF_HALF_PI * deviation /
+                         sqrt(one->hands);
     free(values);
     free(all);
     return standings;

@@ -21,8 +21,8 @@ typedef double peer_figure(const struct rank_profile *profile, enum step_group s
 struct standing {
     double usual;  // the median over the hands of the other members' median
     double excess; // and of how far the member is above that
+    double noise;  // the most that chance could make of that
     unsigned hands;
-    bool clear; // of noise
 };
 
 // A new array, with one for each member. All are 0 where there are too few hands.

@@ -76,7 +76,7 @@ struct member {
 };
 
 static bool is_late(const struct member *member, enum figure figure) {
-    return member->of[figure].clear &&
+    return member->of[figure].excess > member->of[figure].noise &&
            member->of[figure].excess >= LATE_SHARE_LEAST * member->of[FIGURE_STEP].usual;
 }
 
@@ -192,6 +192,15 @@ static bool can_judge(const struct member *member, enum lag_evidence evidence) {
     return member->of[FIGURE_REST].hands || (member->of[FIGURE_SYNC].hands && member->peers > 1);
 }
 
+static double least_share(const struct member *member, enum lag_evidence evidence) {
+    enum figure figure = evidence == LAG_BY_COLLECTIVES  ? FIGURE_NOT_TALKING
+                         : member->profile->uses_nccl    ? FIGURE_NOT_SYNCING
+                         : member->of[FIGURE_REST].hands ? FIGURE_BEFORE_BACKWARD
+                                                         : FIGURE_SYNC;
+    return fmax(LATE_SHARE_LEAST,
+                member->of[figure].noise / fmax(1, member->of[FIGURE_STEP].usual));
+}
+
 static void judge_group(const struct peer_group *group, enum lag_evidence evidence,
                         struct lag *lags) {
     struct standing *standings[FIGURES];
@@ -209,7 +218,10 @@ static void judge_group(const struct peer_group *group, enum lag_evidence eviden
             continue;
         struct lag found =
             (evidence == LAG_BY_COLLECTIVES ? judge_by_collectives : judge_by_steps)(&member);
-        found.evidence = found.straggler || !lag->evidence ? evidence : lag->evidence;
+        if (!found.straggler && lag->evidence)
+            continue;
+        found.evidence = evidence;
+        found.least_share = least_share(&member, evidence);
         found.throttled = lag->throttled;
         found.usual_clock_mhz = lag->usual_clock_mhz;
         *lag = found;

@@ -11,6 +11,7 @@ enum lag_evidence { LAG_UNJUDGED, LAG_BY_STEPS, LAG_BY_COLLECTIVES };
 // One process against its peers: those that do the same work.
 struct lag {
     enum lag_evidence evidence; // what showed it to be a straggler, or else the best that it has
+    double least_share;         // of its time, by which it had to be late to show
     bool straggler;
     bool throttled; // its GPU's clock is well below its peers', and not for being idle
     struct maybe usual_clock_mhz;

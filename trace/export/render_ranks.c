@@ -28,8 +28,12 @@ static void add_place(struct sentence *sentence, const struct rank_profile *prof
         sentence_add(sentence, ", GPU %" PRIu64, profile->device.value);
 }
 
+static struct words percent(double share) {
+    return words_share(magnitude_of(share * 1e6), 1000000);
+}
+
 static void add_lateness(struct sentence *sentence, const struct lag *lag) {
-    struct words share = words_share(magnitude_of(lag->share * 1e6), 1000000);
+    struct words share = percent(lag->share);
     if (lag->late_ns.known)
         sentence_add(sentence, "%s late a step (%s)", words_time(lag->late_ns.value).text,
                      share.text);
@@ -97,7 +101,10 @@ static void print_no_straggler(FILE *out, const struct ranks *ranks) {
         sentence_add(&sentence, "cannot tell: it takes ranks that do the same work, with 3 steps "
                                 "or collectives that show their waiting");
     } else {
-        sentence_add(&sentence, "none");
+        double share = 0;
+        for (size_t i = 0; i < ranks->profiles.count; i++)
+            share = ranks->lags[i].least_share > share ? ranks->lags[i].least_share : share;
+        sentence_add(&sentence, "none is late by over %s", percent(share).text);
         if (judged[LAG_UNJUDGED])
             sentence_add(&sentence, " among the %s that could be compared",
                          words_count(ranks->profiles.count - judged[LAG_UNJUDGED]).text);

@@ -60,6 +60,8 @@ static void put_rank(struct sheet *sheet, const struct rank_profile *profile,
         MAYBE_FIELD("waiting_ns", known_if(matched, profile->waiting_ns)),
         MAYBE_FIELD("transfer_ns", known_if(matched, profile->transfer_ns)),
         MAYBE_FIELD("came_last", known_if(profile->held, profile->last)),
+        THOUSANDTHS_FIELD("least_late_percent",
+                          known_if(lag->evidence, magnitude_of(lag->least_share * 100000))),
         FLAG_FIELD("straggler", lag->straggler),
         LAG_FIELDS(lag),
     };
