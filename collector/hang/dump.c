@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "collector/identity.h"
+#include "collector/nccl/communicators.h"
+#include "collector/nccl/library.h"
 #include "collector/plans.h"
 #include "collector/proc.h"
 #include "collector/stacks/python_others.h"
@@ -11,11 +13,10 @@
 
 #define STILL_NS (50 * MILLISECOND)
 #define CALLS_WAIT_NS (500 * MILLISECOND)
+enum { COMMUNICATORS_MOST = DUMP_ROWS_LIMIT / 4 };
 
-// NULL if the dump is full.
+// Each kind has a limit, so that there is always room.
 static struct dump_row *add_row(struct dump *dump, enum record_kind kind) {
-    if (dump->count == DUMP_ROWS_LIMIT)
-        return NULL;
     dump->rows[dump->count].kind = kind;
     return &dump->rows[dump->count++];
 }
@@ -32,11 +33,15 @@ static struct record_dump_thread *thread_row(struct dump *dump, uint32_t id) {
     return row;
 }
 
-// A launch that takes the short way spends no store on its name.
-static struct api *call_of(struct thread *thread) {
-    static struct api launch = {"cuLaunchKernel", CALL_LAUNCH, PASSAGE_WORK, 0};
-    struct api *api = thread ? atomic_load(&thread->inside) : NULL;
-    return api || !thread || atomic_load(&thread->passage) != PASSAGE_WORK ? api : &launch;
+// The outermost one's name. A launch that takes the short way spends no store on its own.
+static const char *call_of(struct thread *thread) {
+    if (!thread)
+        return NULL;
+    const char *of_nccl = thread->nccl.function;
+    const struct api *api = thread->inside;
+    if (of_nccl || api)
+        return of_nccl ? of_nccl : api->name;
+    return thread->passage == PASSAGE_WORK ? "cuLaunchKernel" : NULL;
 }
 
 bool dump_sees_a_call(void) {
@@ -49,18 +54,18 @@ bool dump_sees_a_call(void) {
 static void add_callers(struct dump *dump) {
     for (size_t i = 0, count = threads_count(); i < count; i++) {
         struct thread *thread = threads_at(i);
-        struct api *api = call_of(thread);
-        struct record_dump_thread *row = api ? thread_row(dump, thread->owner) : NULL;
+        const char *call = call_of(thread);
+        struct record_dump_thread *row = call ? thread_row(dump, thread->owner) : NULL;
         if (row)
-            row->api = call_api_name(api);
+            row->api = names_intern(call, NAME_OF_CODE);
     }
 }
 
 static bool stays_in_call(const struct record_dump_thread *row) {
     for (size_t i = 0, count = threads_count(); i < count; i++) {
-        struct api *api = call_of(threads_at(i));
-        if (api && threads_at(i)->owner == row->thread)
-            return call_api_name(api) == row->api;
+        const char *call = call_of(threads_at(i));
+        if (call && threads_at(i)->owner == row->thread)
+            return names_intern(call, NAME_OF_CODE) == row->api;
     }
     return false;
 }
@@ -137,12 +142,44 @@ static void add_calls(struct dump *dump) {
                                       .category = call->category};
 }
 
+static void add_operations(struct dump *dump, const struct communicator *communicator,
+                           size_t most) {
+    struct operation_note notes[COMMUNICATOR_LATEST];
+    size_t count = communicators_latest(communicator, notes);
+    for (size_t i = count > most ? count - most : 0; i < count; i++)
+        add_row(dump, RECORD_DUMP_COLLECTIVE)->collective = (struct record_dump_collective){
+            .communicator = communicator->description.number,
+            .sequence = notes[i].sequence,
+            .bytes = notes[i].bytes,
+            .peer = notes[i].peer,
+            .type = names_intern(nccl_types[notes[i].type].name, NAME_OF_CODE),
+            .operation = notes[i].operation};
+}
+
+// The newest ones share the rows that are left.
+static void add_communicators(struct dump *dump) {
+    size_t end = communicators_count(), count = end < COMMUNICATORS_MOST ? end : COMMUNICATORS_MOST;
+    size_t rows_each = count ? (DUMP_ROWS_LIMIT - dump->count) / count : 0;
+    for (size_t i = end - count; i < end; i++) {
+        const struct communicator *communicator = communicators_at(i);
+        if (!communicator)
+            continue;
+        add_row(dump, RECORD_DUMP_TRAFFIC)->traffic =
+            (struct record_dump_traffic){.communicator = communicator->description.number,
+                                         .collectives = communicator->collectives,
+                                         .sends = communicator->sends,
+                                         .receives = communicator->receives};
+        add_operations(dump, communicator, rows_each - 1);
+    }
+}
+
 struct dump *dump_make(const struct sticky_error *error) {
     struct dump *dump = calloc(1, sizeof *dump + DUMP_ROWS_LIMIT * sizeof *dump->rows);
     if (!dump)
         return NULL;
     add_threads(dump, error);
     add_calls(dump);
+    add_communicators(dump);
     dump->head.time_ns = clock_now_ns();
     dump->head.steps = plans_status().steps;
     dump->head.launches = threads_totals().launches;

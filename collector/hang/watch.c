@@ -7,6 +7,7 @@
 #include "collector/hang/probe.h"
 #include "collector/identity.h"
 #include "collector/log.h"
+#include "collector/nccl/communicators.h"
 #include "collector/recent_calls.h"
 #include "collector/step_thread.h"
 #include "collector/workers.h"
@@ -16,7 +17,8 @@
 // Work that is this old, and then does not end within the wait, is more than a GPU's usual lag.
 #define WORTH_PROBING_NS SECOND
 #define GPU_WAIT_NS (300 * MILLISECOND)
-// A framework that gives up releases its kernels and then aborts. That is no end of the stall.
+// A framework that gives up aborts its communicators, which releases their kernels, and soon after
+// the process. That is no end of the stall, even if the job launches more meanwhile.
 #define AFTERMATH_NS (10 * SECOND)
 #define FINISH_WAIT_NS (500 * MILLISECOND)
 enum { WARNINGS_LIMIT = 3 };
@@ -32,6 +34,7 @@ static uint64_t since_ns, launches, due_ns;
 // The time without progress that has a dump, while has_stall.
 static struct stall {
     uint64_t since_ns, launches, ended_ns;
+    size_t communicators_ended;
     unsigned flags;
 } stall;
 
@@ -58,6 +61,13 @@ static bool is_released(void) {
            probe_look(stall.since_ns) == DUMP_GPU_IDLE;
 }
 
+static size_t communicators_ended(void) {
+    size_t ended = 0;
+    for (size_t i = 0, count = communicators_count(); i < count; i++)
+        ended += communicators_at(i) && communicators_at(i)->ended;
+    return ended;
+}
+
 static void close_stall(void) {
     dump_output_add_resumption(stall.since_ns, stall.ended_ns);
     has_stall = false;
@@ -74,7 +84,8 @@ static void follow_progress(void) {
     uint64_t first_ns = recent_calls_first_since_mark_ns();
     if (!stall.ended_ns)
         stall.ended_ns = first_ns > stall.since_ns ? first_ns : since_ns;
-    if (launches != stall.launches ||
+    bool is_back = launches != stall.launches && communicators_ended() == stall.communicators_ended;
+    if (is_back ||
         clock_now_ns() > stall.ended_ns + clock_earlier(state.settings.hang_ns, AFTERMATH_NS))
         close_stall();
 }
@@ -101,7 +112,10 @@ static void open_stall(struct dump *dump) {
     if (has_stall && stall.since_ns != since_ns)
         close_stall();
     struct record_dump head = dump->head;
-    stall = (struct stall){.since_ns = since_ns, .launches = launches, .flags = head.flags};
+    stall = (struct stall){.since_ns = since_ns,
+                           .launches = launches,
+                           .communicators_ended = communicators_ended(),
+                           .flags = head.flags};
     has_stall = true;
     recent_calls_mark();
     dump_output_add(dump);

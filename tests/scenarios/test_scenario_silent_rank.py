@@ -84,3 +84,15 @@ def test_ranks_that_wait_for_one_to_join_are_in_that_call(job):
     answer = await_states(job, "stuck", "idle")
     assert answer["ranks"][0]["call"].startswith("ncclCommInitRank")
     assert odd(answer) == [("not_waiting", [1])]
+
+
+def test_a_hang_that_a_timeout_aborts_is_still_one(job):
+    timeout = "detached [ wait hanging nccl-use 0 nccl-abort ]"
+    program = f"init nccl-join id 2 0 {timeout} {STEP} launch late 1 sync sleep 400 die"
+    settings = {"hang": "1s", "run_id": "r", "WORLD_SIZE": 2}
+    running = job.start(program, RANK=0, **settings)
+    job.start("init nccl-join id 2 1 wait loading", RANK=1, **settings)
+    await_states(job, "stuck", "idle")
+    running.resume()
+    running.finish(-signal.SIGKILL)
+    assert odd(on_file(job)) == [("never_entered", [1])]

@@ -30,7 +30,7 @@ static void find_silent(struct hang *hang) {
     uint64_t alive_ns = FOREVER;
     EACH_HANG_RANK(rank, hang) {
         any_answered |= rank->reach == REACH_ANSWERED;
-        if (rank->now.head.number && rank->state != RANK_FAILED)
+        if (rank->overdue)
             alive_ns = lesser(
                 alive_ns, floored_difference(rank->dump_wall_ns, glimpse_quiet_ns(&rank->now) / 2));
     }
