@@ -159,9 +159,9 @@ def test_a_stuck_disk_holds_a_failing_job_only_briefly(job):
 
 @pytest.mark.parametrize("name", ["tsan", "asan"])
 def test_dumps_beside_threads_that_come_and_go(job, name):
-    work = "launch a 3 sync capture [ launch a 1 ] sleep 90"
+    work = "launch a 3 sync capture [ launch a 1 ] sleep 300"
     program = (
-        f"init load a until-file over [ threads 3 [ launch a 9 sync ] {work} spin 90000 sync ]"
+        f"init load a until-file over [ threads 3 [ launch a 9 sync ] {work} spin 500000 sync ]"
     )
     settings = {"hang": "10ms", "flush": "50ms", "capture": "watch"}
     running = job.start(
