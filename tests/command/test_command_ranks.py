@@ -183,7 +183,7 @@ def test_pipeline_stages_are_compared_only_with_their_copies(tmp_path):
 
 
 def test_stages_that_are_only_watched_differ_by_their_launches_or_by_what_was_set(tmp_path):
-    job = Job(tmp_path / "told", 4, traced=(), pp_rank=lambda rank: rank // 3)
+    job = Job(tmp_path / "told", 4, traced=(), pp=lambda rank: rank // 3)
     assert verdict(train(job, late=[3], fault="host", gloo=True).write()) == {}
     job = Job(tmp_path / "launches", 4, traced=())
     for _ in range(12):

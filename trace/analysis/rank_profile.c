@@ -170,7 +170,7 @@ static void read_events(struct reader *reader, struct trace *trace,
 
 // Neighbours in a pipeline send to each other, so a place among senders stands for a stage.
 static uint64_t stage_of(struct reader *reader, const struct catalog *catalog) {
-    struct maybe told = text_number(catalog_meta(catalog, "pp_rank"));
+    struct maybe told = text_number(catalog_meta(catalog, "pp"));
     if (told.known)
         return told.value + 1;
     const struct exchanges *exchanges = reader->exchanges;
