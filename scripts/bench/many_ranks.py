@@ -33,8 +33,18 @@ def stragglers(answer: dict[str, Any], cluster: Cluster) -> list[int]:
     return [straggler["rank"] for straggler in answer["stragglers"]]
 
 
+def odd_ones(answer: dict[str, Any], cluster: Cluster) -> list[int]:
+    stuck = sum(rank["state"] == "stuck" for rank in answer["ranks"])
+    if stuck != cluster.ranks - 1:
+        raise BenchError(f"all ranks but one are stuck; hang found {stuck} of {cluster.ranks}")
+    return [rank for group in answer["odd"] for rank in group["ranks"]]
+
+
 # Each command, and the ranks that its JSON names.
-COMMANDS: dict[str, Callable[[dict[str, Any], Cluster], list[int]]] = {"ranks": stragglers}
+COMMANDS: dict[str, Callable[[dict[str, Any], Cluster], list[int]]] = {
+    "ranks": stragglers,
+    "hang": odd_ones,
+}
 
 
 def invent(stack: Stack, ranks: int, events: int) -> Cluster:

@@ -4,7 +4,8 @@
 //
 // Hosts have eight ranks, and clocks of their own. After each layer a host's ranks all-reduce;
 // after each step, so do the ranks of one place on all hosts. Each rank gets at least EVENTS
-// events. It prints, as JSON, what there is to find.
+// events. At the end the planted rank stops, and the others hang. It prints, as JSON, what there is
+// to find.
 #include "tests/bench/invent.h"
 #include "trace/common/step_event.h"
 
@@ -19,6 +20,7 @@ enum { NAME_LAUNCH = KERNEL_NAMES + 1, NAME_ALL_REDUCE, NAME_TYPE };
 enum { OF_HOST = 1, OF_PLACE = 2, LAYER_TRANSFER_NS = 90000, STEP_TRANSFER_NS = 2000000 };
 
 #define START_NS UINT64_C(5000000000000)
+#define HANG_NS UINT64_C(60000000000)
 #define WALL_NS UINT64_C(1700000000000000000)
 
 static struct {
@@ -192,6 +194,43 @@ static void add_step(uint64_t step) {
                                           .source = SOURCE_OPTIMIZER});
 }
 
+enum { DUMPED_THREADS = 8, DUMPED_FRAMES = 30, DUMPED_LAST = 64 };
+
+static void add_dumped_traffic(uint64_t time_ns, uint32_t communicator, uint64_t more) {
+    uint64_t count = rank.sequences[communicator] + more;
+    native_form.add(RECORD_DUMP_TRAFFIC,
+                    &(struct record_dump_traffic){time_ns, 1, communicator, .collectives = count});
+    for (uint64_t i = count > DUMPED_LAST ? count - DUMPED_LAST : 0; i < count; i++)
+        native_form.add(RECORD_DUMP_COLLECTIVE,
+                        &(struct record_dump_collective){time_ns, 1, communicator, i + 1,
+                                                         .bytes = 16 << 20,
+                                                         .operation = OPERATION_ALL_REDUCE});
+}
+
+// The planted rank's host waits for it in the first layer, and the rest wait for that host.
+static void add_dump(uint64_t since_ns, uint64_t time_ns) {
+    bool stopped = rank.number == job.planted, near = rank.host == job.planted / ON_A_HOST;
+    for (uint32_t id = 1; id <= DUMPED_THREADS * DUMPED_FRAMES; id++)
+        native_form.add(RECORD_FRAME,
+                        &(struct record_frame){id, (id - 1) % DUMPED_FRAMES ? id - 1 : 0,
+                                               FRAME_PYTHON, .function = 1, .file = 2, .line = id});
+    for (uint32_t i = 0; i < DUMPED_THREADS; i++)
+        native_form.add(RECORD_DUMP_THREAD,
+                        &(struct record_dump_thread){time_ns, 1, MAIN_THREAD + i,
+                                                     .stack = (i + 1) * DUMPED_FRAMES,
+                                                     .flags = i ? 0 : THREAD_MAIN});
+    for (uint32_t i = 0; i < DUMPED_LAST; i++)
+        native_form.add(RECORD_DUMP_CALL,
+                        &(struct record_dump_call){since_ns, 1, .api = NAME_LAUNCH,
+                                                   .name = 1 + i % KERNEL_NAMES,
+                                                   .category = CALL_LAUNCH});
+    add_dumped_traffic(time_ns, OF_HOST, near ? !stopped : job.layers);
+    add_dumped_traffic(time_ns, OF_PLACE, !near);
+    native_form.add(RECORD_DUMP, &(struct record_dump){time_ns, 1, DUMP_QUIET,
+                                                       stopped ? DUMP_GPU_IDLE : DUMP_GPU_BUSY,
+                                                       .since_ns = since_ns});
+}
+
 static uint64_t write_rank(const char *folder, uint64_t number) {
     char path[4096];
     memset(&rank, 0, sizeof rank);
@@ -206,7 +245,9 @@ static uint64_t write_rank(const char *folder, uint64_t number) {
     add_catalog();
     for (uint64_t step = 0; step < job.steps; step++)
         add_step(step);
-    uint64_t events = native_form.end(on_own_clock(step_start_ns(rank.place, job.steps)));
+    uint64_t since_ns = on_own_clock(step_start_ns(rank.place, job.steps));
+    add_dump(since_ns, since_ns + HANG_NS);
+    uint64_t events = native_form.end(since_ns + HANG_NS);
     if (ferror(file) || fclose(file) != 0)
         err(1, "%s", path);
     return events;

@@ -52,6 +52,7 @@ static void add(enum record_kind kind, const void *record) {
 }
 
 static uint64_t end(uint64_t time_ns) {
+    write_chunks();
     add(RECORD_END,
         &(struct record_end){
             .time_ns = time_ns, .produced = events, .written = events, .launches = launches});

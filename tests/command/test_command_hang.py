@@ -31,7 +31,9 @@ def dump(trace, flags, counts=None, frames=TRAIN, last=ALL_REDUCE, since=5, kern
     at = {"time_ns": START + (since + 60) * SECOND}
     row = {**at, "dump": next(numbers)}
     api = trace.name("cudaStreamSynchronize") if flags & IN_CALL else 0
-    trace.add("dump_thread", **row, thread=7, api=api, stack=stack(trace, frames), flags=MAIN | STILL)
+    trace.add(
+        "dump_thread", **row, thread=7, api=api, stack=stack(trace, frames), flags=MAIN | STILL
+    )
     trace.add("dump_call", **row, name=trace.name(kernel), category=LAUNCH)
     for label, count in (counts or {}).items():
         trace.add("communicator", number=ord(label), identity=ord(label), label=label)
@@ -39,7 +41,9 @@ def dump(trace, flags, counts=None, frames=TRAIN, last=ALL_REDUCE, since=5, kern
         for sequence in range(max(count - 3, 1), count + 1):
             fields = {"sequence": sequence, "operation": last if sequence == count else ALL_REDUCE}
             trace.add("dump_collective", **row, communicator=ord(label), bytes=4096, **fields)
-    trace.add("dump", **at, number=row["dump"], flags=flags, since_ns=START + since * SECOND, **head)
+    trace.add(
+        "dump", **at, number=row["dump"], flags=flags, since_ns=START + since * SECOND, **head
+    )
     trace.flush()
     return trace
 
@@ -148,7 +152,10 @@ def test_stalls_that_ended_are_pauses(tmp_path):
 
 def test_many_ranks_in_many_states_fit_one_screen(tmp_path):
     nasty = "=\x1b[2J" + "é" * 300
-    ranks = [(*stuck(w=4211), [(f"{rank % 9}{nasty}" if rank else nasty, 1, nasty)]) for rank in range(60)]
+    ranks = [
+        (*stuck(w=4211), [(f"{rank % 9}{nasty}" if rank else nasty, 1, nasty)])
+        for rank in range(60)
+    ]
     ranks[37] = IDLE, {"w": 4210}, [*TRAIN * 9, ("data.py", 12, "load")]
     write(tmp_path, *ranks)
     text = screen("hang", tmp_path, "--files")

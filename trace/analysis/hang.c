@@ -120,7 +120,7 @@ static void join(rank_groups *groups, struct idmap *keys, struct text key,
                  const struct hang_rank *rank) {
     size_t index = idmap_add(keys, (uintptr_t)key.data);
     struct rank_group *group = index == groups->count ? LIST_ADD(*groups) : &groups->items[index];
-    *LIST_ADD(group->members) = rank;
+    *LIST_ADD(group->members) = rank; // NOLINT(bugprone-sizeof-expression): a list of pointers
 }
 
 static void make_groups(struct hang *hang) {

@@ -60,9 +60,9 @@ static void find_circles(struct search *search) {
             if (!part->communicator.identity)
                 continue;
             size_t index = idmap_add(&identities, part->communicator.identity);
-            struct circle *circle = index == search->circles.count ? LIST_ADD(search->circles)
-                                                                   : &search->circles.items[index];
-            *LIST_ADD(circle->members) = (struct member){rank, part};
+            LIST_RESERVE(search->circles, index + 1);
+            search->circles.count = identities.keys.count;
+            *LIST_ADD(search->circles.items[index].members) = (struct member){rank, part};
         }
     }
     idmap_free(&identities);
