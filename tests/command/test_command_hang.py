@@ -147,7 +147,7 @@ def test_stalls_that_ended_are_pauses(tmp_path):
         "longest_ns": 90 * SECOND,
         "longest_site": "train.py:2 in save",
     }
-    assert screen("report", tmp_path).startswith("Pauses 2 stalls that ended.")
+    assert "Pauses 2 stalls that ended." in screen("report", tmp_path)
 
 
 def test_many_ranks_in_many_states_fit_one_screen(tmp_path):
@@ -159,7 +159,7 @@ def test_many_ranks_in_many_states_fit_one_screen(tmp_path):
     ranks[37] = IDLE, {"w": 4210}, [*TRAIN * 9, ("data.py", 12, "load")]
     write(tmp_path, *ranks)
     text = screen("hang", tmp_path, "--files")
-    assert "never entered collective 4,211 of communicator w (all-reduce of 4,096 bytes)" in text
+    assert "never entered collective 4,211 of communicator w (all_reduce of 4,096 bytes)" in text
     assert "at data.py:12 in load" in text
     assert len(gpushim("hang", tmp_path, "--files").stdout.splitlines()) <= 24
     table = rows("hang", tmp_path, "--files")

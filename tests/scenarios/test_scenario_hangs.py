@@ -39,7 +39,7 @@ def test_a_spinning_kernel_is_a_hang_until_it_is_released(job, program, call, ca
     after = job.json("hang")
     assert after["verdict"] == "ended"
     assert after["ranks"][0]["pauses"]["longest_ns"] > rank["quiet_ns"] >= 500e6
-    assert screen(job, "report").startswith("Pauses ")
+    assert "that ended. The longest took" in screen(job, "report")
 
 
 def test_the_dump_outlives_a_kill(job):
@@ -74,7 +74,7 @@ def test_an_idle_server_is_no_hang(job):
     eventually(lambda: "serve" in str(on_file(job)), "the kernel is in a dump")
     answer = job.json("hang")
     assert (answer["verdict"], answer["odd"], answer["ranks"][0]["gpu"]) == ("idle", [], "idle")
-    assert screen(job, "report").startswith(("Job ", "Pauses "))
+    assert screen(job, "report").startswith("Job ")
     assert job.json("status")["ranks"][0]["state"] != "stalled"
     running.resume()
     assert running.finish().warnings == [] or REAL_GPU  # there, making a context can take as long

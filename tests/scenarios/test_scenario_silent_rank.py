@@ -44,7 +44,7 @@ def test_the_rank_that_never_entered_is_named_live_and_the_stall_can_end(job, bu
     answer = job.json("hang")
     assert (answer["verdict"], odd(answer)) == ("hang", [("never_entered", [CULPRIT])])
     assert "collective 6 of" in answer["odd"][0]["why"]
-    assert "(all-reduce of 4,096 bytes)" in answer["odd"][0]["why"]
+    assert "(all_reduce of 4,096 bytes)" in answer["odd"][0]["why"]
     assert answer["groups"][0] == {
         "state": "stuck",
         "doing": "in cuStreamSynchronize",
@@ -75,7 +75,7 @@ def test_the_rank_that_entered_another_collective_is_named(job):
     await_counts(job, 6, 6, 6, 6)
     answer = await_states(job, *["stuck"] * RANKS)
     assert odd(answer) == [("entered_another", [CULPRIT])]
-    assert answer["odd"][0]["why"].startswith("entered all-gather of 4,096 bytes as collective 6 ")
+    assert answer["odd"][0]["why"].startswith("entered all_gather of 4,096 bytes as collective 6 ")
 
 
 def test_ranks_that_wait_for_one_to_join_are_in_that_call(job):

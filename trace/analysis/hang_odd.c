@@ -1,6 +1,7 @@
 // Names the ranks that the others wait for. The kinds of evidence are tried from the firmest down,
 // and the first that names anyone decides: a rank that is held up by the culprit falls behind in
 // its other communicators too, and must not be blamed for that.
+#include "trace/analysis/exchanges.h"
 #include "trace/analysis/hang.h"
 #include "trace/common/sticky.h"
 
@@ -60,7 +61,7 @@ static void find_circles(struct search *search) {
             if (!part->communicator.identity)
                 continue;
             size_t index = idmap_add(&identities, part->communicator.identity);
-            LIST_RESERVE(search->circles, index + 1);
+            LIST_RESERVE(search->circles, search->circles.count + 1);
             search->circles.count = identities.keys.count;
             *LIST_ADD(search->circles.items[index].members) = (struct member){rank, part};
         }
@@ -71,10 +72,9 @@ static void find_circles(struct search *search) {
 }
 
 const char *hang_operation_name(unsigned operation) {
-    static const char *const names[OPERATION_LIMIT] = {
-        "collective", "all-reduce", "all-gather", "reduce-scatter", "broadcast", "reduce",
-        "all-to-all", "gather",     "scatter",    "send",           "receive"};
-    return names[operation < OPERATION_LIMIT ? operation : OPERATION_UNKNOWN];
+    if (operation == OPERATION_SEND || operation == OPERATION_RECEIVE)
+        return operation == OPERATION_SEND ? "send" : "receive";
+    return operation_word(operation);
 }
 
 static bool is_collective(const struct record_dump_collective *row) {

@@ -61,6 +61,9 @@ static void print_screen(struct report *report) {
     if (render_hang_in_brief(stdout, &report->hang))
         putchar('\n');
     render_overview(stdout, &report->reading.run, overview);
+    if (report->hang.pauses)
+        putchar('\n');
+    render_hang_pauses(stdout, &report->hang);
 }
 
 static void end_rows(struct report *report) {

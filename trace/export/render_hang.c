@@ -191,7 +191,7 @@ static void print_detail(FILE *out, const struct hang_rank *rank) {
     print_launches(out, &rank->now, LAUNCHES_SHOWN);
 }
 
-static void print_pauses(FILE *out, const struct hang *hang) {
+void render_hang_pauses(FILE *out, const struct hang *hang) {
     const struct hang_rank *rank = hang->most_paused;
     if (!rank)
         return;
@@ -209,7 +209,7 @@ static void print_pauses(FILE *out, const struct hang *hang) {
 void render_hang(FILE *out, const struct hang *hang) {
     print_verdict(out, hang);
     print_odd(out, hang, ODD_SHOWN);
-    print_pauses(out, hang);
+    render_hang_pauses(out, hang);
     putc('\n', out);
     print_groups(out, hang, GROUPS_SHOWN);
     const struct hang_rank *rank = most_telling(hang);
@@ -219,10 +219,8 @@ void render_hang(FILE *out, const struct hang *hang) {
 
 bool render_hang_in_brief(FILE *out, const struct hang *hang) {
     const struct hang_rank *rank = most_telling(hang);
-    if (hang->verdict > HANG_HANG || !rank) {
-        print_pauses(out, hang);
-        return hang->pauses > 0;
-    }
+    if (hang->verdict > HANG_HANG || !rank)
+        return false;
     print_verdict(out, hang);
     print_odd(out, hang, 1);
     if (!hang->odd.count)

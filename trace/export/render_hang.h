@@ -7,8 +7,9 @@
 
 void render_hang(FILE *out, const struct hang *hang);
 
-// Only a hang, a crash or pauses. Returns whether it wrote anything.
+// Only a hang or a crash. Returns whether it wrote anything.
 bool render_hang_in_brief(FILE *out, const struct hang *hang);
+void render_hang_pauses(FILE *out, const struct hang *hang);
 
 // A row for each process; in JSON with its threads, calls and communicators.
 void render_hang_rows(struct sheet *sheet, const struct hang *hang);
