@@ -1,16 +1,17 @@
 """Four DDP processes share one GPU over gloo, on loopback. From step 22, rank 2 loads slowly."""
 
+import importlib
 import os
 import sys
 import time
 
 import torch
-import torch._dynamo  # DDP needs it, and this way it is imported only once
 import torch.distributed as dist
 from torch import nn
 
 RANKS, LATE_RANK, STEPS, FIRST_LATE_STEP = 4, 2, 66, 22
 WIDTH, LOADING_S, DELAY_S = 64, 0.04, 0.06
+SIMULATED = os.environ.get("REAL_GPU") != "1"
 
 
 def train(rank):
@@ -18,9 +19,8 @@ def train(rank):
     dist.init_process_group("gloo", store, rank=rank, world_size=RANKS)
     layers = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, WIDTH))
     # The simulated GPU reads back zeros, so there DDP must neither check nor reorder parameters.
-    simulated = os.environ.get("REAL_GPU") != "1"
     model = nn.parallel.DistributedDataParallel(
-        layers.cuda(), init_sync=not simulated, find_unused_parameters=simulated
+        layers.cuda(), init_sync=not SIMULATED, find_unused_parameters=SIMULATED
     )
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
     for step in range(STEPS):
@@ -35,6 +35,9 @@ def train(rank):
 
 def main():
     os.environ |= {"GLOO_SOCKET_IFNAME": "lo", "WORLD_SIZE": str(RANKS)}
+    if SIMULATED:
+        # This spares each rank a slow import. On a GPU it might start CUDA ahead of the forks.
+        importlib.import_module("torch._dynamo")
     for rank in range(RANKS):
         os.environ["RANK"] = str(rank)
         if os.fork() == 0:
