@@ -109,6 +109,18 @@ def test_a_capture_is_left_alone(job):
     assert job.kernels() == {"a": 6}
 
 
+def test_a_driver_that_blocks_the_probe_holds_up_nothing_else(job):
+    gate = job.folder / "gate"
+    gate.touch()
+    program = "init launch a 1 sync wait resting launch a 1 capture [ launch a 1 ] replay 1 sync"
+    running = job.start(program, hang="500ms", capture="watch", SIM_DRIVER_GATE=gate)
+    eventually(lambda: "driver that does not answer" in str(on_file(job)), "the probe is given up")
+    assert job.json("hang")["ranks"][0]["answered"]
+    running.resume()
+    running.finish()
+    assert job.whole_report()["launches"]["total"] == 3
+
+
 def test_a_dump_is_repeated_when_its_segment_is_dropped(job):
     busy = "during 700 [ repeat 300 [ mark plain m ] usleep 1000 ]"
     settings = {"capture": "all", "max_size": "64k", "flush": "10ms", "hang": "100ms"}

@@ -96,3 +96,12 @@ def test_a_hang_that_a_timeout_aborts_is_still_one(job):
     running.resume()
     running.finish(-signal.SIGKILL)
     assert odd(on_file(job)) == [("never_entered", [1])]
+
+
+def test_a_watched_launch_that_blocks_is_seen(job):
+    programs = ["launch a 1 all-reduce 1024 launch a 1", "wait loading"]
+    for rank, program in enumerate(programs):
+        settings = {"hang": "100ms", "capture": "watch", "run_id": "r", "WORLD_SIZE": 2}
+        job.start(f"init nccl-join id 2 {rank} {program}", RANK=rank, **settings)
+    await_counts(job, 1, 0)
+    assert await_states(job, "stuck", "idle")["ranks"][0]["call"] == "cuLaunchKernel"

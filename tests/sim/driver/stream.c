@@ -1,6 +1,8 @@
 // Streams and events. Nothing runs: a stream is the time at which its queued work will have ended.
 #include "tests/sim/driver/driver.h"
 
+#include <unistd.h>
+
 enum { LAUNCH_LATENCY_NS = 7000, QUEUE_HALF = 512, HALT_POLL_NS = 200000 };
 
 struct CUevent_st {
@@ -192,6 +194,8 @@ static CUresult event_record_context(CUevent event, CUcontext context) {
         return CUDA_ERROR_INVALID_HANDLE;
     if (!context || !context->active)
         return CUDA_ERROR_INVALID_CONTEXT;
+    for (const char *gate = getenv("SIM_DRIVER_GATE"); gate && access(gate, F_OK) == 0;)
+        sim_wait_until(sim_now_ns() + UINT64_C(50) * HALT_POLL_NS);
     TRY(context_tail(context, &tail_ns));
     event->capture = NULL;
     event->waiter = running_waiter(context);
