@@ -159,8 +159,15 @@ static char *export_name(const char *tag, const char *stage) {
     char *name;
     if (!can_export())
         return strdup("");
-    return asprintf(&name, "%s/%s%s%s%s-TP-%ld%s.trace.json.gz", settings->dir, settings->prefix,
-                    settings->prefix[0] ? "-" : "", identity.run, tag, identity.rank, stage) < 0
+    char place[AXES * 32], *end = place;
+    for (enum axis axis = 0; axis < AXES; axis++) {
+        long rank = identity.place[axis];
+        if (rank != IDENTITY_UNKNOWN || axis == AXIS_TP)
+            end += sprintf(end, "-%s-%ld", place_marks[axis],
+                           rank == IDENTITY_UNKNOWN ? identity.rank : rank);
+    }
+    return asprintf(&name, "%s/%s%s%s%s%s%s.trace.json.gz", settings->dir, settings->prefix,
+                    settings->prefix[0] ? "-" : "", identity.run, tag, place, stage) < 0
                ? NULL
                : name;
 }

@@ -10,7 +10,7 @@
 #include "collector/trace_files.h"
 #include "collector/workers.h"
 
-enum action { WRITE, BEGIN_SEGMENT, CLOSE, ANNOUNCE, ANNOUNCE_EXIT };
+enum action { WRITE, BEGIN_SEGMENT, RENAME, CLOSE, ANNOUNCE, ANNOUNCE_EXIT };
 
 struct item {
     struct item *next;
@@ -64,6 +64,8 @@ static void perform(const struct item *item) {
         return;
     else if (item->action == ANNOUNCE || item->action == ANNOUNCE_EXIT)
         announce(item);
+    else if (item->action == RENAME)
+        trace_files_rename();
     else if (!(item->action == CLOSE ? trace_files_close() : trace_files_begin_segment()))
         disk_give_up();
 }
@@ -121,6 +123,10 @@ void disk_write(const void *bytes, size_t size_bytes, uint64_t record_count) {
 
 void disk_begin_segment(void) {
     enqueue(BEGIN_SEGMENT, "", 0, 0);
+}
+
+void disk_rename(void) {
+    enqueue(RENAME, "", 0, 0);
 }
 
 void disk_close(void) {

@@ -12,6 +12,7 @@ bool disk_start(void);
 // `record_count` is what to count as lost if the bytes cannot be written.
 void disk_write(const void *bytes, size_t size_bytes, uint64_t record_count);
 void disk_begin_segment(void);
+void disk_rename(void);
 void disk_close(void);
 // Once what is queued has been written, these set off whatever waits for that.
 void disk_announce(const struct kept_window *window);

@@ -4,6 +4,7 @@
 #include "collector/control.h"
 #include "collector/disk.h"
 #include "collector/identity.h"
+#include "collector/late_rank.h"
 #include "collector/listener.h"
 #include "collector/log.h"
 #include "collector/memory/sampler.h"
@@ -68,11 +69,17 @@ static uint64_t commit_period_ns(void) {
     return longest_ns - longest_ns / 1024 * identity.process_id[0];
 }
 
+static void follow_rank(bool thoroughly) {
+    if (late_rank_learn(thoroughly))
+        output_rank_changed();
+}
+
 static bool serve_end(void) {
     uint64_t ticket = request_take(&end);
     if (!ticket)
         return false;
     drain_rings();
+    follow_rank(true);
     sampler_take(true);
     traffic_sample();
     definitions_finish();
@@ -96,9 +103,11 @@ static uint64_t work(void) {
         commit_ns = 0;
     definitions_prepare();
     drain_rings();
+    follow_rank(false);
     if (is_due(&sample_ns, state.settings.sample_ns))
         sampler_take(false);
     if (is_due(&commit_ns, commit_period_ns())) {
+        follow_rank(true);
         traffic_sample();
         output_commit();
     }
@@ -108,6 +117,7 @@ static uint64_t work(void) {
 static bool set_up(void) {
     ticks_check();
     identity_complete();
+    late_rank_learn(true);
     if (disk_start() && output_start()) {
         listener_start();
         return true;

@@ -43,6 +43,8 @@ static void read_host(void) {
 void identity_read(char *const *environment) {
     identity.pid = getpid();
     identity.local_rank = identity.world_size = IDENTITY_UNKNOWN;
+    for (enum axis axis = 0; axis < AXES; axis++)
+        identity.place[axis] = IDENTITY_UNKNOWN;
     read_host();
     bool on_one_host = false;
     for (size_t i = 0; i < sizeof launchers / sizeof *launchers && !identity.rank_source; i++) {

@@ -2,15 +2,18 @@
 #ifndef GPUSHIM_COLLECTOR_IDENTITY_H
 #define GPUSHIM_COLLECTOR_IDENTITY_H
 
+#include <stdatomic.h>
+
 #include "trace/common/settings.h"
 #include "trace/format/writer.h"
 
 enum { IDENTITY_UNKNOWN = -1 };
 
 struct identity {
-    // Set by identity_read.
-    long rank, local_rank, world_size; // with no launcher 0, unknown and unknown
-    const char *rank_source;           // the variable that gave the rank, or NULL
+    // Set by identity_read. The flush thread changes the ranks when it learns more.
+    _Atomic long rank, local_rank, world_size; // with no launcher 0, unknown and unknown
+    _Atomic(const char *) rank_source;         // the variable or whatever gave the rank, or NULL
+    _Atomic long place[AXES];
     int pid;
     char host[SETTING_WORD_BYTES]; // safe in a file name
     // Set by identity_complete.

@@ -57,10 +57,6 @@ static void add_identity(struct chunk_builder *catalog) {
     for (size_t i = 0; i < PROCESS_ID_BYTES; i++)
         snprintf(process_id + 2 * i, 3, "%02x", identity.process_id[i]);
     add_text(catalog, "run", identity.run);
-    add_number(catalog, "rank", identity.rank);
-    add_text(catalog, "rank_source", identity.rank_source ? identity.rank_source : "none");
-    add_number(catalog, "local_rank", identity.local_rank);
-    add_number(catalog, "world_size", identity.world_size);
     add_text(catalog, "host", identity.host);
     add_number(catalog, "pid", identity.pid);
     add_text(catalog, "process_id", process_id);
@@ -68,18 +64,10 @@ static void add_identity(struct chunk_builder *catalog) {
 }
 
 static void add_settings(struct chunk_builder *catalog) {
-    static const char *const captures[] = {[CAPTURE_AUTO] = "auto",
-                                           [CAPTURE_ALL] = "all",
-                                           [CAPTURE_PROFILER_API] = "profiler-api",
-                                           [CAPTURE_RANGE] = "range",
-                                           [CAPTURE_WATCH] = "watch",
-                                           [CAPTURE_OFF] = "off"};
     static const char *const step_sources[] = {
         [STEP_ON_AUTO] = "auto",          [STEP_ON_NVTX] = "nvtx", [STEP_ON_KERNEL] = "kernel",
         [STEP_ON_GRAPH] = "graph",        [STEP_ON_SYNC] = "sync", [STEP_ON_API] = "api",
         [STEP_ON_OPTIMIZER] = "optimizer"};
-    add_text(catalog, "capture",
-             captures[identity_is_chosen() ? state.settings.capture : CAPTURE_WATCH]);
     add_text(catalog, "step_source", step_sources[state.settings.step_on]);
     for (const char *name = given; name < given + given_size;) {
         const char *value = name + strlen(name) + 1;
@@ -90,12 +78,38 @@ static void add_settings(struct chunk_builder *catalog) {
     }
 }
 
+// An empty value takes back what an earlier record may have said.
+static void add_rank_key(struct chunk_builder *catalog, const char *key, long value, bool anew) {
+    if (anew && value == IDENTITY_UNKNOWN)
+        add_text(catalog, key, "");
+    add_number(catalog, key, value);
+}
+
+void meta_add_rank(struct chunk_builder *catalog, bool anew) {
+    static const char *const captures[] = {[CAPTURE_AUTO] = "auto",
+                                           [CAPTURE_ALL] = "all",
+                                           [CAPTURE_PROFILER_API] = "profiler-api",
+                                           [CAPTURE_RANGE] = "range",
+                                           [CAPTURE_WATCH] = "watch",
+                                           [CAPTURE_OFF] = "off"};
+    const char *source = identity.rank_source;
+    add_number(catalog, "rank", identity.rank);
+    add_text(catalog, "rank_source", source ? source : "none");
+    add_rank_key(catalog, "local_rank", identity.local_rank, anew);
+    add_rank_key(catalog, "world_size", identity.world_size, anew);
+    for (enum axis axis = 0; axis < AXES; axis++)
+        add_number(catalog, place_keys[axis], identity.place[axis]);
+    add_text(catalog, "capture",
+             captures[identity_is_chosen() ? state.settings.capture : CAPTURE_WATCH]);
+}
+
 void meta_add_header(struct chunk_builder *catalog, uint32_t segment) {
     add_text(catalog, "version", GPUSHIM_VERSION);
     add_number(catalog, "segment", segment);
     add_number(catalog, "start_ns", (int64_t)state.start_ns);
     add_number(catalog, "driver_version", driver.version);
     add_identity(catalog);
+    meta_add_rank(catalog, false);
     add_settings(catalog);
 }
 

@@ -10,6 +10,8 @@ void meta_prepare(char *const *environment);
 
 // The flush thread.
 void meta_add_header(struct chunk_builder *catalog, uint32_t segment);
+// What follows from the rank: part of the header, and added `anew` whenever more is learned.
+void meta_add_rank(struct chunk_builder *catalog, bool anew);
 // False while CUPTI is not loaded.
 bool meta_add_cupti(struct chunk_builder *catalog);
 

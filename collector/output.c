@@ -8,6 +8,7 @@
 #include "collector/history.h"
 #include "collector/memory/listing_output.h"
 #include "collector/memory/listings.h"
+#include "collector/meta.h"
 #include "collector/threads.h"
 
 // Eight segments, so that dropping the oldest keeps most of the trace.
@@ -126,6 +127,12 @@ void output_add(unsigned kind, const void *record) {
         state_lose(LOSS_DISK, is_counted(chunk_class));
     if (chunk_builder_full(builders[chunk_class]) || chunk_builder_full(builders[CHUNK_CATALOG]))
         output_commit();
+}
+
+void output_rank_changed(void) {
+    meta_add_rank(builders[CHUNK_CATALOG], true);
+    output_commit();
+    disk_rename();
 }
 
 void output_add_listings(void) {

@@ -15,6 +15,9 @@ void output_add_listings(void);
 // The same for dumps, which are sent on at once.
 void output_add_dumps(void);
 
+// Tells the trace, and its files' names, that `identity` has changed.
+void output_rank_changed(void);
+
 // Sends on all that has been added.
 void output_commit(void);
 

@@ -18,6 +18,8 @@
 #define SLOW_STEP_REST_NS (30 * SECOND)
 enum { PLANS_LIMIT = 32, AUTO_FIRST_STEP = 100, AUTO_STEPS = 5, STEPS_AFTER_SLOW = 3 };
 
+enum { MOST_PLANS_OF_A_REQUEST = 4 };
+
 // Guards what follows. Taken before the windows' lock, and only by our own threads.
 static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
 static struct plan plans[PLANS_LIMIT];
@@ -117,21 +119,45 @@ static unsigned needed_tracing(uint64_t now_ns) {
     return what;
 }
 
-unsigned plans_start(bool is_chosen) {
+static void add_from_settings(void) {
     const struct settings *settings = &state.settings;
+    if (settings->steps.count)
+        add(PLAN_STEPS, WINDOW_STEPS, &settings->steps, NULL);
+    add_stages(settings->stages, NULL);
+    if (settings->capture == CAPTURE_AUTO)
+        add_automatic();
+}
+
+unsigned plans_start(bool is_chosen) {
     unsigned what = 0;
     WHILE_HOLDING (&lock) {
         chosen = is_chosen;
         last_tick_ns = state.start_ns;
-        if (chosen && settings->steps.count)
-            add(PLAN_STEPS, WINDOW_STEPS, &settings->steps, NULL);
         if (chosen)
-            add_stages(settings->stages, NULL);
-        if (chosen && settings->capture == CAPTURE_AUTO)
-            add_automatic();
+            add_from_settings();
         what = needed_tracing(state.start_ns);
     }
     return what;
+}
+
+void plans_choose(bool is_chosen) {
+    WHILE_HOLDING (&lock) {
+        chosen = is_chosen;
+        if (chosen && !finished && free_places() >= MOST_PLANS_OF_A_REQUEST)
+            add_from_settings();
+        EACH_PLAN (plan) {
+            if (plan->request)
+                continue;
+            plan->ready_ns = 0;
+            plan->waiting_since_ns = clock_now_ns();
+            if (!chosen && plan->is_open)
+                plan_stop(plan, WINDOW_STOPPED);
+            if (!chosen)
+                plan->kind = PLAN_NONE;
+        }
+        windows_trace_for_plans(needed_tracing(clock_now_ns()), false);
+    }
+    bell_ring(&state.step_bell);
 }
 
 static void add_request(const struct plan_request *request) {
@@ -155,7 +181,6 @@ static bool has_passed(const struct spans *spans, uint64_t point) {
 }
 
 static const char *refusal_of(const struct plan_request *request) {
-    enum { MOST_PLANS_OF_A_REQUEST = 4 };
     if (finished)
         return "the process is ending";
     if (has_passed(&request->steps, pace.next))

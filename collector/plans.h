@@ -38,6 +38,8 @@ struct plans_status plans_status(void);
 // As CUDA starts: makes the plans that the settings ask for, if this rank is `chosen`. Returns what
 // they need traced from the start, as for windows_trace_for_plans.
 unsigned plans_start(bool chosen);
+// Our threads: the rank has turned out to be another. Requests go on either way.
+void plans_choose(bool chosen);
 
 // The step thread. A step first gets its flags, and is added once its record has been written.
 void plans_judge_step(struct record_step *step);

@@ -30,6 +30,7 @@ static struct segment {
 static uint32_t oldest, next;
 static uint64_t total_bytes;
 static unsigned namesakes; // earlier traces in the folder with our run, rank, host and pid
+static long named_rank;
 static int fd = -1;
 static struct stat identity_of_file;
 
@@ -37,7 +38,7 @@ static struct segment *segment_at(uint32_t index) {
     return &segments[index % SEGMENTS_LIMIT];
 }
 
-static void spell_path(char *out, size_t size, unsigned number) {
+static void spell_for_rank(char *out, size_t size, unsigned number, long rank) {
     const struct settings *settings = &state.settings;
     char namesake[16] = "", part[16] = "";
     if (namesakes)
@@ -45,8 +46,12 @@ static void spell_path(char *out, size_t size, unsigned number) {
     if (number)
         snprintf(part, sizeof part, ".%u", number);
     snprintf(out, size, "%s/%s%s%s-rank%ld-%s-%d%s%s.gpushim", settings->dir, settings->prefix,
-             settings->prefix[0] ? "-" : "", identity.run, identity.rank, identity.host,
-             identity.pid, namesake, part);
+             settings->prefix[0] ? "-" : "", identity.run, rank, identity.host, identity.pid,
+             namesake, part);
+}
+
+static void spell_path(char *out, size_t size, unsigned number) {
+    spell_for_rank(out, size, number, named_rank);
 }
 
 static bool give_up(const char *action, const char *path, int error) {
@@ -125,10 +130,37 @@ static bool create(void) {
 bool trace_files_begin_segment(void) {
     uint8_t header[SEGMENT_HEADER_BYTES];
     segment_header_encode(header, identity.process_id, next);
+    if (!next)
+        named_rank = identity.rank;
     if (!(next ? trace_files_close() : make_folder()) || !create())
         return false;
     trace_files_make_room(sizeof header);
     return trace_files_write(header, sizeof header);
+}
+
+// Network file systems cannot rename on condition, but only a dead process can have had this name.
+static bool move(uint32_t index, long from_rank, long to_rank) {
+    char from[TRACE_PATH_BYTES], to[TRACE_PATH_BYTES];
+    spell_for_rank(from, sizeof from, segment_at(index)->number, from_rank);
+    spell_for_rank(to, sizeof to, segment_at(index)->number, to_rank);
+    return lstat(to, &(struct stat){0}) != 0 && rename(from, to) == 0;
+}
+
+void trace_files_rename(void) {
+    long rank = identity.rank;
+    if (rank == named_rank)
+        return;
+    uint32_t moved = oldest;
+    while (moved < next && move(moved, named_rank, rank))
+        moved++;
+    if (moved == next) {
+        named_rank = rank;
+        return;
+    }
+    while (moved > oldest)
+        move(--moved, rank, named_rank);
+    log_warn("the trace of rank %ld could not be renamed, so its name says rank %ld", rank,
+             named_rank);
 }
 
 bool trace_files_make_room(size_t size_bytes) {

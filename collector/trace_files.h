@@ -10,6 +10,9 @@ enum { TRACE_PATH_BYTES = SETTING_PATH_BYTES + 512 };
 // The first call makes the folder and the first file.
 bool trace_files_begin_segment(void);
 
+// Gives the files the process's present rank. If that cannot be done they keep their names.
+void trace_files_rename(void);
+
 // Deletes the oldest segments until this much more fits. False if the current one alone is too big.
 bool trace_files_make_room(size_t size_bytes);
 

@@ -13,7 +13,8 @@ HOT_DATA struct window_flags window_flags;
 // Guards what follows. Taken after the plans' lock and before the window log's.
 static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
 static struct schedule schedule;
-static bool running, chosen, wanted, window_is_open;
+static atomic_bool chosen;
+static bool running, wanted, window_is_open;
 static unsigned for_plans;
 static enum cover cover;
 static enum window_cause stopped_cause;
@@ -143,6 +144,14 @@ uint64_t windows_start(bool is_chosen, unsigned planned) {
         start_ns = reconsider(true);
     }
     return start_ns;
+}
+
+void windows_choose(bool is_chosen) {
+    WHILE_HOLDING (&lock) {
+        chosen = is_chosen;
+        reconsider(false);
+    }
+    bell_ring(&state.control_bell);
 }
 
 bool windows_are_planned(void) {

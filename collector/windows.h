@@ -30,6 +30,8 @@ static inline bool windows_traced_since(unsigned what, uint64_t time_ns) {
 // Once, as CUDA starts; returns the time from which everything counts. A rank that is not `chosen`
 // traces only on request. `planned` is as for windows_trace_for_plans.
 uint64_t windows_start(bool chosen, unsigned planned);
+// Our threads: the rank has turned out to be another.
+void windows_choose(bool chosen);
 // Whether the settings name any window, apart from what the job may ask for by itself.
 bool windows_are_planned(void);
 

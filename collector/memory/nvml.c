@@ -9,6 +9,7 @@
 #include "collector/log.h"
 #include "collector/memory/accounts.h"
 #include "collector/request.h"
+#include "collector/sensors.h"
 #include "collector/state.h"
 #include "collector/workers.h"
 
@@ -58,6 +59,8 @@ static bool load(void) {
     bool ready = library &&
                  !loader_fill(library, functions, sizeof functions / sizeof *functions) &&
                  nvml.init() == 0;
+    if (ready)
+        sensors_prepare(library);
     loader_leave();
     if (!ready)
         log_note("without NVML (%s), the device's own memory use is not known",
@@ -87,6 +90,8 @@ static void read_device(int ordinal, const struct record_device *description) {
         nvml.handle_by_uuid(description->uuid.data, &devices[ordinal].handle) != 0)
         devices[ordinal].handle = NULL;
     devices[ordinal].looked_up = true;
+    if (devices[ordinal].handle)
+        sensors_read(ordinal, devices[ordinal].handle);
     uint64_t live_bytes = accounts_live_bytes((uint16_t)ordinal);
     struct nvml_memory memory = {.version = NVML_MEMORY_VERSION_2};
     bool known = devices[ordinal].handle && nvml.memory_info(devices[ordinal].handle, &memory) == 0;

@@ -1,6 +1,6 @@
 // Each used device's memory in use, by all processes and by this one, from NVML, which needs no
-// CUDA context. Its calls can block for long, so a thread of its own makes them. Without NVML
-// nothing is known.
+// CUDA context. Its calls can block for long, so a thread of its own makes them. It also
+// reads the sensors. Without NVML nothing is known.
 #ifndef GPUSHIM_COLLECTOR_NVML_H
 #define GPUSHIM_COLLECTOR_NVML_H
 

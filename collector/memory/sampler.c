@@ -5,6 +5,7 @@
 #include "collector/memory/tensor_totals.h"
 #include "collector/output.h"
 #include "collector/proc.h"
+#include "collector/sensors.h"
 #include "collector/state.h"
 
 // Even an unchanged value is repeated, so that every segment and every stretch of time has one.
@@ -45,6 +46,7 @@ static bool is_unchanged(const struct record_memory *sample, const struct record
 void sampler_take(bool every_device) {
     if (!state_records(RECORDS_MEMORY))
         return;
+    sensors_sample();
     uint64_t now_ns = clock_now_ns();
     for (int i = 0; i < ACCOUNTS; i++) {
         uint16_t device = accounts_device(i);

@@ -77,6 +77,7 @@ struct communicator *communicators_add(const void *handle, struct record_communi
     fresh->handle = handle;
     fresh->seed = seed;
     publish(fresh);
+    bell_ring(&state.flush_bell); // it may tell the rank
     return fresh;
 }
 

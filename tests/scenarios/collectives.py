@@ -4,7 +4,7 @@ import re
 
 from tests.pytorch.records import read_records
 
-KINDS = {"meta": 1, "window": 5, "call": 11, "kernel": 14, "transfer": 15}
+KINDS = {"meta": 1, "window": 5, "call": 11, "kernel": 14, "transfer": 15, "memory": 16}
 KINDS |= {"communicator": 32, "collective": 33, "traffic": 34, "sensor": 35}
 OPERATIONS = (
     "unknown all-reduce all-gather reduce-scatter broadcast reduce all-to-all gather scatter send"

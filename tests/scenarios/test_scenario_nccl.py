@@ -1,6 +1,16 @@
 """NCCL's calls: what is recorded of them, and their ties to kernels."""
 
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.paths import BUILD, REPO
 from tests.scenarios.collectives import CAPTURED, FAILED, GROUPED, read_ranks, run_ranks
+from tests.scenarios.harness import JOBS, SHIM
 
 
 def joined(job, size, program, **options):
@@ -165,3 +175,40 @@ def test_an_unknown_version_is_left_alone(job):
 def test_the_hooks_can_be_switched_off(job):
     (rank,) = joined(job, 1, lambda _: "all-reduce 1", record="-nccl")
     assert (rank.communicator, rank.collective, len(rank.transfer)) == ([], [], 1)
+
+
+@pytest.mark.parametrize("scope", ["local", "global"])
+def test_a_library_that_links_to_nccl_is_hooked(job, scope):
+    user = JOBS / "nccl-user.so"
+    preload = [SHIM, user] if scope == "global" else None
+    job.run(f"init call {user} reduce_once", preload=preload, TMPDIR=job.folder)
+    (rank,) = read_ranks(job.out)
+    assert rank.operations() == [("reduce", 12, 1, 1)]
+    assert [row.correlation for row in rank.transfer] == [rank.collective[0].correlation]
+
+
+def test_lookups_find_no_nccl_where_there_is_none_and_tell_two_copies_apart(job):
+    copy = shutil.copy(BUILD / "sim/libnccl.so.2", job.folder / "other.so")
+    program = f"""if True:
+        from ctypes import CDLL
+        assert not hasattr(CDLL(None), "ncclAllReduce")
+        one, other = CDLL("libnccl.so.2"), CDLL("{copy}")
+        assert one.ncclGroupStart() == 0
+        assert (other.ncclGroupEnd(), one.ncclGroupEnd()) == (5, 0)
+    """
+    job.run_command([sys.executable, "-c", program])
+
+
+def test_the_simulated_interface_is_nvidias(tmp_path):
+    headers = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
+    if not (headers / "nccl.h").exists():
+        pytest.skip(f"there is no nccl.h in {headers}")
+    types = "Int8 Uint8 Int32 Uint32 Int64 Uint64 Float16 Float32 Float64 Bfloat16 Float8e4m3"
+    facts = [f"nccl{name} == {n}" for n, name in enumerate([*types.split(), "Float8e5m2"])]
+    facts += ["sizeof(ncclUniqueId) == 128", "offsetof(ncclConfig_t, commName) == 48"]
+    facts += ["ncclInProgress == 7", "NCCL_SPLIT_NOCOLOR == -1"]
+    lines = ["#include <nccl.h>", '#include "tests/sim/nccl/nccl.h"']
+    lines += [f'_Static_assert({fact}, "");' for fact in facts]
+    (tmp_path / "check.c").write_text("\n".join(lines))
+    command = ["cc", "-fsyntax-only", "-I", REPO, "-isystem", headers, tmp_path / "check.c"]
+    subprocess.run(command, check=True, timeout=60)

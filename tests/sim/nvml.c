@@ -107,6 +107,46 @@ nvmlDeviceGetComputeRunningProcesses_v3(const char *device, unsigned *count, str
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+// An H100 at work, or held back for the reasons in SIM_NVML_THROTTLES.
+static uint64_t throttles(void) {
+    const char *gate = getenv("SIM_NVML_THROTTLES_IF");
+    return !gate || access(gate, F_OK) == 0 ? sim_number("SIM_NVML_THROTTLES", 0) : 0;
+}
+
+static enum nvml_result give(unsigned *value, unsigned usual, unsigned throttled) {
+    *value = throttles() ? throttled : usual;
+    return sim_number("SIM_NVML_NO_SENSORS", 0) ? NOT_SUPPORTED : OK;
+}
+
+enum { CLOCK_OF_MEMORY = 2 };
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetClockInfo(const char *device, int clock, unsigned *mhz) {
+    return clock == CLOCK_OF_MEMORY ? give(mhz, 2619, 2619) : give(mhz, 1980, 990);
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetMaxClockInfo(const char *device, int clock,
+                                                      unsigned *mhz) {
+    return clock == CLOCK_OF_MEMORY ? give(mhz, 2619, 2619) : give(mhz, 1980, 1980);
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetTemperature(const char *device, int sensor, unsigned *c) {
+    return give(c, 60, 88);
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetPowerUsage(const char *device, unsigned *mw) {
+    return give(mw, 550000, 350000);
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetEnforcedPowerLimit(const char *device, unsigned *mw) {
+    return give(mw, 700000, 700000);
+}
+
+SIM_EXPORT enum nvml_result nvmlDeviceGetCurrentClocksEventReasons(const char *device,
+                                                                   unsigned long long *bits) {
+    *bits = throttles();
+    return give(&(unsigned){0}, 0, 0);
+}
+
 SIM_EXPORT enum nvml_result nvmlDeviceGetComputeRunningProcesses(const char *device,
                                                                  unsigned *count, void *processes) {
     *count = 0;

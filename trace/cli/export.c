@@ -46,30 +46,35 @@ static void write_file(const struct format *format, const struct export_request 
     }
 }
 
-// The parts of the name come from a file, so they must not be able to leave the folder.
-static char *path_in(const char *folder, const struct format *format,
-                     const struct export_request *request) {
-    struct trace *trace = run_open(request->run, request->first);
+// A file's name up to its stage. Its parts come from a trace, so they must not be able to leave the
+// folder.
+static char *stem_of(const struct export_request *request, size_t process) {
+    struct trace *trace = run_open(request->run, process);
     const char *prefix = trace->catalog.settings.prefix;
-    char *rank =
-        trace->rank.known ? heap_printf("%" PRIu64, trace->rank.value) : heap_printf("unknown");
-    const char *stage = words_stage(request->filter->stage);
-    char *name = heap_printf("%s%s%.128s-TP-%s%s%s", prefix, *prefix ? "-" : "",
-                             request->run->id.data, rank, stage ? "-" : "", stage ? stage : "");
+    char place[AXES * 32] = "-TP-unknown", *end = place;
+    for (enum axis axis = 0; axis < AXES; axis++) {
+        struct maybe rank = text_number(catalog_meta(&trace->catalog, place_keys[axis]));
+        if (axis == AXIS_TP && !rank.known)
+            rank = trace->rank;
+        if (rank.known)
+            sprintf(end, "-%s-%" PRIu64, place_marks[axis], rank.value);
+        end += strlen(end);
+    }
+    char *stem =
+        heap_printf("%s%s%.128s%s", prefix, *prefix ? "-" : "", request->run->id.data, place);
     trace_close(trace);
-    for (char *at = name; *at; at++)
+    for (char *at = stem; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("._-+", *at))
             *at = '_';
-    char *path = heap_printf("%s%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name,
-                             format->suffix);
-    free(name);
-    free(rank);
-    return path;
+    return stem;
 }
 
-static void write_into(const char *folder, const struct format *format,
+// `start` is the folder and the stem.
+static void write_into(const char *start, const struct format *format,
                        const struct export_request *request) {
-    char *path = path_in(folder, format, request);
+    const char *stage = words_stage(request->filter->stage);
+    char *path =
+        heap_printf("%s%s%s%s", start, stage ? "-" : "", stage ? stage : "", format->suffix);
     write_file(format, request, path);
     free(path);
 }
@@ -100,7 +105,7 @@ static bool earns_file(const struct export_request *request) {
 }
 
 // False if nothing that was traced has a stage.
-static bool write_stages(const char *folder, const struct format *format,
+static bool write_stages(const char *start, const struct format *format,
                          struct export_request request) {
     struct filter filter = *request.filter;
     bool staged = false;
@@ -108,34 +113,57 @@ static bool write_stages(const char *folder, const struct format *format,
     filter.by_stage = true;
     for (filter.stage = STAGE_PREFILL; filter.stage < STAGE_LIMIT; filter.stage++) {
         if (earns_file(&request)) {
-            write_into(folder, format, &request);
+            write_into(start, format, &request);
             staged = true;
         }
     }
     filter.stage = STAGE_NONE;
     if (staged && earns_file(&request))
-        write_into(folder, format, &request);
+        write_into(start, format, &request);
     return staged;
 }
 
-static bool same_rank(const struct process *a, const struct process *b) {
-    return a->rank.known == b->rank.known && a->rank.value == b->rank.value;
+static bool shares_file(const struct export_request *request, const char *stem, size_t process) {
+    const struct process *processes = request->run->processes.items;
+    struct maybe a = processes[request->first].rank, b = processes[process].rank;
+    if (a.known != b.known || a.value != b.value)
+        return false;
+    char *other = stem_of(request, process);
+    bool same = strcmp(stem, other) == 0;
+    free(other);
+    return same;
 }
 
-// Processes that share a rank share its file.
+// Ranks that were given one place must not replace each other's files.
+static char *unused_start(struct dictionary *used, const char *folder, const char *stem) {
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    char *start = heap_printf("%s%s%s", folder, slash, stem);
+    for (size_t n = 2, before = used->texts.count; dictionary_add(used, text_of(start)) < before;
+         n++) {
+        free(start);
+        start = heap_printf("%s%s%s_%zu", folder, slash, stem, n);
+    }
+    return start;
+}
+
+// Processes that share a rank and a place share its file.
 static void write_folder(const struct format *format, struct export_request request,
                          const char *folder) {
-    const struct process *processes = request.run->processes.items;
+    struct dictionary used = {0};
     size_t total = request.count;
     output_make_folder(folder);
     for (; request.first < total; request.first += request.count) {
+        char *stem = stem_of(&request, request.first), *start = unused_start(&used, folder, stem);
         request.count = 1;
         while (request.first + request.count < total &&
-               same_rank(&processes[request.first], &processes[request.first + request.count]))
+               shares_file(&request, stem, request.first + request.count))
             request.count++;
-        if (request.filter->by_stage || !write_stages(folder, format, request))
-            write_into(folder, format, &request);
+        if (request.filter->by_stage || !write_stages(start, format, request))
+            write_into(start, format, &request);
+        free(start);
+        free(stem);
     }
+    dictionary_free(&used);
 }
 
 static bool is_folder(const char *path) {

@@ -10,10 +10,6 @@
 
 enum { PREFIX_BYTES = sizeof PREFIX - 1, QUOTE_BYTES = 64, MESSAGE_BYTES = 512 };
 
-// Names that are kept for settings which this version lacks.
-static const char *const reserved[] = {"GPUSHIM_PARALLEL"};
-enum { RESERVED_COUNT = sizeof reserved / sizeof *reserved };
-
 // Not a setting: it is for handing a trace's path to other programs.
 static const char file_variable[] = "GPUSHIM_FILE";
 
@@ -54,16 +50,6 @@ const char *settings_lookup(char *const *environment, const char *name) {
     return NULL;
 }
 
-// The table's names, then the reserved ones, then NULL.
-static const char *known_name(size_t index, bool *is_reserved) {
-    size_t count;
-    const struct setting *table = settings_table(&count);
-    *is_reserved = index >= count;
-    if (index < count)
-        return table[index].variable;
-    return index - count < RESERVED_COUNT ? reserved[index - count] : NULL;
-}
-
 static size_t least_of(size_t a, size_t b) {
     return a < b ? a : b;
 }
@@ -92,13 +78,14 @@ static size_t distance(const char *typed, size_t length, const char *known) {
 struct nearest {
     const char *name;
     size_t distance;
-    bool is_reserved;
 };
 
 static struct nearest nearest_name(const char *typed, size_t length) {
-    struct nearest best = {"", SIZE_MAX, false}, each;
-    for (size_t index = 0; (each.name = known_name(index, &each.is_reserved)); index++) {
-        each.distance = distance(typed, length, each.name);
+    struct nearest best = {"", SIZE_MAX};
+    size_t count;
+    const struct setting *table = settings_table(&count);
+    for (size_t i = 0; i < count; i++) {
+        struct nearest each = {table[i].variable, distance(typed, length, table[i].variable)};
         if (each.distance < best.distance)
             best = each;
     }
@@ -115,16 +102,12 @@ static bool describe_name(const char *entry, struct message *message) {
     struct nearest nearest = nearest_name(entry, length);
     bool exact = value_of(entry, nearest.name) != NULL;
     bool is_ours = strncmp(entry, PREFIX, PREFIX_BYTES) == 0 || nearest.distance == 0;
-    if (!is_ours || (exact && !nearest.is_reserved))
+    if (!is_ours || exact)
         return false;
     quote(message, entry, length);
-    if (exact) {
-        say(message, " is not available in this version, and is ignored");
-        return true;
-    }
     say(message, " is not a setting; did you mean ");
     say(message, nearest.name);
-    say(message, nearest.is_reserved ? ", which is not available in this version?" : "?");
+    say(message, "?");
     return true;
 }
 

@@ -3,6 +3,7 @@
 #ifndef GPUSHIM_COMMON_SETTINGS_H
 #define GPUSHIM_COMMON_SETTINGS_H
 
+#include "trace/common/place.h"
 #include "trace/common/spans.h"
 #include "trace/common/step_event.h"
 
@@ -73,6 +74,7 @@ struct settings {
     bool drive;
     char then[SETTING_PATH_BYTES];
     unsigned exports;
+    struct grid_place place;
 };
 
 struct setting {

@@ -250,6 +250,10 @@ static const char *parse_record(const char *value, struct settings *settings) {
     return NULL;
 }
 
+static const char *parse_parallel(const char *value, struct settings *settings) {
+    return place_parse(value, &settings->place);
+}
+
 static const char *parse_buffer(const char *value, struct settings *settings) {
     return parse_size(value, &settings->buffer_bytes);
 }
@@ -331,6 +335,8 @@ static const struct setting table[] = {
      "a command to run when a window is in the file, whose path is in GPUSHIM_FILE", parse_then},
     {"GPUSHIM_EXPORT", "--export", "", "chrome",
      "what to write beside the trace, after each window and at exit", parse_export},
+    {"GPUSHIM_PARALLEL", "--parallel", "", "a list such as tp=1,dp=0,pp=2,ep=1",
+     "this process's place, where it cannot be learned", parse_parallel},
     {"GPUSHIM_LOG", "--log", "info", "quiet, warn, info or debug",
      "how much to say on standard error", parse_log},
     {"GPUSHIM_CUPTI", "--cupti", "", PATH_FORM, "the CUPTI library to load, instead of searching",

@@ -206,7 +206,14 @@ static void keep_errno(const struct statement *s) {
     }
 }
 
+// As setproctitle does, it writes over the arguments: here only over the program's path.
+static void set_title(const struct statement *s) {
+    EXPECT(strlen(s->words[0]) <= strlen(program_invocation_name));
+    memcpy(program_invocation_name, s->words[0], strlen(s->words[0]) + 1);
+}
+
 const struct verb process_verbs[] = {
+    {"title", "TEXT", set_title},
     {"fork", "[...]", fork_block},
     {"vfork", "PROGRAM", run_by_vfork},
     {"spawn", "PROGRAM", run_by_spawn},
