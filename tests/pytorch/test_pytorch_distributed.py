@@ -26,21 +26,15 @@ def run(pytorch, size):
     ranks = read_ranks(pytorch.out)
     assert len(ranks) == size
     for place, rank in enumerate(ranks):
-        pair = [("send", 44, 1, 2 - place), ("receive", 44, 1, 2 - place)] * (size - 1)
+        pair = [("send", 44, 1, 2 - place), ("receive", 44, 1, 2 - place)]
         assert rank.operations() == [
             ("all-reduce", 4000, 1, 0),
             ("all-gather", 600 * size, 2, 0),
-            ("reduce-scatter", 400 * size, 3, 0),
-            ("broadcast", 7, 4, size),
-            *pair,
+            ("broadcast", 7, 3, size),
+            *([("reduce-scatter", 800, 4, 0), *pair] if size == 2 else []),
             ("all-reduce", 18, 1, 0),
         ]
-        assert [row.type for row in rank.collective[:4]] == [
-            "float32",
-            "bfloat16",
-            "int64",
-            "uint8",
-        ]
+        assert [row.type for row in rank.collective[:3]] == ["float32", "bfloat16", "uint8"]
         assert not any(row.flags & FAILED for row in rank.collective)
         assert [(c.rank, c.size, c.device) for c in rank.communicators.values()] == [
             (place, size, place)
@@ -52,7 +46,7 @@ def run(pytorch, size):
 def test_one_rank_has_its_calls_with_their_sizes(pytorch):
     (rank,) = run(pytorch, 1)
     copies = {row.correlation: row.bytes for row in rank.transfer}
-    assert [copies.get(row.correlation) for row in rank.collective[1:3]] == [600, 400]
+    assert [copies.get(row.correlation) for row in rank.collective[:2]] == [None, 600]
 
 
 def test_two_ranks_have_their_kernels_and_learn_their_ranks(pytorch):

@@ -121,7 +121,7 @@ def test_gpushim_parallel_names_exports_and_none_replaces_another(job):
 
 @pytest.mark.parametrize(
     ("value", "cause"),
-    [("xp=1", "must start with"), ("tp=1,tp=2", "twice"), ("tp=1 dp=2", "commas")],
+    [("xp=1", "must start with"), ("tp=1,tp=2", "twice"), ("tp=1;dp=2", "commas")],
 )
 def test_a_bad_place_is_named(job, value, cause):
     (warning,) = job.run("init", parallel=value).warnings

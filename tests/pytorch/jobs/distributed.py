@@ -21,9 +21,9 @@ def ones(count, dtype=torch.float32):
 summed = ones(1000)
 dist.all_reduce(summed)
 dist.all_gather_into_tensor(ones(300 * size, torch.bfloat16), ones(300, torch.bfloat16))
-dist.reduce_scatter_tensor(ones(50, torch.int64), ones(50 * size, torch.int64))
 dist.broadcast(ones(7, torch.uint8), src=size - 1)
-if size > 1:
+if size > 1:  # alone, PyTorch would do this one without NCCL
+    dist.reduce_scatter_tensor(ones(50, torch.int64), ones(50 * size, torch.int64))
     send = dist.P2POp(dist.isend, ones(11), (rank + 1) % size)
     receive = dist.P2POp(dist.irecv, ones(11), (rank - 1) % size)
     for work in dist.batch_isend_irecv([send, receive]):
