@@ -6,10 +6,19 @@ from tests.pytorch.records import read_records
 
 KINDS = {"meta": 1, "window": 5, "call": 11, "kernel": 14, "transfer": 15, "memory": 16}
 KINDS |= {"communicator": 32, "collective": 33, "traffic": 34, "sensor": 35}
-OPERATIONS = (
-    "unknown all-reduce all-gather reduce-scatter broadcast reduce all-to-all gather scatter send"
-    " receive"
-).split()
+OPERATIONS = [
+    "unknown",
+    "all-reduce",
+    "all-gather",
+    "reduce-scatter",
+    "broadcast",
+    "reduce",
+    "all-to-all",
+    "gather",
+    "scatter",
+    "send",
+    "receive",
+]
 GROUPED, CAPTURED, FAILED = 1, 2, 4
 
 
