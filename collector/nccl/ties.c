@@ -2,12 +2,12 @@
 
 #include <cuda.h>
 #include <errno.h>
-#include <stdlib.h>
 
 #include "collector/clock.h"
 #include "collector/nccl/library.h"
+#include "collector/slots.h"
 
-enum { STREAMS_LIMIT = 64, FIRST_ROOM = 16, WAITING_LIMIT = 1 << 16 };
+enum { STREAMS_LIMIT = 64, WAITING_LIMIT = 1 << 14 };
 
 struct queued {
     uint64_t correlation; // of the latest
@@ -28,8 +28,8 @@ struct waiting {
 struct ties {
     struct lane lanes[STREAMS_LIMIT];
     size_t lane_count;
-    struct waiting *waiting;
-    size_t count, room;
+    size_t count;
+    struct waiting waiting[WAITING_LIMIT]; // a group's calls beyond these go untied
 };
 
 static void *plain_stream(void *stream) {
@@ -39,7 +39,7 @@ static void *plain_stream(void *stream) {
 void ties_begin(struct thread *thread) {
     if (!thread->nccl.ties) {
         int saved = errno;
-        thread->nccl.ties = calloc(1, sizeof *thread->nccl.ties);
+        thread->nccl.ties = slots_map(sizeof *thread->nccl.ties);
         errno = saved;
     }
     if (thread->nccl.ties)
@@ -78,19 +78,6 @@ static uint64_t sole_launch(struct ties *ties, const void *stream, bool alone) {
     return queued.count == 1 ? queued.correlation : 0;
 }
 
-static bool make_room(struct ties *ties) {
-    if (ties->count < ties->room)
-        return true;
-    size_t room = ties->room ? 2 * ties->room : FIRST_ROOM;
-    struct waiting *more =
-        room > WAITING_LIMIT ? NULL : realloc(ties->waiting, room * sizeof *more);
-    if (more) {
-        ties->waiting = more;
-        ties->room = room;
-    }
-    return more != NULL;
-}
-
 static uint32_t type_name(uint8_t type) {
     static _Atomic uint32_t ids[NCCL_TYPES + 1];
     if (!ids[type])
@@ -120,7 +107,7 @@ void ties_add(struct thread *thread, const struct communicator *communicator,
         .type = type_name(note->type),
         .operation = note->operation,
         .flags = note->flags};
-    if (ties && is_launched_later(note, alone) && make_room(ties))
+    if (ties && is_launched_later(note, alone) && ties->count < WAITING_LIMIT)
         ties->waiting[ties->count++] = (struct waiting){record, plain_stream(stream)};
     else
         threads_push(thread, RECORD_COLLECTIVE, &record, sizeof record);

@@ -44,10 +44,11 @@ def test_a_launcher_is_believed_unless_it_counts_too_few(job):
 @pytest.mark.parametrize("windows", [{"capture": "all"}, {"capture": None, "steps": "2-3"}])
 def test_gpushim_ranks_is_applied_again(job, windows):
     options = {"ranks": 1, "step_on": "api", "TMPDIR": job.folder, "run_id": "run"} | windows
-    work = "wait known repeat 6 [ launch scale 1 sync step ]"
+    work = "wait recording repeat 6 [ launch scale 1 sync step ]"
     running = [job.follow(f"init nccl-join world 2 {n} {work}", **options) for n in range(2)]
-    running[1].hold("known", lambda: "is recording" in running[1].messages.read_text(), "it traces")
-    running[0].hold("known", lambda: True, "")
+    running[1].hold_for_cupti("recording")
+    running[0].expect("recording")
+    running[0].resume()
     for each in running:
         each.finish()
     counts = [(row["kernels"] or {}).get("count") or 0 for row in job.ranks()]

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.paths import BUILD
+from tests.scenarios.collectives import run_ranks
 from tests.scenarios.harness import MIB, window_kernels
 from tests.scenarios.test_scenario_ledger import HOST_KINDS, OWNED_KINDS, UNOWNED_KINDS
 from tests.scenarios.test_scenario_profilers import their_session
@@ -115,3 +116,15 @@ def test_every_kind_of_record_is_made_within_bounds(job):
     job.run(program, preload=sanitized(job, "asan"), step_on="kernel:*x", sample="1ms", **faults)
     assert job.kernels() == {long: 2, "a": 15, "b": 1}
     assert job.report()["memory"]["live_at_exit_bytes"] == 0
+
+
+@pytest.mark.parametrize("name", ["tsan", "asan"])
+def test_ranks_meet_and_learn_who_they_are(job, name):
+    def program(rank):
+        pair = f"group [ repeat 20 [ send 1 {1 - rank} receive 1 {1 - rank} ] ]"
+        work = f"repeat 50 [ all-reduce 8 {pair} sync ]"
+        return f"init nccl-join world 2 {rank} title VLLM::W_TP{rank} nccl-split 0 0 {work}"
+
+    options = {"preload": sanitized(job, name), "flush": "5ms", "ranks": 0, "launcher": False}
+    for rank in run_ranks(job, 2, program, **options):
+        assert rank.totals() == {2: (50, 1000, 1000, 9600)}
