@@ -211,14 +211,15 @@ def test_operators_modules_and_phases_are_as_tools_expect_them(tmp_path):
     document = export(scoped_training(tmp_path).path, "--steps", "0")
     operators = {event["name"]: event for event in of(document, "cpu_op")}
     assert operators["aten::addmm"]["args"] == {
+        "External id": 4,
         "Input Dims": [[4, 128], [128, 64], []],
         "Input type": ["float", "float", ""],
     }
     node = operators["autograd::engine::evaluate_function: AddmmBackward0"]
-    assert (node["tid"], node["args"], len(operators)) == (ENGINE, {"Sequence number": 1}, 3)
+    assert (node["tid"], node["args"]["Sequence number"], len(operators)) == (ENGINE, 1, 3)
     labels = [(event["name"], event["args"]) for event in of(document, "user_annotation")]
     assert ("nn.Module: layers.1", {"class": "Linear", "backward": True}) in labels
-    assert ("gradients", {"gpushim": "label"}) in labels
+    assert ("gradients", {"External id": 5, "gpushim": "label"}) in labels
     assert [event["name"] for event in of(document, "phase")] == [
         "forward",
         "backward",
@@ -248,4 +249,4 @@ def test_any_inputs_give_sound_arguments_and_later_kinds_are_passed_over(
     trace.phase(0, 10, 99)
     document = export(trace.end().write().path)
     (event,) = [event for event in document["traceEvents"] if event["ph"] == "X"]
-    assert event["args"] == {"Input Dims": sizes, "Input type": types}
+    assert event["args"] == {"External id": 1, "Input Dims": sizes, "Input type": types}

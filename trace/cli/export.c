@@ -2,7 +2,10 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/ranks.h"
 #include "trace/export/chrome.h"
+#include "trace/export/fit.h"
+#include "trace/export/other_trace.h"
 #include "trace/export/output.h"
+#include "trace/export/perfetto.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,10 +14,12 @@
 
 static const struct format {
     const char *name, *suffix; // the suffix of files that we name
-    void (*write)(FILE *out, const struct export_request *request);
+    export_writer *write;
     int (*act)(const struct options *options); // instead, for a format that is not a stream
+    bool is_timeline;
 } formats[] = {
-    {"chrome", ".trace.json.gz", chrome_write, NULL},
+    {"chrome", ".trace.json.gz", chrome_write, .is_timeline = true},
+    {"perfetto", ".pftrace", perfetto_write, .is_timeline = true},
     {"parquet", .act = export_parquet},
 };
 
@@ -33,10 +38,13 @@ static const struct format *format_named(const char *name) {
 
 static void write_file(const struct format *format, const struct export_request *request,
                        const char *path) {
-    if (run_reads(request->run, path))
+    if (run_reads(request->run, path) || (request->other && other_trace_is(request->other, path)))
         fail("%s is a trace being read; give -o another name", path);
+    export_writer *write = request->other ? other_trace_write : format->write;
+    struct fitted fitted;
+    fit_request(&fitted, request, write);
     FILE *out = output_open(path);
-    format->write(out, request);
+    write(out, &fitted.request);
     output_finish(out);
     struct stat status;
     if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
@@ -171,24 +179,82 @@ static bool is_folder(const char *path) {
     return path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
+// A bit for each export_part that --only does not name.
+static unsigned parts_left_out(const char *only) {
+    static const char *const words[PART_LIMIT] = {"gpu",         "calls",   "ranges",
+                                                  "operators",   "modules", "steps",
+                                                  "collectives", "memory",  "sensors"};
+    size_t chosen[PART_LIMIT];
+    size_t count = options_words("--only", only, words, PART_LIMIT, chosen, PART_LIMIT);
+    unsigned left_out = only ? (1u << PART_LIMIT) - 1 : 0;
+    for (size_t i = 0; i < count; i++)
+        left_out &= ~(1u << chosen[i]);
+    return left_out;
+}
+
+static void check_timeline_options(const struct format *format, const struct options *options) {
+    const struct timeline_options *timeline = &options->timeline;
+    if (!format->is_timeline && (timeline->only || timeline->limit_bytes))
+        fail("--only and --max-size are for -f chrome and -f perfetto");
+    if (timeline->into && format->write != chrome_write)
+        fail("--into is for -f chrome");
+}
+
+// A trace that names its rank gets just that rank's events, unless --ranks says otherwise.
+static void keep_rank(struct export_request *request, const struct other_trace *other) {
+    const struct process *processes = request->run->processes.items;
+    size_t total = request->count;
+    if (!other->rank.known || request->filter->ranks.count || total == 1)
+        return;
+    request->count = 0;
+    for (size_t i = 0; i < total; i++)
+        if (processes[i].rank.known && processes[i].rank.value == other->rank.value)
+            request->first = i - request->count++;
+    if (!request->count)
+        fail("%s is of rank %" PRIu64 ", which this run lacks; choose with --ranks", other->path,
+             other->rank.value);
+}
+
+// The other trace is on its own host's clock, so ours stay on theirs too.
+static void write_with_other(const struct format *format, struct export_request request,
+                             const char *into, const char *path) {
+    if (is_folder(path))
+        fail("--into writes one file, but -o %s is a folder", path);
+    struct other_trace other;
+    other_trace_read(&other, into);
+    keep_rank(&request, &other);
+    request.other = &other;
+    request.base_wall_ns = other_trace_base_wall_ns(&other, &request);
+    write_file(format, &request, path);
+    other_trace_free(&other);
+}
+
 int command_export(const struct options *options) {
     const struct format *format = format_named(options->export_format);
     const char *path = options->export_path;
+    const char *into = options->timeline.into;
+    check_timeline_options(format, options);
     if (format->act)
         return format->act(options);
     if (options->python || options->run_id)
         fail("--python and --run-id are for -f parquet");
     if (!path || !*path)
         fail("export needs -o OUT: a file such as trace.json.gz, or a folder ending in /");
+    unsigned left_out = parts_left_out(options->timeline.only);
     struct reading reading;
     reading_start(&reading, options);
-    ranks_align(&reading);
+    if (!into)
+        ranks_align(&reading);
     struct export_request request = {.run = &reading.run,
                                      .count = reading.run.processes.count,
                                      .filter = &options->filter,
+                                     .left_out = left_out,
+                                     .limit_bytes = options->timeline.limit_bytes,
                                      .base_wall_ns = export_base_wall_ns(&reading.run),
                                      .notes = &reading.notes};
-    if (is_folder(path))
+    if (into)
+        write_with_other(format, request, into, path);
+    else if (is_folder(path))
         write_folder(format, request, path);
     else
         write_file(format, &request, path);

@@ -67,7 +67,8 @@ static const struct command commands[] = {
      TAKES_READING | TAKES_DETECT | TAKES_DIFF, command_diff},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
-     "ui.perfetto.dev and HolisticTraceAnalysis open. parquet is typed tables by run and rank, in "
+     "ui.perfetto.dev and HolisticTraceAnalysis open; perfetto is the same timeline in far less "
+     "room. parquet is typed tables by run and rank, in "
      "a folder that many exports can share.",
      TAKES_PATH | TAKES_FILTERS | TAKES_EXPORT, command_export},
     {"start", "[PATH] [options]", "have a running job trace a window",

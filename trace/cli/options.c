@@ -91,13 +91,13 @@ static void take_by(struct options *options, const char *value) {
     options->by = value;
 }
 
-static _Noreturn void refuse_by(const char *by, const char *const *words, size_t count,
-                                size_t most) {
+static _Noreturn void refuse_words(const char *flag, const char *given, const char *const *words,
+                                   size_t count, size_t most) {
     char list[400] = "";
     for (size_t i = 0, at = 0; i < count && at < sizeof list; i++)
         at += (size_t)snprintf(list + at, sizeof list - at, "%s%s", i ? ", " : "", words[i]);
-    fail("--by '%s': expected %s of %s", by, most > 1 ? "one or more, with commas between," : "one",
-         list);
+    fail("%s '%s': expected %s of %s", flag, given,
+         most > 1 ? "one or more, with commas between," : "one", list);
 }
 
 static size_t index_of_word(const char *part, const char *const *words, size_t count) {
@@ -110,21 +110,26 @@ static size_t index_of_word(const char *part, const char *const *words, size_t c
     return index;
 }
 
-size_t options_by(const struct options *options, const char *const *words, size_t word_count,
-                  size_t *chosen, size_t most) {
+size_t options_words(const char *flag, const char *given, const char *const *words,
+                     size_t word_count, size_t *chosen, size_t most) {
     size_t count = 0;
-    for (const char *part = options->by; part; count++) {
+    for (const char *part = given; part; count++) {
         size_t index = index_of_word(part, words, word_count);
         for (size_t i = 0; i < count; i++)
             if (chosen[i] == index)
-                fail("--by '%s' has %s twice", options->by, words[index]);
+                fail("%s '%s' has %s twice", flag, given, words[index]);
         if (index == word_count || count == most)
-            refuse_by(options->by, words, word_count, most);
+            refuse_words(flag, given, words, word_count, most);
         chosen[count] = index;
         const char *comma = strchr(part, ',');
         part = comma ? comma + 1 : NULL;
     }
     return count;
+}
+
+size_t options_by(const struct options *options, const char *const *words, size_t word_count,
+                  size_t *chosen, size_t most) {
+    return options_words("--by", options->by, words, word_count, chosen, most);
 }
 
 static uint64_t count_of(const char *flag, const char *value, uint64_t least, uint64_t most) {
@@ -173,6 +178,23 @@ static void take_export_format(struct options *options, const char *value) {
 
 static void take_export_path(struct options *options, const char *value) {
     options->export_path = value;
+}
+
+static void take_only(struct options *options, const char *value) {
+    if (options->timeline.only)
+        fail("--only is given twice; put commas between its words instead");
+    options->timeline.only = value;
+}
+
+static void take_into(struct options *options, const char *value) {
+    if (options->timeline.into)
+        fail("--into is given twice");
+    options->timeline.into = value;
+}
+
+static void take_max_size(struct options *options, const char *value) {
+    if (units_parse_size(value, &options->timeline.limit_bytes) || !options->timeline.limit_bytes)
+        fail("--max-size '%s': expected a size, such as 200M or 1.5GiB", value);
 }
 
 static void take_python(struct options *options, const char *value) {
@@ -251,12 +273,21 @@ static void take_fail_over(struct options *options, const char *value) {
 }
 
 static const struct option table[] = {
-    {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome or parquet", take_export_format},
+    {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome, perfetto or parquet", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
      "a file for all ranks, gzipped if it ends in .gz; a folder, ending in /, for a file a rank "
      "and stage; "
      "or - for standard output",
      take_export_path},
+    {"--only", NULL, "LIST", TAKES_EXPORT,
+     "for chrome and perfetto: just these of gpu, calls, ranges, operators, modules, steps, "
+     "collectives, memory, sensors",
+     take_only},
+    {"--max-size", NULL, "SIZE", TAKES_EXPORT,
+     "for chrome and perfetto: keep the last whole steps that fit in this, before any packing",
+     take_max_size},
+    {"--into", NULL, "FILE", TAKES_EXPORT,
+     "for chrome: add the events to a copy of this Chrome trace, on its clock", take_into},
     {"--python", NULL, "PATH", TAKES_EXPORT, "for parquet: a Python that has pyarrow (python3)",
      take_python},
     {"--run-id", NULL, "ID", TAKES_EXPORT, "for parquet: what to call the run (its own id)",

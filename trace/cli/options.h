@@ -39,6 +39,11 @@ struct diff_options {
     double limit; // as a share
 };
 
+struct timeline_options {
+    const char *only, *into; // as typed, or NULL
+    uint64_t limit_bytes;    // 0 if not given
+};
+
 struct live_options {
     uint64_t interval_ns; // 0 if not given
     bool once, prometheus;
@@ -58,6 +63,7 @@ struct options {
     bool files_only;
     const char *export_format, *export_path, *python, *run_id;
     struct live_options live;
+    struct timeline_options timeline;
     struct start_options start;
     struct diff_options diff;
     char **job;
@@ -78,5 +84,9 @@ void options_help(const struct command *command);
 // `most`, and 0 without --by. It fails on anything else, naming the words.
 size_t options_by(const struct options *options, const char *const *words, size_t word_count,
                   size_t *chosen, size_t most);
+
+// The same for any flag. `given` is NULL without it.
+size_t options_words(const char *flag, const char *given, const char *const *words,
+                     size_t word_count, size_t *chosen, size_t most);
 
 #endif

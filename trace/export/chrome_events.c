@@ -1,382 +1,295 @@
+// Events are most of a file, so they are put together here from ready pieces, not through json.h.
 #include "trace/export/chrome_events.h"
 
-#include "trace/analysis/words.h"
 #include "trace/export/chrome_facts.h"
 #include "trace/export/chrome_inputs.h"
-#include "trace/model/demangle.h"
-#include "trace/model/timeline.h"
+#include "trace/model/fields.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-// Kineto's numbers for the two kinds of memory.
-enum { KINETO_CPU = 0, KINETO_CUDA = 1 };
-
-// The start of an event. Its name, category and phase are JSON already.
-struct head {
-    const char *phase, *category, *name;
-    struct row_id row;
-    uint64_t start_ns;
+enum {
+    BUFFER_BYTES = 1 << 18,
+    EVENT_BYTES = 1 << 12, // the most that an event takes, but for its words
+    PIECE_BYTES = 48,
+    GPU_SORT_INDEX = 5000000,
 };
 
-#define QUOTED(word) "\"" word "\""
+// A short text that is copied whole, which needs no loop.
+struct piece_of_json {
+    char text[PIECE_BYTES - 1];
+    uint8_t size;
+};
 
-static const char *quoted_name(struct chrome_process *process, uint32_t id, bool demangled) {
-    struct catalog *catalog = &process->trace->catalog;
-    size_t index = 2 * catalog_name_index(catalog, id) + demangled;
-    LIST_RESERVE(process->quoted, index + 1);
-    if (!process->quoted.items[index]) {
-        struct text name = catalog_name(catalog, id), plain = demangled ? demangle(name) : name;
-        process->quoted.items[index] = json_quote(plain);
-        if (demangled)
-            free((char *)plain.data);
+struct spelled {
+    struct text quoted, inputs;
+};
+
+struct chrome {
+    struct json *json;
+    uint64_t base_wall_ns;
+    bool takes_negative;
+    const struct piece_of_json *keys;
+    LIST(struct spelled) words;
+    LIST(struct piece_of_json) rows;
+    char *at;
+    char buffer[BUFFER_BYTES + EVENT_BYTES];
+};
+
+#define PUT(at, literal) ((char *)memcpy(at, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
+
+static char *put_piece(char *at, const struct piece_of_json *piece) {
+    memcpy(at, piece, sizeof *piece);
+    return at + piece->size;
+}
+
+// The eight digits of a number below 10^8, as bytes from 0 to 9, the first digit lowest.
+static uint64_t eight_digits(uint32_t number) {
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = (fours * 10486 >> 20) & 0x7f0000007f;
+    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+    uint64_t tens = (twos * 103 >> 10) & 0xf000f000f000f;
+    return tens | (twos - tens * 10) << 8;
+}
+
+static char *put_digits(char *at, uint64_t digits, unsigned skipped) {
+    uint64_t letters = (digits | 0x3030303030303030) >> 8 * skipped;
+    memcpy(at, &letters, sizeof letters);
+    return at + 8 - skipped;
+}
+
+static char *put_short(char *at, uint32_t number) {
+    uint64_t digits = eight_digits(number);
+    return put_digits(at, digits, (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8);
+}
+
+static char *put_number(char *at, uint64_t number) {
+    const uint64_t eight = 100000000;
+    if (number < eight)
+        return put_short(at, (uint32_t)number);
+    uint64_t upper = number / eight;
+    at = put_short(at, (uint32_t)(upper < eight ? upper : upper / eight));
+    if (upper >= eight)
+        at = put_digits(at, eight_digits((uint32_t)(upper % eight)), 0);
+    return put_digits(at, eight_digits((uint32_t)(number % eight)), 0);
+}
+
+static char *put_thousandths(char *at, uint64_t thousandths) {
+    at = put_number(at, thousandths / 1000);
+    return put_digits(PUT(at, "."), eight_digits((uint32_t)(thousandths % 1000)), 5);
+}
+
+static char *flush(struct chrome *chrome, const char *end) {
+    fwrite_unlocked(chrome->buffer, 1, (size_t)(end - chrome->buffer), chrome->json->out);
+    return chrome->at = chrome->buffer;
+}
+
+static char *put_text(struct chrome *chrome, char *at, struct text text) {
+    if ((size_t)(at - chrome->buffer) + text.size <= BUFFER_BYTES)
+        return mempcpy(at, text.data, text.size);
+    at = flush(chrome, at);
+    fwrite_unlocked(text.data, 1, text.size, chrome->json->out);
+    return at;
+}
+
+static struct spelled *spelled_of(struct chrome *chrome, uint32_t word) {
+    LIST_RESERVE(chrome->words, (size_t)word + 1);
+    return &chrome->words.items[word];
+}
+
+static char *put_word(struct drawing *drawing, char *at, uint32_t word) {
+    struct chrome *chrome = drawing->pen_state;
+    struct text passing = {0};
+    struct text *quoted = word == WORD_PASSING ? &passing : &spelled_of(chrome, word)->quoted;
+    if (!quoted->data)
+        *quoted = text_of(json_quote(word_text(&drawing->words, word)));
+    at = put_text(chrome, at, *quoted);
+    if (word == WORD_PASSING)
+        free((char *)passing.data);
+    return at;
+}
+
+static char *put_inputs(struct drawing *drawing, char *at, uint32_t word) {
+    struct text *inputs = &spelled_of(drawing->pen_state, word)->inputs;
+    if (!inputs->data)
+        *inputs = text_of(chrome_inputs(word_text(&drawing->words, word)));
+    return put_text(drawing->pen_state, at, *inputs);
+}
+
+static char *put_argument(struct drawing *drawing, char *at, const struct argument *argument) {
+    const struct chrome *chrome = drawing->pen_state;
+    if (argument->type == VALUE_INPUTS)
+        return put_inputs(drawing, at, (uint32_t)argument->number);
+    at = put_piece(at, &chrome->keys[argument->key]);
+    switch (argument->type) {
+    case VALUE_NUMBER:
+        return put_number(at, argument->number);
+    case VALUE_NEGATIVE:
+        return put_number(PUT(at, "-"), argument->number);
+    case VALUE_THOUSANDTHS:
+        return put_thousandths(at, argument->number);
+    case VALUE_FLAG:
+        return argument->number ? PUT(at, "true") : PUT(at, "false");
+    case VALUE_WORD:
+        return put_word(drawing, at, (uint32_t)argument->number);
+    default:
+        at = put_number(PUT(at, "["), argument->triple[0]);
+        at = put_number(PUT(at, ", "), argument->triple[1]);
+        at = put_number(PUT(at, ", "), argument->triple[2]);
+        return PUT(at, "]");
     }
-    return process->quoted.items[index];
 }
 
-static struct json *open_event(struct chrome_process *process, struct head head) {
-    struct json *json = process->tracks.json;
-    uint64_t wall_ns = catalog_wall_ns(&process->trace->catalog, head.start_ns);
+// The numbers of a record that follow its times, as chrome_facts.h describes.
+static char *put_record(char *at, enum record_kind kind, const void *record) {
+    const struct schema_kind *schema = schema_kind(kind);
+    char *first = at = PUT(at, "\"gpushim\": {");
+    for (const struct schema_field *field = schema->fields + 1;
+         field < schema->fields + schema->field_count; field++) {
+        if (field->role == ROLE_SPAN || field->type > FIELD_U64 || !field_number(field, record))
+            continue;
+        at = stpcpy(at == first ? PUT(at, "\"") : PUT(at, ", \""), field->name);
+        at = put_number(PUT(at, "\": "), field_number(field, record));
+    }
+    return PUT(at, "}");
+}
+
+static char *put_row(char *at, struct row_id row) {
+    at = put_number(PUT(at, ", \"pid\": "), row.pid);
+    return put_number(PUT(at, ", \"tid\": "), row.tid);
+}
+
+// Only another trace's base can be later than an event.
+static char *put_place(const struct chrome *chrome, char *at, const struct drawn *event) {
+    at = event->shape == SHAPE_COUNTER ? put_row(at, event->row)
+                                       : put_piece(at, &chrome->rows.items[event->row.number]);
+    at = PUT(at, ", \"ts\": ");
+    if (event->wall_ns < chrome->base_wall_ns && chrome->takes_negative)
+        return put_thousandths(PUT(at, "-"), chrome->base_wall_ns - event->wall_ns);
+    return put_thousandths(at, floored_difference(event->wall_ns, chrome->base_wall_ns));
+}
+
+static char *put_flow(const struct chrome *chrome, char *at, const struct drawn *event) {
+    at = event->flow == FLOW_STARTS ? PUT(at, ",\n{\"ph\": \"s\"")
+                                    : PUT(at, ",\n{\"ph\": \"f\", \"bp\": \"e\"");
+    at = put_place(chrome, PUT(at, ", \"cat\": \"ac2g\", \"name\": \"ac2g\""), event);
+    at = put_number(PUT(at, ", \"id\": "), event->link);
+    return PUT(at, "}");
+}
+
+// Viewers draw each argument of a counter, so its record stands beside them.
+static char *put_arguments(struct drawing *drawing, char *at, const struct drawn *event) {
+    bool beside = event->shape == SHAPE_COUNTER;
+    if (event->kind && beside)
+        at = put_record(PUT(at, ", "), event->kind, event->record);
+    at = PUT(at, ", \"args\": {");
+    for (size_t i = 0; i < event->count; i++)
+        at = put_argument(drawing, i ? PUT(at, ", ") : at, &event->arguments[i]);
+    if (event->kind && !beside)
+        at = put_record(event->count ? PUT(at, ", ") : at, event->kind, event->record);
+    return PUT(at, "}}");
+}
+
+static void write_event(struct drawing *drawing, const struct drawn *event) {
+    struct chrome *chrome = drawing->pen_state;
+    char *at = chrome->at < chrome->buffer + BUFFER_BYTES ? chrome->at : flush(chrome, chrome->at);
+    if (chrome->json->follows)
+        at = PUT(at, ",");
+    chrome->json->follows = true;
+    at = event->shape == SHAPE_SLICE     ? PUT(at, "\n{\"ph\": \"X\", \"cat\": ")
+         : event->shape == SHAPE_INSTANT ? PUT(at, "\n{\"ph\": \"i\", \"s\": \"t\", \"cat\": ")
+                                         : PUT(at, "\n{\"ph\": \"C\", \"cat\": ");
+    at = put_word(drawing, at, event->category);
+    at = put_word(drawing, PUT(at, ", \"name\": "), event->name);
+    at = put_place(chrome, at, event);
+    if (event->shape == SHAPE_SLICE)
+        at = put_thousandths(PUT(at, ", \"dur\": "), event->duration_ns);
+    at = put_arguments(drawing, at, event);
+    chrome->at = event->flow ? put_flow(chrome, at, event) : at;
+}
+
+static struct json *open_metadata(struct chrome *chrome, const char *name, struct row_id row) {
+    struct json *json = chrome->json;
+    flush(chrome, chrome->at);
     json_row(json);
-    json_quoted(json, "ph", head.phase);
-    json_quoted(json, "cat", head.category);
-    json_quoted(json, "name", head.name);
-    json_number(json, "pid", head.row.pid);
-    json_number(json, "tid", head.row.tid);
-    json_thousandths(json, "ts", floored_difference(wall_ns, process->base_wall_ns));
-    return json;
-}
-
-// Both ends move with a drifting clock, so that slices still nest.
-static uint64_t length_of(const struct chrome_process *process, uint64_t start_ns,
-                          uint64_t duration_ns) {
-    const struct catalog *catalog = &process->trace->catalog;
-    if (catalog->skew.drift == 0)
-        return duration_ns;
-    return floored_difference(catalog_wall_ns(catalog, capped_sum(start_ns, duration_ns)),
-                              catalog_wall_ns(catalog, start_ns));
-}
-
-// Opens an event with a length, or an instant if that is unknown, and then its arguments.
-static struct json *open_slice(struct chrome_process *process, struct head head,
-                               struct maybe duration_ns) {
-    head.phase = duration_ns.known ? QUOTED("X") : QUOTED("i");
-    struct json *json = open_event(process, head);
-    if (duration_ns.known)
-        json_thousandths(json, "dur", length_of(process, head.start_ns, duration_ns.value));
-    else
-        json_quoted(json, "s", QUOTED("t"));
+    json_string(json, "ph", "M");
+    json_string(json, "name", name);
+    json_number(json, "ts", 0);
+    json_number(json, "pid", row.pid);
+    json_number(json, "tid", row.tid);
     json_object(json, "args");
     return json;
 }
 
-static void close_slice(struct json *json) {
+static void close_metadata(struct json *json) {
     json_end_object(json);
     json_end_object(json);
 }
 
-static uint64_t link_of(struct chrome_process *process, uint64_t correlation) {
-    uint64_t link = correlation ? correlation + process->link_offset : 0;
-    process->last_link = greater(process->last_link, link);
-    return link;
+static void write_sort_index(struct chrome *chrome, const char *name, struct row_id row,
+                             uint64_t index) {
+    json_number(open_metadata(chrome, name, row), "sort_index", index);
+    close_metadata(chrome->json);
 }
 
-static void write_flow(struct chrome_process *process, struct head head, uint64_t link, bool ends) {
-    head.phase = ends ? QUOTED("f") : QUOTED("s");
-    head.category = head.name = QUOTED("ac2g");
-    struct json *json = open_event(process, head);
-    json_number(json, "id", link);
-    if (ends)
-        json_quoted(json, "bp", QUOTED("e"));
-    json_end_object(json);
-}
-
-static void write_call(struct chrome_process *process, const struct record_call *call) {
-    struct head head = {.name = quoted_name(process, call->api, false),
-                        .row = tracks_thread(&process->tracks, call->thread, 0),
-                        .start_ns = call->start_ns};
-    bool is_driver = strncmp(head.name, "\"cu", 3) == 0 && strncmp(head.name, "\"cuda", 5) != 0;
-    head.category = is_driver ? QUOTED("cuda_driver") : QUOTED("cuda_runtime");
-    uint64_t link = link_of(process, call->correlation);
-    struct json *json =
-        open_slice(process, head, known_if(!(call->flags & CALL_UNTIMED), call->duration_ns));
-    if (link)
-        json_number(json, "correlation", link);
-    else if (call->name)
-        json_quoted(json, "kernel", quoted_name(process, call->name, true));
-    if (call->flags & (CALL_RECORDS_EVENT | CALL_AWAITS_EVENT))
-        json_number(json, "event", call->amount);
-    else if (call->amount && call->category != CALL_LAUNCH && call->category != CALL_GRAPH_LAUNCH)
-        json_number(json, "bytes", call->amount);
-    if (call->status)
-        json_number(json, "status", call->status);
-    if (call->flags & CALL_CAPTURED)
-        json_flag(json, "captured", true);
-    close_slice(json);
-    if (link)
-        write_flow(process, head, link, false);
-}
-
-static bool is_module(const struct record_range *range) {
-    return range->scope == SCOPE_MODULE || range->scope == SCOPE_MODULE_BACKWARD;
-}
-
-static struct row_id row_of_range(struct tracks *tracks, const struct record_range *range) {
-    if (range->shape == RANGE_STARTED)
-        return tracks_host(tracks, TRACK_STARTED,
-                           (struct pair){range->start_ns, range->start_ns + range->duration_ns});
-    return is_module(range) ? tracks_modules(tracks, range->thread)
-                            : tracks_thread(tracks, range->thread, range->domain);
-}
-
-// A new string. Tools know the backward pass and modules by torch.profiler's prefixes.
-static char *name_of_range(struct chrome_process *process, const struct record_range *range) {
-    const char *prefix = range->scope == SCOPE_AUTOGRAD ? "autograd::engine::evaluate_function: "
-                         : is_module(range)             ? "nn.Module: "
-                                                        : "";
-    char *own = range->name ? NULL : json_quote(range->text);
-    char *name =
-        heap_printf("\"%s%s", prefix, (own ? own : quoted_name(process, range->name, false)) + 1);
-    free(own);
-    return name;
-}
-
-static void write_range_arguments(struct chrome_process *process,
-                                  const struct record_range *range) {
-    struct json *json = process->tracks.json;
-    if (range->domain)
-        json_quoted(json, "domain", quoted_name(process, range->domain, false));
-    if (range->flags & RANGE_UNCLOSED)
-        json_flag(json, "unclosed", true);
-    if (range->sequence)
-        json_number(json, "Sequence number", range->sequence);
-    if (range->detail && is_module(range))
-        json_quoted(json, "class", quoted_name(process, range->detail, false));
-    else if (range->detail)
-        chrome_write_inputs(json, catalog_name(&process->trace->catalog, range->detail));
-    if (range->scope == SCOPE_MODULE_BACKWARD)
-        json_flag(json, "backward", true);
-    if (range->scope == SCOPE_LABEL)
-        json_string(json, "gpushim", "label");
-}
-
-static void write_range(struct chrome_process *process, const struct record_range *range) {
-    if (range->scope > SCOPE_MODULE_BACKWARD || range->shape > RANGE_MARK)
+static void write_process(struct drawing *drawing, uint64_t pid, uint16_t device) {
+    struct chrome *chrome = drawing->pen_state;
+    struct row_id row = {.pid = pid};
+    bool on_host = device == DEVICE_HOST;
+    if (on_host && drawing->is_guest)
         return;
-    bool is_operator = range->scope == SCOPE_OPERATOR || range->scope == SCOPE_AUTOGRAD;
-    char *name = name_of_range(process, range);
-    struct head head = {.category = is_operator ? QUOTED("cpu_op") : QUOTED("user_annotation"),
-                        .name = name,
-                        .row = row_of_range(&process->tracks, range),
-                        .start_ns = range->start_ns};
-    struct json *json =
-        open_slice(process, head, known_if(range->shape != RANGE_MARK, range->duration_ns));
-    write_range_arguments(process, range);
-    close_slice(json);
+    struct json *json = open_metadata(chrome, "process_name", row);
+    json_string(json, "name", drawing->label);
+    if (!drawing->is_guest) {
+        json_object(json, "gpushim");
+        json_number(json, "process", drawing->index);
+        if (on_host)
+            chrome_write_facts(json, drawing->trace, chrome->base_wall_ns,
+                               drawing_is_filtered(drawing));
+        json_end_object(json);
+    }
+    close_metadata(json);
+    char labels[16];
+    snprintf(labels, sizeof labels, "GPU %u", device);
+    json_string(open_metadata(chrome, "process_labels", row), "labels", on_host ? "CPU" : labels);
+    close_metadata(json);
+    write_sort_index(chrome, "process_sort_index", row,
+                     on_host ? drawing->index : GPU_SORT_INDEX + drawing->index * 64 + device);
+}
+
+static void write_row(struct drawing *drawing, struct row_id row, const struct row_look *look) {
+    struct chrome *chrome = drawing->pen_state;
+    char text[2 * PIECE_BYTES];
+    struct piece_of_json *piece = LIST_ADD(chrome->rows);
+    piece->size = (uint8_t)(put_row(text, row) - text);
+    memcpy(piece->text, text, piece->size);
+    if (drawing->is_guest)
+        return;
+    char *name = heap_printf("%s%s", look->name, look->is_extra ? " (overlapping)" : "");
+    json_string(open_metadata(chrome, "thread_name", row), "name", name);
+    close_metadata(chrome->json);
+    write_sort_index(chrome, "thread_sort_index", row, look->sort_index);
     free(name);
 }
 
-static void write_phase(struct chrome_process *process, const struct record_phase *phase) {
-    if (phase->phase == STEP_PHASE_NONE || phase->phase >= STEP_PHASE_LIMIT)
-        return;
-    char name[32];
-    snprintf(name, sizeof name, QUOTED("%s"), words_phase(phase->phase));
-    struct pair times_ns = {phase->start_ns, phase->start_ns + phase->duration_ns};
-    struct head head = {.category = QUOTED("phase"),
-                        .name = name,
-                        .row = tracks_host(&process->tracks, TRACK_PHASES, times_ns),
-                        .start_ns = phase->start_ns};
-    struct json *json = open_slice(process, head, known(phase->duration_ns));
-    chrome_write_fields(json, RECORD_PHASE, phase);
-    close_slice(json);
-}
-
-static void write_allocation(struct chrome_process *process,
-                             const struct record_allocation *allocation) {
-    bool on_host = allocation->device == DEVICE_HOST;
-    struct head head = {.category = QUOTED("cpu_instant_event"),
-                        .name = QUOTED("[memory]"),
-                        .row = tracks_thread(&process->tracks, allocation->thread, 0),
-                        .start_ns = allocation->time_ns};
-    struct json *json = open_slice(process, head, (struct maybe){0});
-    json_number(json, "Device Type", on_host ? KINETO_CPU : KINETO_CUDA);
-    json_signed(json, "Device Id", on_host, on_host ? 1 : allocation->device);
-    json_number(json, "Addr", allocation->address);
-    json_signed(json, "Bytes", allocation->freed, allocation->bytes);
-    json_number(json, "Total Allocated", allocation->live_bytes);
-    json_number(json, "Total Reserved", allocation->live_bytes);
-    close_slice(json);
-}
-
-static void write_host_events(struct chrome_process *process) {
-    struct cursor cursor;
-    cursor_open(&cursor, process->trace, KIND(CALL) | KIND(RANGE) | KIND(PHASE) | KIND(ALLOCATION),
-                process->selection);
-    while (cursor_next(&cursor)) {
-        for (size_t i = 0; i < cursor.picks.count; i++) {
-            union record record;
-            batch_record(&cursor.batch, cursor.picks.items[i].row, &record);
-            if (cursor.picks.items[i].timing != TIMING_GOOD)
-                process->untimed++;
-            else if (cursor.batch.kind == RECORD_CALL)
-                write_call(process, &record.call);
-            else if (cursor.batch.kind == RECORD_RANGE)
-                write_range(process, &record.range);
-            else if (cursor.batch.kind == RECORD_PHASE)
-                write_phase(process, &record.phase);
-            else
-                write_allocation(process, &record.allocation);
-        }
+void chrome_write_events(struct json *json, struct drawing *drawing) {
+#define WORD_KEY(constant, text) {"\"" text "\": ", sizeof(text) + 3},
+    static const struct piece_of_json keys[] = {DRAWING_WORDS(WORD_KEY)};
+    static const struct pen pen = {write_process, write_row, write_event, false};
+    struct chrome *chrome = heap_zeroed(1, sizeof *chrome);
+    chrome->json = json;
+    chrome->keys = keys;
+    chrome->base_wall_ns = drawing->request->base_wall_ns;
+    chrome->takes_negative = drawing->request->other;
+    chrome->at = chrome->buffer;
+    drawing->pen = &pen;
+    drawing->pen_state = chrome;
+    drawing_draw(drawing);
+    flush(chrome, chrome->at);
+    for (size_t i = 0; i < chrome->words.capacity; i++) {
+        free((char *)chrome->words.items[i].quoted.data);
+        free((char *)chrome->words.items[i].inputs.data);
     }
-    cursor_close(&cursor);
-}
-
-// What kernels and transfers share.
-struct gpu_work {
-    const char *category, *name;
-    uint64_t start_ns, duration_ns, correlation;
-    uint32_t stream, graph;
-    uint16_t device;
-};
-
-// Work with no usable time is an instant at its call, in a category of its own, so that it shows
-// and yet adds to no sum. The flow comes first, since the event is left open for more arguments.
-static struct json *open_work(struct chrome_process *process, const struct event *event,
-                              struct gpu_work work) {
-    bool timed = event->timing == TIMING_GOOD;
-    struct head head = {.category = work.category, .name = work.name, .start_ns = work.start_ns};
-    struct pair times_ns = {work.start_ns, work.start_ns + work.duration_ns};
-    uint64_t link = link_of(process, work.correlation);
-    if (timed) {
-        head.row = tracks_stream(&process->tracks, work.device, work.stream, times_ns);
-    } else {
-        head.row = (struct row_id){tracks_gpu_pid(&process->tracks, work.device), work.stream};
-        head.category = QUOTED("gpu_untimed");
-        head.start_ns = event->call_ns ? event->call_ns : work.start_ns;
-        process->untimed++;
-    }
-    if (timed && event->call_ns)
-        write_flow(process, head, link, true);
-    struct json *json = open_slice(process, head, known_if(timed, work.duration_ns));
-    json_number(json, "device", work.device);
-    json_number(json, "stream", work.stream);
-    if (link)
-        json_number(json, "correlation", link);
-    if (work.graph)
-        json_number(json, "graph id", work.graph);
-    return json;
-}
-
-static void write_triple(struct json *json, const char *key, uint32_t x, uint32_t y, uint32_t z) {
-    json_list(json, key);
-    json_number(json, NULL, x);
-    json_number(json, NULL, y);
-    json_number(json, NULL, z);
-    json_end_list(json);
-}
-
-static void write_kernel(struct chrome_process *process, const struct event *event) {
-    const struct record_kernel *kernel = &event->record.kernel;
-    struct gpu_work work = {QUOTED("kernel"),    quoted_name(process, kernel->name, true),
-                            kernel->start_ns,    kernel->duration_ns,
-                            kernel->correlation, kernel->stream,
-                            kernel->graph,       kernel->device};
-    struct json *json = open_work(process, event, work);
-    write_triple(json, "grid", kernel->grid_x, kernel->grid_y, kernel->grid_z);
-    write_triple(json, "block", kernel->block_x, kernel->block_y, kernel->block_z);
-    json_number(json, "registers per thread", kernel->registers);
-    json_number(json, "shared memory", kernel->shared_bytes);
-    close_slice(json);
-}
-
-static void write_transfer(struct chrome_process *process, const struct event *event) {
-    const struct record_transfer *transfer = &event->record.transfer;
-    char name[64];
-    snprintf(name, sizeof name, QUOTED("%s"), words_transfer(transfer->direction, transfer->flags));
-    bool is_memset = transfer->direction == TRANSFER_MEMSET;
-    struct gpu_work work = {is_memset ? QUOTED("gpu_memset") : QUOTED("gpu_memcpy"),
-                            name,
-                            transfer->start_ns,
-                            transfer->duration_ns,
-                            transfer->correlation,
-                            transfer->stream,
-                            transfer->graph,
-                            transfer->device};
-    struct json *json = open_work(process, event, work);
-    json_number(json, "bytes", transfer->bytes);
-    if (event->timing == TIMING_GOOD && work.duration_ns && transfer->bytes < UINT64_MAX / 1000)
-        json_thousandths(json, "memory bandwidth (GB/s)",
-                         transfer->bytes * 1000 / work.duration_ns);
-    close_slice(json);
-}
-
-static void write_step(struct chrome_process *process, const struct record_step *step) {
-    char name[48];
-    snprintf(name, sizeof name, QUOTED("ProfilerStep#%" PRIu64), step->number);
-    struct pair times_ns = {step->start_ns, step->start_ns + step->duration_ns};
-    struct head head = {.category = QUOTED("user_annotation"),
-                        .name = name,
-                        .row = tracks_host(&process->tracks, TRACK_STEPS, times_ns),
-                        .start_ns = step->start_ns};
-    struct json *json = open_slice(process, head, known(step->duration_ns));
-    json_flag(json, "traced", step->flags & STEP_TRACED);
-    json_number(json, "launches", step->launches);
-    if (step->stage)
-        json_string(json, "stage", words_stage(step->stage));
-    chrome_write_fields(json, RECORD_STEP, step);
-    close_slice(json);
-}
-
-// Viewers draw each argument of a counter, so the whole sample stands beside them.
-static void write_counter(struct chrome_process *process, struct head head, const char *name,
-                          uint64_t bytes, const struct record_memory *sample) {
-    head.name = name;
-    struct json *json = open_event(process, head);
-    if (sample)
-        chrome_write_fields(json, RECORD_MEMORY, sample);
-    json_object(json, "args");
-    json_number(json, "bytes", bytes);
-    close_slice(json);
-}
-
-static void write_sample(struct chrome_process *process, const struct record_memory *sample) {
-    bool on_host = sample->device == DEVICE_HOST, on_gpu = sample->device < DEVICE_ALL;
-    struct head head = {.phase = QUOTED("C"),
-                        .category = QUOTED("memory"),
-                        .row.pid = on_gpu ? tracks_gpu_pid(&process->tracks, sample->device)
-                                          : process->tracks.host_pid,
-                        .start_ns = sample->time_ns};
-    write_counter(process, head, on_host ? QUOTED("Pinned memory") : QUOTED("CUDA allocations"),
-                  sample->live_bytes, sample);
-    if (sample->used_bytes)
-        write_counter(process, head,
-                      on_host ? QUOTED("Resident memory") : QUOTED("GPU memory, all processes"),
-                      sample->used_bytes, NULL);
-}
-
-static void write_in_order(struct chrome_process *process, uint64_t kinds) {
-    struct timeline *timeline = timeline_open(process->trace, kinds, process->selection);
-    for (const struct event *event; (event = timeline_next(timeline));) {
-        if (event->kind == RECORD_KERNEL)
-            write_kernel(process, event);
-        else if (event->kind == RECORD_TRANSFER)
-            write_transfer(process, event);
-        else if (event->timing != TIMING_GOOD)
-            process->untimed++;
-        else if (event->kind == RECORD_STEP)
-            write_step(process, &event->record.step);
-        else
-            write_sample(process, &event->record.memory);
-    }
-    timeline_close(timeline);
-}
-
-void chrome_write_events(struct chrome_process *process) {
-    write_in_order(process, KIND(STEP));
-    write_host_events(process);
-    write_in_order(process, KINDS_GPU);
-    write_in_order(process, KIND(MEMORY));
-    for (size_t i = 0; i < process->quoted.capacity; i++)
-        free(process->quoted.items[i]);
-    free(process->quoted.items);
+    free(chrome->words.items);
+    free(chrome->rows.items);
+    free(chrome);
 }

@@ -8,9 +8,9 @@ struct facts {
     uint64_t base_wall_ns;
 };
 
-static void write_from(struct json *json, enum record_kind kind, const void *record, size_t first) {
+static void write_fields(struct json *json, enum record_kind kind, const void *record) {
     const struct schema_kind *schema = schema_kind(kind);
-    for (const struct schema_field *field = schema->fields + first;
+    for (const struct schema_field *field = schema->fields;
          field < schema->fields + schema->field_count; field++) {
         const struct text *text = (const void *)((const char *)record + field->offset);
         if (field->type == FIELD_TEXT && text->size)
@@ -20,16 +20,10 @@ static void write_from(struct json *json, enum record_kind kind, const void *rec
     }
 }
 
-void chrome_write_fields(struct json *json, enum record_kind kind, const void *record) {
-    json_object(json, "gpushim");
-    write_from(json, kind, record, schema_kind(kind)->fields[1].role == ROLE_SPAN ? 2 : 1);
-    json_end_object(json);
-}
-
 static void write_record(const struct facts *facts, enum record_kind kind, const void *record) {
     json_object(facts->json, NULL);
     json_object(facts->json, schema_kind(kind)->name);
-    write_from(facts->json, kind, record, 0);
+    write_fields(facts->json, kind, record);
     json_end_object(facts->json);
     json_end_object(facts->json);
 }
@@ -81,8 +75,8 @@ static void write_totals(const struct facts *facts) {
 
 void chrome_write_facts(struct json *json, const struct trace *trace, uint64_t base_wall_ns,
                         bool filtered) {
-    static const char *const keys[] = {"pid",        "host",    "command",
-                                       "world_size", "capture", "step_source"};
+    static const char *const keys[] = {"pid",         "host", "command", "world_size", "capture",
+                                       "step_source", "tp",   "dp",      "pp",         "ep"};
     const struct facts facts = {json, trace, base_wall_ns};
     const struct catalog *catalog = &trace->catalog;
     json_maybe(json, "place", trace->rank); // readers take any "rank" for the whole file's
@@ -99,6 +93,8 @@ void chrome_write_facts(struct json *json, const struct trace *trace, uint64_t b
                          &(struct record_meta){text_of(keys[i]), catalog_meta(catalog, keys[i])});
     for (size_t i = 0; i < catalog->devices.count; i++)
         write_record(&facts, RECORD_DEVICE, &catalog->devices.items[i]);
+    for (size_t i = 0; i < catalog->communicators.count; i++)
+        write_record(&facts, RECORD_COMMUNICATOR, &catalog->communicators.items[i]);
     for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++)
         if (catalog->losses[cause])
             write_record(&facts, RECORD_LOSS,

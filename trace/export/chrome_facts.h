@@ -7,9 +7,6 @@
 #include "trace/export/json.h"
 #include "trace/model/trace.h"
 
-// The fields of a record that follow its times. It must have no names or stacks.
-void chrome_write_fields(struct json *json, enum record_kind kind, const void *record);
-
 // The members of a process's object, but for its number. Totals of the whole job are left out of a
 // filtered export.
 void chrome_write_facts(struct json *json, const struct trace *trace, uint64_t base_wall_ns,

@@ -61,7 +61,7 @@ static struct text type_of(struct text item) {
     return is_list(item) ? text_of("TensorList") : type;
 }
 
-void chrome_write_inputs(struct json *json, struct text detail) {
+static void write_inputs(struct json *json, struct text detail) {
     json_list(json, "Input Dims");
     for (struct text rest = detail, item; next_item(&rest, &item);)
         write_dimensions(json, item);
@@ -70,4 +70,15 @@ void chrome_write_inputs(struct json *json, struct text detail) {
     for (struct text rest = detail, item; next_item(&rest, &item);)
         json_text(json, NULL, type_of(item));
     json_end_list(json);
+}
+
+char *chrome_inputs(struct text detail) {
+    char *members = NULL;
+    size_t size_bytes;
+    struct json json = {.out = open_memstream(&members, &size_bytes), .depth = 1};
+    if (json.out)
+        write_inputs(&json, detail);
+    if (!json.out || fclose(json.out) != 0)
+        fail_without_memory();
+    return members;
 }

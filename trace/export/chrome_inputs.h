@@ -4,7 +4,7 @@
 
 #include "trace/export/json.h"
 
-// Adds "Input Dims" and "Input type" to the open object. Any text gives valid JSON.
-void chrome_write_inputs(struct json *json, struct text detail);
+// A new string with the members "Input Dims" and "Input type". Any text gives valid JSON.
+char *chrome_inputs(struct text detail);
 
 #endif

@@ -1,6 +1,7 @@
 // The arguments that torch.profiler puts on NCCL's kernels, as collectives and communicators.
 #include "trace/import/chrome_reader.h"
 #include "trace/import/phrase.h"
+#include "trace/model/tensor_types.h"
 
 // Names come with and without underscores, as in "_allgather_base" and "all_gather". The first part
 // that is found counts.
@@ -23,38 +24,11 @@ static const struct {
     {"recv", OPERATION_RECEIVE},
 };
 
-static const struct element {
-    const char *theirs, *ours;
-    unsigned size_bytes;
-} elements[] = {
-    {"Float", "float32", 4},
-    {"BFloat16", "bfloat16", 2},
-    {"Half", "float16", 2},
-    {"Double", "float64", 8},
-    {"Long", "int64", 8},
-    {"Int", "int32", 4},
-    {"Short", "int16", 2},
-    {"Char", "int8", 1},
-    {"Byte", "uint8", 1},
-    {"Bool", "bool", 1},
-    {"Float8_e4m3fn", "float8_e4m3fn", 1},
-    {"Float8_e5m2", "float8_e5m2", 1},
-    {"ComplexFloat", "complex64", 8},
-    {"ComplexDouble", "complex128", 16},
-};
-
 static uint8_t operation_of(struct text name) {
     for (size_t i = 0; i < COUNT_OF(operations); i++)
         if (phrase_holds(name, operations[i].part))
             return (uint8_t)operations[i].operation;
     return OPERATION_UNKNOWN;
-}
-
-static struct element element_of(struct text type) {
-    for (size_t i = 0; i < COUNT_OF(elements); i++)
-        if (text_is(type, elements[i].theirs))
-            return elements[i];
-    return (struct element){0};
 }
 
 // "[0, 1]" as "0,1". A long list is shortened with dots, and then tells nothing sure.
@@ -96,7 +70,7 @@ void chrome_add_collective(struct chrome_reader *reader, const struct record_ker
     const struct chrome_event *event = &reader->event;
     struct sink *sink = reader->row->part->sink;
     struct text type = event_text(event, ARG_ELEMENT_TYPE);
-    struct element element = element_of(type);
+    struct element_type element = element_type_of_theirs(type);
     uint64_t count = greater(event_number(event, ARG_ELEMENTS_IN).value,
                              event_number(event, ARG_ELEMENTS_OUT).value);
     struct maybe peer = event_number(event, event_has(event, ARG_TO) ? ARG_TO : ARG_FROM);
@@ -108,6 +82,16 @@ void chrome_add_collective(struct chrome_reader *reader, const struct record_ker
         .type = sink_name(sink, element.ours ? text_of(element.ours) : type),
         .operation = operation_of(event_text(event, ARG_COLLECTIVE))};
     sink_collective(sink, &collective);
+}
+
+void draft_collective(struct chrome_reader *reader, struct draft *draft) {
+    if (!chrome_own_fields(reader, draft, RECORD_COLLECTIVE)) {
+        draft_plain(reader, draft);
+        return;
+    }
+    struct text type = event_text(&reader->event, ARG_ELEMENT_TYPE);
+    const char *ours = element_type_of_theirs(type).ours;
+    draft->record.collective.type = sink_name(reader->row->part->sink, ours ? text_of(ours) : type);
 }
 
 static struct maybe place_among(struct text members, uint64_t rank) {

@@ -55,6 +55,7 @@
     K(ARG_DOMAIN, "domain")                         \
     K(ARG_UNCLOSED, "unclosed")                     \
     K(ARG_CLASS, "class")                           \
+    K(ARG_MODULE, "module")                         \
     K(ARG_BACKWARD, "backward")                     \
     K(ARG_XLA_GRAPH, "cuda_graph_id")               \
     K(ARG_COLLECTIVE, "Collective name")            \

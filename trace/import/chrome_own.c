@@ -24,9 +24,9 @@ static void read_fields(struct scan *scan, enum record_kind kind, union record *
 }
 
 static enum record_kind kind_named(struct text name) {
-    static const enum record_kind kinds[] = {RECORD_META,   RECORD_DEVICE, RECORD_LOSS,
-                                             RECORD_WINDOW, RECORD_PEAK,   RECORD_TENSOR_PEAK,
-                                             RECORD_END};
+    static const enum record_kind kinds[] = {RECORD_META,   RECORD_DEVICE,      RECORD_LOSS,
+                                             RECORD_WINDOW, RECORD_PEAK,        RECORD_TENSOR_PEAK,
+                                             RECORD_END,    RECORD_COMMUNICATOR};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (text_is(name, schema_kind(kinds[i])->name))
             return kinds[i];
@@ -94,7 +94,7 @@ void chrome_own_process(struct chrome_reader *reader, struct pid *pid) {
 // A thread's modules, and its ranges in each NVTX domain, have rows of their own.
 void chrome_own_thread(struct row *row) {
     struct text rest = row->name;
-    row->started = text_is(rest, "started ranges");
+    row->started = phrase_take(&rest, "started ranges");
     if (!phrase_take(&rest, "thread "))
         return;
     row->thread = phrase_take_number(&rest);
@@ -102,7 +102,7 @@ void chrome_own_thread(struct row *row) {
         row->name = text_of("");
 }
 
-// Our [memory] events are CUDA's allocations.
+// Those of our [memory] events that are not marked as tensors are CUDA's allocations.
 void chrome_own_allocation(struct draft *tensor) {
     struct record_tensor was = tensor->record.tensor;
     tensor->kind = RECORD_ALLOCATION;
@@ -125,6 +125,13 @@ bool chrome_own_fields(struct chrome_reader *reader, struct draft *draft, enum r
     if (scan_enter(&scan, '{'))
         read_fields(&scan, kind, &draft->record);
     return true;
+}
+
+// Of a module's two totals, the GPU's holds the whole reading.
+void chrome_own_reading(struct chrome_reader *reader, struct draft *draft) {
+    if (chrome_own_fields(reader, draft, RECORD_READING))
+        draft->record.reading.module =
+            sink_name(reader->row->part->sink, event_text(&reader->event, ARG_MODULE));
 }
 
 void draft_phase(struct chrome_reader *reader, struct draft *draft) {

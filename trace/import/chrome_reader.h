@@ -64,11 +64,13 @@ drafter draft_phase, draft_untimed, draft_counter;
 void chrome_own_process(struct chrome_reader *reader, struct pid *pid);
 void chrome_own_thread(struct row *row);
 void chrome_own_allocation(struct draft *tensor);
+void chrome_own_reading(struct chrome_reader *reader, struct draft *draft);
 
 // Fills in the draft from the event's "gpushim" argument, if it has one.
 bool chrome_own_fields(struct chrome_reader *reader, struct draft *draft, enum record_kind kind);
 
-// chrome_collectives.c: the first takes the event of a kernel.
+// chrome_collectives.c: our export has events for them; the second takes the event of a kernel.
+drafter draft_collective;
 void chrome_add_collective(struct chrome_reader *reader, const struct record_kernel *kernel);
 void chrome_add_communicators(const struct part *part, struct maybe rank, struct maybe world_size);
 

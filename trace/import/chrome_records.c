@@ -43,6 +43,7 @@ static const struct category {
     CATEGORY("privateuse1_driver", draft_call, true),
     CATEGORY("gpu_kernel", draft_kernel, false),
     CATEGORY("phase", draft_phase, false),
+    CATEGORY("collective", draft_collective, false),
     CATEGORY("gpu_untimed", draft_untimed, false),
 };
 

@@ -22,6 +22,9 @@ static uint32_t name_of(const struct chrome_reader *reader, enum event_key key) 
 struct record_range *draft_range(struct chrome_reader *reader, struct draft *draft,
                                  struct text name, uint8_t scope) {
     bool started = draft->phase == 'b' || reader->row->started;
+    struct text bare = name;
+    if (reader->row->part->own && phrase_take(&bare, "range: ProfilerStep"))
+        phrase_take(&name, "range: ");
     draft->kind = RECORD_RANGE;
     draft->record.range = (struct record_range){
         .thread = rows_thread(reader->row),
@@ -147,6 +150,8 @@ static uint16_t device_of(const struct chrome_reader *reader) {
 
 static uint32_t stream_of(const struct chrome_reader *reader) {
     struct maybe stream = event_number(&reader->event, ARG_STREAM);
+    if (text_is(event_text(&reader->event, ARG_OWN), "stream 0"))
+        return 0;
     if (!stream.known)
         stream = reader->row->number;
     if (!stream.known)
@@ -182,7 +187,7 @@ void draft_kernel(struct chrome_reader *reader, struct draft *draft) {
                                .block_z = (uint16_t)block[2],
                                .registers = (uint16_t)number_of(reader, ARG_REGISTERS),
                                .device = device_of(reader)};
-    if (event_has(&reader->event, ARG_COLLECTIVE))
+    if (event_has(&reader->event, ARG_COLLECTIVE) && !reader->row->part->own)
         chrome_add_collective(reader, &draft->record.kernel);
 }
 
@@ -239,11 +244,15 @@ void draft_memory(struct chrome_reader *reader, struct draft *draft) {
     const struct chrome_event *event = &reader->event;
     struct decimal change = decimal_of(event_text(event, ARG_CHANGE), 0);
     uint64_t type = number_of(reader, ARG_DEVICE_TYPE);
-    if (!change.known || !text_is(event_text(event, KEY_NAME), "[memory]")) {
+    struct text name = event_text(event, KEY_NAME);
+    bool own = reader->row->part->own;
+    if (!change.known || !(text_is(name, "[memory]") || text_is(name, "[cuda memory]"))) {
         draft_label(reader, draft);
         return;
     }
-    if (!change.magnitude || type == TORCH_META)
+    if (own && !change.magnitude)
+        chrome_own_reading(reader, draft);
+    if (!change.magnitude || type == TORCH_META || (!own && !text_is(name, "[memory]")))
         return;
     struct record_tensor tensor = {
         .address = number_of(reader, ARG_ADDRESS),
@@ -257,6 +266,6 @@ void draft_memory(struct chrome_reader *reader, struct draft *draft) {
     draft->kind = RECORD_TENSOR;
     draft->record.tensor = tensor;
     draft->flags = event_number(event, ARG_ALLOCATED).known ? 0 : DRAFT_NO_TOTALS;
-    if (reader->row->part->own)
+    if (own && !event_has(event, ARG_OWN))
         chrome_own_allocation(draft);
 }

@@ -100,7 +100,8 @@ static void settle_record(struct settling *settling, enum record_kind kind, unio
                           : settle_scopes_place(settling->scopes, tensor->thread, tensor->time_ns);
         tensor->stack = place.stack;
         tensor->module = place.module;
-        settle_totals_tensor(&settling->totals, tensor);
+        if (!settling->sink->windows.count) // else the file gave its steps' totals and its peaks
+            settle_totals_tensor(&settling->totals, tensor);
     }
     chunks_add(&settling->chunks, kind, record);
 }

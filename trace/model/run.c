@@ -214,7 +214,7 @@ struct trace *run_open(const struct run *run, size_t process) {
     return trace;
 }
 
-static bool is_file(const char *path, const struct stat *file) {
+bool path_leads_to(const char *path, const struct stat *file) {
     struct stat status;
     return stat(path, &status) == 0 && status.st_dev == file->st_dev &&
            status.st_ino == file->st_ino;
@@ -226,8 +226,8 @@ bool run_reads(const struct run *run, const char *path) {
     if (stat(path, &file) != 0)
         return false;
     for (size_t i = 0; i < run->segments.count; i++)
-        found |= is_file(run->segments.items[i].path, &file);
+        found |= path_leads_to(run->segments.items[i].path, &file);
     for (size_t i = 0; i < run->converted.count; i++)
-        found |= is_file(run->converted.items[i].path, &file);
+        found |= path_leads_to(run->converted.items[i].path, &file);
     return found;
 }

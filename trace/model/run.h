@@ -40,6 +40,9 @@ void run_free(struct run *run);
 
 struct trace *run_open(const struct run *run, size_t process);
 
+struct stat;
+bool path_leads_to(const char *path, const struct stat *file);
+
 // Whether the run reads this file.
 bool run_reads(const struct run *run, const char *path);
 

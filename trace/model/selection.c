@@ -6,7 +6,7 @@
 enum { SEARCH_TURNS = 1 << 20 };
 
 bool filter_by_steps(const struct filter *filter) {
-    return filter && (filter->steps.count || filter->by_stage);
+    return filter && (filter->steps.count || filter->by_stage || filter->step_bounds.value);
 }
 
 static bool by_steps(const struct selection *selection) {
@@ -34,13 +34,16 @@ static void add_step_time(pair_list *times, uint64_t start_ns, uint64_t end_ns) 
 }
 
 static bool takes_step(const struct filter *filter, const struct record_step *step) {
-    return (!filter->steps.count || spans_contain(&filter->steps, step->number)) &&
+    struct pair bounds = filter->step_bounds;
+    return (!bounds.value || (step->number >= bounds.key && step->number < bounds.value)) &&
+           (!filter->steps.count || spans_contain(&filter->steps, step->number)) &&
            (!filter->by_stage || lesser(step->stage, STAGE_UNKNOWN) == filter->stage);
 }
 
 static void find_step_times(struct selection *selection, struct trace *trace, bool joins) {
     const struct filter *filter = selection->filter;
-    bool takes_gaps = !filter->steps.count && filter->stage == STAGE_NONE;
+    bool takes_gaps =
+        !filter->steps.count && !filter->step_bounds.value && filter->stage == STAGE_NONE;
     struct selection everything = selection_between(trace, 0, FOREVER);
     struct timeline *steps = timeline_open(trace, KIND(STEP), &everything);
     uint64_t reached_ns = 0;
@@ -116,6 +119,8 @@ void selection_init(struct selection *selection, struct trace *trace, const stru
         by_windows(selection) && !has_number(&trace->catalog.windows, &filter->windows);
     if (by_time(selection) && !trace->catalog.start_ns.known)
         selection->to_ns = 0;
+    if (filter && filter->since_ns)
+        selection->from_ns = capped_sum(trace->catalog.start_ns.value, filter->since_ns);
     if (hides_windows(selection))
         find_stretches(selection);
     if (by_steps(selection))

@@ -16,6 +16,11 @@ struct filter {
     bool by_stage;
     uint64_t skip;    // so many traced steps of what the rest select, and all before them
     enum stage stage; // STAGE_NONE is all time outside the steps that have one
+
+    // What an export is cut to, besides: steps from the first number up to the second, unless that
+    // is 0; and the time from so long after CUDA started.
+    struct pair step_bounds;
+    uint64_t since_ns;
 };
 
 // A stretch is a piece of a shown window, joined with those that overlap it.

@@ -44,3 +44,35 @@ const char *tensor_type_for_torch(struct text ours) {
             return types[i].theirs;
     return NULL;
 }
+
+static const struct element_type elements[] = {
+    {"Float", "float32", 4},
+    {"BFloat16", "bfloat16", 2},
+    {"Half", "float16", 2},
+    {"Double", "float64", 8},
+    {"Long", "int64", 8},
+    {"Int", "int32", 4},
+    {"Short", "int16", 2},
+    {"Char", "int8", 1},
+    {"Byte", "uint8", 1},
+    {"Bool", "bool", 1},
+    {"Float8_e4m3fn", "float8_e4m3fn", 1},
+    {"Float8_e5m2", "float8_e5m2", 1},
+    {"ComplexFloat", "complex64", 8},
+    {"ComplexDouble", "complex128", 16},
+};
+
+static struct element_type element_type_of(struct text name, bool is_ours) {
+    for (size_t i = 0; i < COUNT_OF(elements); i++)
+        if (text_is(name, is_ours ? elements[i].ours : elements[i].theirs))
+            return elements[i];
+    return (struct element_type){0};
+}
+
+struct element_type element_type_of_theirs(struct text name) {
+    return element_type_of(name, false);
+}
+
+struct element_type element_type_of_ours(struct text name) {
+    return element_type_of(name, true);
+}

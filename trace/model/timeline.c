@@ -16,7 +16,7 @@ struct timeline *timeline_open(struct trace *trace, uint64_t kinds,
                                const struct selection *selection) {
     struct timeline *timeline = heap_zeroed(1, sizeof *timeline);
     kinds &= KIND(STEP) | KINDS_GPU | KIND(MEMORY) | KIND(LIVE) | KIND(ALLOCATION) | KIND(TENSOR) |
-             KIND(WAIT);
+             KIND(WAIT) | KIND(COLLECTIVE);
     cursor_open(&timeline->cursor, trace, kinds, selection);
     return timeline;
 }

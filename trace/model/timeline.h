@@ -19,6 +19,7 @@ struct event {
         struct record_allocation allocation;
         struct record_tensor tensor;
         struct record_wait wait;
+        struct record_collective collective;
     } record;
 };
 
