@@ -32,6 +32,10 @@ void blocks_put(struct blocks *blocks, const struct block *block);
 void blocks_remove(struct blocks *blocks, const struct block *found);
 void blocks_free(struct blocks *blocks);
 
+// What an event tells of its block. Only a free has a `freed` time.
+struct block block_of_tensor(const struct record_tensor *tensor);
+struct block block_of_allocation(const struct record_allocation *allocation);
+
 struct snapshot {
     unsigned device;
     struct life_event at;

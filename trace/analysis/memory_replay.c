@@ -87,7 +87,7 @@ static void follow_level(struct maybe *level, bool before, uint64_t total_bytes,
         *level = known(floored_difference(total_bytes, block->bytes));
 }
 
-static struct block block_of_tensor(const struct record_tensor *tensor) {
+struct block block_of_tensor(const struct record_tensor *tensor) {
     return (struct block){
         .address = tensor->address,
         .bytes = tensor->bytes,
@@ -101,7 +101,7 @@ static struct block block_of_tensor(const struct record_tensor *tensor) {
 }
 
 // The stack of a free is not that of its birth.
-static struct block block_of_allocation(const struct record_allocation *allocation) {
+struct block block_of_allocation(const struct record_allocation *allocation) {
     return (struct block){
         .address = allocation->address,
         .bytes = allocation->bytes,

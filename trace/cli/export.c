@@ -1,11 +1,15 @@
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
+#include "trace/cli/export_view.h"
 #include "trace/cli/ranks.h"
 #include "trace/export/chrome.h"
+#include "trace/export/databases.h"
 #include "trace/export/fit.h"
 #include "trace/export/other_trace.h"
 #include "trace/export/output.h"
 #include "trace/export/perfetto.h"
+#include "trace/export/profiles.h"
+#include "trace/export/torch_snapshot.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -17,9 +21,15 @@ static const struct format {
     export_writer *write;
     int (*act)(const struct options *options); // instead, for a format that is not a stream
     bool is_timeline;
+    bool all_stages; // in one file, even in a folder
 } formats[] = {
     {"chrome", ".trace.json.gz", chrome_write, .is_timeline = true},
     {"perfetto", ".pftrace", perfetto_write, .is_timeline = true},
+    {"snapshot", ".pickle", torch_snapshot_write, .all_stages = true},
+    {"pprof", ".pb.gz", .write = pprof_write},
+    {"folded", ".folded", .write = folded_write},
+    {"sqlite", ".sqlite", database_write_tables, .all_stages = true},
+    {"rpd", ".rpd", .write = database_write_rpd},
     {"parquet", .act = export_parquet},
 };
 
@@ -166,7 +176,7 @@ static void write_folder(const struct format *format, struct export_request requ
         while (request.first + request.count < total &&
                shares_file(&request, stem, request.first + request.count))
             request.count++;
-        if (request.filter->by_stage || !write_stages(start, format, request))
+        if (format->all_stages || request.filter->by_stage || !write_stages(start, format, request))
             write_into(start, format, &request);
         free(start);
         free(stem);
@@ -234,6 +244,7 @@ int command_export(const struct options *options) {
     const char *path = options->export_path;
     const char *into = options->timeline.into;
     check_timeline_options(format, options);
+    struct flame_view view = export_view(options);
     if (format->act)
         return format->act(options);
     if (options->python || options->run_id)
@@ -251,7 +262,8 @@ int command_export(const struct options *options) {
                                      .left_out = left_out,
                                      .limit_bytes = options->timeline.limit_bytes,
                                      .base_wall_ns = export_base_wall_ns(&reading.run),
-                                     .notes = &reading.notes};
+                                     .notes = &reading.notes,
+                                     .view = view};
     if (into)
         write_with_other(format, request, into, path);
     else if (is_folder(path))

@@ -69,8 +69,10 @@ static const struct command commands[] = {
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
      "ui.perfetto.dev and HolisticTraceAnalysis open; perfetto is the same timeline in far less "
      "room. parquet is typed tables by run and rank, in "
-     "a folder that many exports can share.",
-     TAKES_PATH | TAKES_FILTERS | TAKES_EXPORT, command_export},
+     "a folder that many exports can share. snapshot is for PyTorch's memory viewer. pprof and "
+     "folded are sums --by scope, class or stack, for flame graphs. sqlite is parquet's tables in "
+     "one file, and rpd is for AMD's tools.",
+     TAKES_PATH | TAKES_FILTERS | TAKES_EXPORT | TAKES_BY, command_export},
     {"start", "[PATH] [options]", "have a running job trace a window",
      "Asks the running processes that write to PATH to trace: the given steps, stages or time, or "
      "else from now until `gpushim stop`. Exits 1 if some did not, and 2 if none did.",

@@ -176,6 +176,14 @@ static void take_export_format(struct options *options, const char *value) {
     options->export_format = value;
 }
 
+static void take_measure(struct options *options, const char *value) {
+    options->measure = value;
+}
+
+static void take_at(struct options *options, const char *value) {
+    options->at = value;
+}
+
 static void take_export_path(struct options *options, const char *value) {
     options->export_path = value;
 }
@@ -273,7 +281,8 @@ static void take_fail_over(struct options *options, const char *value) {
 }
 
 static const struct option table[] = {
-    {"--format", "-f", "FORMAT", TAKES_EXPORT, "chrome, perfetto or parquet", take_export_format},
+    {"--format", "-f", "FORMAT", TAKES_EXPORT,
+     "chrome, perfetto, snapshot, pprof, folded, sqlite, rpd or parquet", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
      "a file for all ranks, gzipped if it ends in .gz; a folder, ending in /, for a file a rank "
      "and stage; "
@@ -288,6 +297,11 @@ static const struct option table[] = {
      take_max_size},
     {"--into", NULL, "FILE", TAKES_EXPORT,
      "for chrome: add the events to a copy of this Chrome trace, on its clock", take_into},
+    {"--measure", NULL, "WORD", TAKES_EXPORT,
+     "for pprof and folded: GPU time; or bytes copied, allocated or held (time)", take_measure},
+    {"--at", NULL, "WORD", TAKES_EXPORT,
+     "for snapshot and --measure held: end, of the last window; peak; or oom, when memory ran out",
+     take_at},
     {"--python", NULL, "PATH", TAKES_EXPORT, "for parquet: a Python that has pyarrow (python3)",
      take_python},
     {"--run-id", NULL, "ID", TAKES_EXPORT, "for parquet: what to call the run (its own id)",

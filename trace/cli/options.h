@@ -62,6 +62,7 @@ struct options {
     bool detect;
     bool files_only;
     const char *export_format, *export_path, *python, *run_id;
+    const char *measure, *at; // as typed, or NULL
     struct live_options live;
     struct timeline_options timeline;
     struct start_options start;

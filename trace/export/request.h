@@ -2,6 +2,7 @@
 #ifndef GPUSHIM_EXPORT_REQUEST_H
 #define GPUSHIM_EXPORT_REQUEST_H
 
+#include "trace/analysis/flame.h"
 #include "trace/analysis/notes.h"
 
 #include <stdio.h>
@@ -32,6 +33,8 @@ struct export_request {
     const struct filter *filter;
     uint64_t base_wall_ns; // time 0, the same in all of the run's files
     struct notes *notes;   // gains what the reader should know
+
+    struct flame_view view; // for profiles, and its moment for snapshots
 
     // For timelines.
     unsigned left_out;               // a bit for each export_part

@@ -5,11 +5,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
+
+enum { NODES_LIMIT = 4096 };
 
 struct rpd {
     struct tables *tables;
     struct table *links, *callers, *kernels, *copies, *labels;
+    struct table *more; // our own exports' table of what the others have no room for
+    struct maybe epoch_ns;
 
     // In a file that was merged from several machines, each one's ids start at a multiple of these.
     uint64_t pid_stride, gpu_stride;
@@ -27,9 +30,10 @@ struct op {
     struct table *row;
     struct owner *owner;
     struct record_kernel work;
+    bool has_more;
 };
 
-static void read_strides(struct rpd *rpd) {
+static void read_metadata(struct rpd *rpd) {
     struct table *table = table_open(rpd->tables->database, "rocpd_metadata", "tag value");
     rpd->pid_stride = rpd->gpu_stride = UINT64_MAX;
     while (table_next(table)) {
@@ -38,11 +42,9 @@ static void read_strides(struct rpd *rpd) {
             rpd->pid_stride = value;
         if (value && text_is(table_text(table, "tag"), "gpu_stride"))
             rpd->gpu_stride = value;
+        if (value && text_is(table_text(table, "tag"), "gpushim_epoch_ns"))
+            rpd->epoch_ns = known(value);
     }
-}
-
-static bool holds(struct text text, const char *word) {
-    return text.size && memmem(text.data, text.size, word, strlen(word));
 }
 
 // HIP's and CUDA's kinds of copy are the same. The op's type is the better witness, since a call
@@ -55,10 +57,10 @@ static uint8_t direction_of(struct text type, struct table *copy) {
                  {"HostToDevice", TRANSFER_HOST_TO_DEVICE},
                  {"DeviceToHost", TRANSFER_DEVICE_TO_HOST},
                  {"DeviceToDevice", TRANSFER_DEVICE_TO_DEVICE}};
-    if (holds(type, "Fill") || holds(type, "Memset"))
+    if (tables_holds(type, "Fill") || tables_holds(type, "Memset"))
         return TRANSFER_MEMSET;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (holds(type, kinds[i].word))
+        if (tables_holds(type, kinds[i].word))
             return kinds[i].direction;
     uint64_t kind = (uint64_t)table_number(copy, "kind");
     return table_has_number(copy, "kind") && kind < COUNT_OF(kinds) ? kinds[kind].direction
@@ -68,13 +70,7 @@ static uint8_t direction_of(struct text type, struct table *copy) {
 // A `pinned` of 0 may only mean that nobody looked, so no copy is called pageable. Only the call
 // has a size, so where a copy is made in pieces, the first gets all the bytes.
 static void add_transfer(struct rpd *rpd, const struct op *op, struct text type) {
-    struct record_transfer transfer = {.start_ns = op->work.start_ns,
-                                       .duration_ns = op->work.duration_ns,
-                                       .correlation = op->work.correlation,
-                                       .stream = op->work.stream,
-                                       .graph = op->work.graph,
-                                       .device = op->work.device,
-                                       .flags = op->work.flags};
+    struct record_transfer transfer = tables_transfer_of(op->work);
     table_find(rpd->copies, (int64_t)(op->work.correlation - 1));
     transfer.direction = direction_of(type, rpd->copies);
     transfer.flags |= table_amount(rpd->copies, "pinned", 1) ? 0 : GPU_PINNING_UNKNOWN;
@@ -85,6 +81,11 @@ static void add_transfer(struct rpd *rpd, const struct op *op, struct text type)
     if (transfer.correlation == rpd->last_copy)
         transfer.bytes = 0;
     rpd->last_copy = transfer.correlation;
+    if (op->has_more) {
+        transfer.flags = op->work.flags;
+        transfer.direction = (uint8_t)table_amount(rpd->more, "direction", TRANSFER_MEMSET);
+        transfer.bytes = table_amount(rpd->more, "bytes", INT64_MAX);
+    }
     sink_add(op->owner->sink, RECORD_TRANSFER, &transfer);
 }
 
@@ -103,7 +104,8 @@ static void add_kernel(struct rpd *rpd, struct op *op, uint32_t type) {
         uint32_t api =
             tables_string(rpd->tables, op->owner, table_number(rpd->callers, "apiName_id")).api;
         struct text name = sink_text(op->owner->sink, api);
-        bool in_threads = holds(name, "ExtModuleLaunch") || holds(name, "HccModuleLaunch");
+        bool in_threads =
+            tables_holds(name, "ExtModuleLaunch") || tables_holds(name, "HccModuleLaunch");
         kernel->block_x = (uint16_t)table_amount(launch, "workgroupX", UINT16_MAX);
         kernel->block_y = (uint16_t)table_amount(launch, "workgroupY", UINT16_MAX);
         kernel->block_z = (uint16_t)table_amount(launch, "workgroupZ", UINT16_MAX);
@@ -143,7 +145,7 @@ static void add_op(struct rpd *rpd, struct table *row, uint64_t pid, uint64_t co
     struct known_string type = tables_string(rpd->tables, op.owner, table_number(row, "opType_id"));
     struct text kind = sink_text(op.owner->sink, type.name);
     rpd->untyped += type.missing;
-    if (type.missing || holds(kind, "Barrier") || holds(kind, "Marker"))
+    if (type.missing || tables_holds(kind, "Barrier") || tables_holds(kind, "Marker"))
         return;
     struct row_times times = tables_gpu_times(row, op.owner);
     uint64_t device = table_amount(row, "gpuId", INT64_MAX) % rpd->gpu_stride;
@@ -153,8 +155,10 @@ static void add_op(struct rpd *rpd, struct table *row, uint64_t pid, uint64_t co
                                      .stream = (uint32_t)table_number(row, "queueId"),
                                      .device = (uint16_t)lesser(device, DEVICE_ALL - 1),
                                      .flags = times.flags};
-    if (holds(kind, "Copy") || holds(kind, "Memcpy") || holds(kind, "Fill") ||
-        holds(kind, "Memset"))
+    op.has_more = table_find(rpd->more, table_number(row, "id"));
+    op.work.flags |= (uint8_t)table_amount(rpd->more, "flags", UINT8_MAX);
+    if (tables_holds(kind, "Copy") || tables_holds(kind, "Memcpy") || tables_holds(kind, "Fill") ||
+        tables_holds(kind, "Memset"))
         add_transfer(rpd, &op, kind);
     else
         add_kernel(rpd, &op, type.name);
@@ -178,15 +182,26 @@ static bool read_linked_ops(struct rpd *rpd) {
     return all;
 }
 
-// Work that can be given to no process goes to the first that made a call.
+// Work that can be given to no process goes to the first of its machine that made a call, or else
+// to the first of all.
 static void read_unlinked_ops(struct rpd *rpd) {
-    struct table *calls = table_open(rpd->tables->database, "rocpd_api", "pid");
-    uint64_t first = table_next(calls) ? table_amount(calls, "pid", INT64_MAX) : 0;
+    struct idmap nodes = {0};
+    LIST(uint64_t) firsts = {0};
+    for (struct table *calls = table_open(rpd->tables->database, "rocpd_api", "pid");
+         nodes.keys.count < NODES_LIMIT && table_next(calls);) {
+        uint64_t pid = table_amount(calls, "pid", INT64_MAX);
+        if (idmap_add(&nodes, pid / rpd->pid_stride) == firsts.count)
+            *LIST_ADD(firsts) = pid;
+    }
+    LIST_RESERVE(firsts, 1);
     for (struct table *row = open_ops(rpd); table_next(row);) {
         uint64_t user = *user_of_gpu(rpd, row);
+        size_t node = idmap_find(&nodes, table_amount(row, "gpuId", INT64_MAX) / rpd->gpu_stride);
         if (!correlation_of(rpd, row))
-            add_op(rpd, row, user ? user : first, 0);
+            add_op(rpd, row, user ? user : firsts.items[node == IDMAP_ABSENT ? 0 : node], 0);
     }
+    idmap_free(&nodes);
+    free(firsts.items);
 }
 
 static void add_marker(struct rpd *rpd, struct table *row, struct owner *owner,
@@ -233,6 +248,8 @@ static void name_processes(const struct rpd *rpd) {
         char host[32];
         snprintf(host, sizeof host, "node%" PRIu64, pid / rpd->pid_stride);
         sink_meta_number(tables->owners.items[i].sink, "pid", pid % rpd->pid_stride);
+        if (rpd->epoch_ns.known)
+            sink_epoch(tables->owners.items[i].sink, (int64_t)rpd->epoch_ns.value);
         if (merged)
             sink_meta(tables->owners.items[i].sink, "host", text_of(host));
     }
@@ -251,11 +268,12 @@ void rpd_read(struct tables *tables) {
                               "groupSegmentSize kernelName_id"),
         .copies =
             table_open(database, "rocpd_copyapi", "api_ptr_id! kind size width height pinned"),
+        .more = table_open(database, "gpushim_op", "id! flags direction bytes"),
         .labels = database_has(database, "rocpd_ustring")
                       ? table_open(database, "rocpd_ustring", "id! string!")
                       : tables->strings,
     };
-    read_strides(&rpd);
+    read_metadata(&rpd);
     if (!read_linked_ops(&rpd))
         read_unlinked_ops(&rpd);
     if (rpd.untyped) {

@@ -82,7 +82,21 @@ struct row_times tables_gpu_times(struct table *table, struct owner *owner) {
     return times;
 }
 
-// Neither format says which rank a process had. Launchers start them in order.
+struct record_transfer tables_transfer_of(struct record_kernel work) {
+    return (struct record_transfer){.start_ns = work.start_ns,
+                                    .duration_ns = work.duration_ns,
+                                    .correlation = work.correlation,
+                                    .stream = work.stream,
+                                    .graph = work.graph,
+                                    .device = work.device,
+                                    .flags = work.flags};
+}
+
+bool tables_holds(struct text text, const char *word) {
+    return word && text.size && memmem(text.data, text.size, word, strlen(word));
+}
+
+// Neither tool's format says which rank a process had. Launchers start them in order.
 static void number_ranks(struct tables *tables) {
     pair_list order = {0}, scratch = {0};
     for (size_t i = 0; i < tables->owners.count; i++)
@@ -118,6 +132,7 @@ static const struct dialect {
     const char *table, *name;
     void (*read)(struct tables *tables); // NULL for one that is not read
 } dialects[] = {
+    {"gpushim_texts", "gpushim tables", own_tables_read},
     {"rocpd_op", "rpd", rpd_read},
     {"StringIds", "Nsight Systems", nsight_read},
     {"rocpd_kernel_dispatch", "rocprofv3", NULL},
@@ -137,7 +152,8 @@ static void read_dialect(struct tables *tables, const struct dialect *dialect) {
         database_refuse(tables->database, "it is cut or damaged before its first event");
     if (!tables->owners.count)
         tables_owner(tables, 0);
-    number_ranks(tables);
+    if (!tables->has_ranks)
+        number_ranks(tables);
 }
 
 static bool read_file(struct import *import, struct input *input) {

@@ -32,7 +32,8 @@ struct tables {
     const char *string_column;
     struct idmap owner_keys; // ranks go by their order
     LIST(struct owner) owners;
-    bool has_work; // once set, no more processes are made
+    bool has_ranks; // the file gives them
+    bool has_work;  // once set, no more processes are made
     struct idmap left_out;
 };
 
@@ -52,6 +53,13 @@ struct row_times {
 struct row_times tables_host_times(struct table *table);
 struct row_times tables_gpu_times(struct table *table, struct owner *owner);
 
+// What all GPU work has.
+struct record_transfer tables_transfer_of(struct record_kernel work);
+
+// False for a NULL word.
+bool tables_holds(struct text text, const char *word);
+
+void own_tables_read(struct tables *tables);
 void nsight_read(struct tables *tables);
 void rpd_read(struct tables *tables);
 
