@@ -68,6 +68,7 @@ missing_packages() {
     if [ "$purpose" = test ]; then
         has_program g++ || echo g++
         has_library setjmp.h -lcmocka || echo libcmocka-dev
+        has_program sqlite3 || echo sqlite3
         java_package
         llvm_package clang-format
         llvm_package clang-tidy
@@ -195,7 +196,18 @@ install_engines() {
     echo "$wanted" >"$engines/installed.txt"
 }
 
-# The package is unpacked and not installed, since that would start a Prometheus server.
+# usage: unpack_tool PACKAGE PATTERN
+# Takes one program out of a Debian package, which is not installed.
+unpack_tool() {
+    package=$1
+    echo "setup: unpacking ${2##*/} from the Debian package $package into $BUILD/tools"
+    mkdir -p "$BUILD/tools"
+    download() { (cd "$scratch" && apt-get -qq download "$package" 2>apt.log); }
+    download || { apt_get update && download; } || fail "could not fetch $package: $(cat "$scratch/apt.log")"
+    dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb | tar -x -C "$BUILD/tools" --wildcards "$2"
+}
+
+# Installing the package would start a Prometheus server.
 install_promtool() {
     ! has_program promtool && [ ! -x "$BUILD/tools/usr/bin/promtool" ] || return 0
     if ! has_program apt-get; then
@@ -204,12 +216,25 @@ install_promtool() {
     fi
     apt-cache show prometheus >/dev/null 2>&1 || apt_get update || true
     package=$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)
-    echo "setup: unpacking promtool from the Debian package $package into $BUILD/tools"
-    mkdir -p "$BUILD/tools"
-    download() { (cd "$scratch" && apt-get -qq download "$package" 2>apt.log); }
-    download || { apt_get update && download; } || fail "could not fetch $package: $(cat "$scratch/apt.log")"
-    dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb | tar -x -C "$BUILD/tools" ./usr/bin/promtool ||
-        fail "could not unpack promtool from $package"
+    unpack_tool "$package" ./usr/bin/promtool || fail "could not unpack promtool from $package"
+}
+
+# pprof comes built with Go's compiler up to 1.24, and flamegraph.pl with Perl's profiler.
+install_profile_readers() {
+    [ ! -e "$BUILD/tools/profile-readers" ] || return 0
+    if ! has_program apt-get; then
+        echo "setup: there is no apt-get, so the tests with pprof and flamegraph.pl will be skipped"
+        return
+    fi
+    apt-cache show libdevel-nytprof-perl >/dev/null 2>&1 || apt_get update || true
+    unpack_tool libdevel-nytprof-perl '*/flamegraph.pl' || fail "could not unpack flamegraph.pl"
+    go=$(apt-cache pkgnames golang-1. | grep -Ex 'golang-1\.(1[0-9]|2[0-4])-go' | sort | head -n 1)
+    if [ -n "$go" ]; then
+        unpack_tool "$go" '*/tool/*/pprof' || fail "could not unpack pprof from $go"
+    else
+        echo "setup: no package holds pprof, so its tests will be skipped unless it is on the PATH"
+    fi
+    touch "$BUILD/tools/profile-readers"
 }
 
 install_cuda_headers() {
@@ -248,6 +273,7 @@ else
     [ -n "$CUDA_INCLUDE" ] || install_cuda_headers
     [ "$purpose" != test ] || install_python_tools
     [ "$purpose" != test ] || install_promtool
+    [ "$purpose" != test ] || install_profile_readers
     [ "$purpose" != test ] || install_engines
     [ "$purpose" != test ] || [ -z "$SIM_TORCH" ] || install_pytorch
     [ "$purpose" != test ] || [ -z "$PYTHONS" ] || install_pythons
