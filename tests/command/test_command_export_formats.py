@@ -270,7 +270,9 @@ def leaking(folder, kind=None, **options):
     job = Job(folder, **options)
     more = {} if kind is None else {"kind": kind}
     kept, passing = job.stack(("a.py", 1, "main"), ("a.py", 5, "keep")), job.stack(("a.py", 2, "f"))
-    for _ in job.steps(8, traced={2, 4, 5}):
+    for step in job.steps(8, traced={2, 4, 5}):
+        if step == 5:
+            job.trace.window(job.now - US, job.now, number=9)  # joins it to step 4
         job.make(MIB, kept, "net.fc", **more)
         job.free(job.make(4 * MIB, passing, **more))
     return job.finish()
@@ -279,10 +281,10 @@ def leaking(folder, kind=None, **options):
 @pytest.mark.parametrize("options", [{}, {"kind": PLAIN, "reserved": 0}], ids=["tensors", "cuda"])
 def test_a_snapshot_is_of_the_last_window_or_of_the_filters(tmp_path, options):
     path, out = leaking(tmp_path / "in", **options), tmp_path / "out"
-    for filters, kept, steps in [([], 6, 2), (["--steps", "4"], 5, 1), (["--steps", "2"], 3, 1)]:
+    for filters, kept, steps in [([], 6, 2), (["--steps", "4"], 5, 1), (["--window", "2"], 3, 1)]:
         said = export(path, "snapshot", out, *filters)
         assert ("the last of 2 times" in said) == (not filters)
-        assert ("stand-ins" in said) == (not options) and "come to" not in said
+        assert "stand-ins" not in said and "come to" not in said
         data = snapshot(out)
         blocks = active_blocks(data["segments"]).values()
         assert [block["size"] for block in blocks] == [MIB] * kept
