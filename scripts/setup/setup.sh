@@ -149,7 +149,7 @@ install_hta() {
     fi
     echo "setup: installing from PyPI into $BUILD/hta: $(pins_in "$pins")"
     { python3 -m venv "$BUILD/hta" &&
-        pip_install "$BUILD/hta" --no-deps --only-binary :all: -r "$pins"; } ||
+        pip_install "$BUILD/hta" --no-deps --no-compile --only-binary :all: -r "$pins"; } ||
         fail "could not install HolisticTraceAnalysis; it needs Python 3.11 or later with venv, and PyPI"
     cp "$pins" "$BUILD/hta/installed.txt"
 }
@@ -275,6 +275,8 @@ else
     [ "$purpose" != test ] || install_promtool
     [ "$purpose" != test ] || install_profile_readers
     [ "$purpose" != test ] || install_engines
+    [ "$purpose" != test ] || python3 -c 'import sys; sys.exit(sys.version_info >= (3, 11))' ||
+        install_hta
     [ "$purpose" != test ] || [ -z "$SIM_TORCH" ] || install_pytorch
     [ "$purpose" != test ] || [ -z "$PYTHONS" ] || install_pythons
 fi

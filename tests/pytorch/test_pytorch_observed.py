@@ -109,3 +109,25 @@ def test_the_tree_has_modules_under_the_jobs_label(run):
     linear = forward["my forward > Net > head > head.0"]
     assert (linear["class"], linear["calls"]) == ("Linear", 1)
     assert 0 < linear["gpu_ns"] < forward["my forward"]["gpu_ns"]
+
+
+def test_a_script_for_torch_profilers_export_finds_the_same_in_ours(run, theirs):
+    done = run.ask("export", "-f", "chrome", "-o", "-", "--steps", str(STEP))
+    events = [event for event in json.loads(done.stdout)["traceEvents"] if "args" in event]
+    operators = {
+        event["args"]["External id"]: [event["name"], event["args"].get("Input Dims", [])]
+        for event in events
+        if event.get("cat") == "cpu_op"
+    }
+    launched = [
+        operators.get(event["args"].get("External id"), [None, []])
+        for event in events
+        if event.get("cat") == "kernel"
+    ]
+    assert Counter(map(str, launched)) == Counter(str(each[:2]) for each in theirs["kernels"])
+    after = {
+        event["args"]["module"]: event["args"]["Total Allocated"]
+        for event in events
+        if event["args"].get("moment") == "after forward" and event["args"]["Device Type"] == 1
+    }
+    assert after == {name: read["after"] for name, read in theirs["readings"].items()}

@@ -43,7 +43,7 @@ static char *put_piece(char *at, const struct piece_of_json *piece) {
 }
 
 // The eight digits of a number below 10^8, as bytes from 0 to 9, the first digit lowest.
-static uint64_t eight_digits(uint32_t number) {
+static inline uint64_t eight_digits(uint32_t number) {
     uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
     uint64_t hundreds = (fours * 10486 >> 20) & 0x7f0000007f;
     uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
@@ -64,6 +64,10 @@ static char *put_short(char *at, uint32_t number) {
 
 static char *put_number(char *at, uint64_t number) {
     const uint64_t eight = 100000000;
+    if (number < 10) {
+        *at = (char)('0' + number);
+        return at + 1;
+    }
     if (number < eight)
         return put_short(at, (uint32_t)number);
     uint64_t upper = number / eight;
@@ -75,7 +79,9 @@ static char *put_number(char *at, uint64_t number) {
 
 static char *put_thousandths(char *at, uint64_t thousandths) {
     at = put_number(at, thousandths / 1000);
-    return put_digits(PUT(at, "."), eight_digits((uint32_t)(thousandths % 1000)), 5);
+    uint32_t rest = (uint32_t)(thousandths % 1000);
+    uint32_t letters = '.' | rest / 100 << 8 | rest / 10 % 10 << 16 | rest % 10 << 24 | 0x30303000;
+    return (char *)memcpy(at, &letters, sizeof letters) + sizeof letters;
 }
 
 static char *flush(struct chrome *chrome, const char *end) {

@@ -142,9 +142,11 @@ bool other_trace_is(const struct other_trace *other, const char *path) {
 
 static bool ran_at(const struct trace *trace, const struct other_trace *other, uint64_t base_ns) {
     const struct catalog *catalog = &trace->catalog;
+    uint64_t first_ns = catalog->start_ns.known
+                            ? lesser(catalog->start_ns.value, trace->first_ns.value)
+                            : trace->first_ns.value;
     return trace->first_ns.known &&
-           catalog_wall_ns(catalog, trace->first_ns.value) <=
-               capped_sum(base_ns, other->last_ns.value) &&
+           catalog_wall_ns(catalog, first_ns) <= capped_sum(base_ns, other->last_ns.value) &&
            capped_sum(base_ns, other->first_ns.value) <=
                catalog_wall_ns(catalog, trace->last_ns.value);
 }
