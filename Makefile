@@ -50,6 +50,18 @@ $(call objects,trace/format/reader_c*.c): ALL_CFLAGS += -ftree-vectorize -funrol
 # The compiler does not report what the assembler embeds.
 $(call objects,trace/export/parquet_child.c): trace/export/parquet_writer.py
 
+# The report page, with its chart library if that is there. The stamp notices when it comes or goes.
+DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
+PAGE_LIBRARY := $(wildcard $(DYGRAPHS) $(DYGRAPHS_LICENCE))
+PAGE_STAMP := $(BUILD)/obj/page-library-$(words $(PAGE_LIBRARY))
+$(PAGE_STAMP):
+	@mkdir -p $(@D) && rm -f $(@D)/page-library-* && touch $@
+$(BUILD)/obj/page-start.html: $(wildcard trace/export/page/*) $(PAGE_LIBRARY) $(PAGE_STAMP)
+	trace/export/page/assemble.sh $(PAGE_LIBRARY) >$@
+$(call objects,trace/export/page.c): $(BUILD)/obj/page-start.html
+$(call objects,trace/export/page.c): ALL_CFLAGS += -Wa,-I$(BUILD)/obj
+
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@

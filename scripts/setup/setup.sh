@@ -49,6 +49,15 @@ java_package() {
     fi
 }
 
+# For what only some systems have. With no package lists yet, that is not known.
+if_offered() {
+    has_program apt-get || return 0
+    set -- "$1" /var/lib/apt/lists/*_Packages*
+    if [ ! -e "$2" ] || apt-cache show "$1" 2>/dev/null | grep -q '^Filename:'; then
+        echo "$1"
+    fi
+}
+
 needs_python() {
     [ "$purpose" = test ] || { [ "$action" = install ] && [ -z "$CUDA_INCLUDE" ]; }
 }
@@ -62,6 +71,9 @@ missing_packages() {
     has_library libiberty/demangle.h -liberty || echo libiberty-dev
     has_library libunwind-x86_64.h || echo libunwind-dev
     has_library elfutils/libdwelf.h || echo libdw-dev
+    if [ "$action" = install ] && [ ! -d /usr/share/javascript/dygraphs ]; then
+        if_offered libjs-dygraphs
+    fi
     if needs_python; then
         python3 -c 'import ensurepip, venv' 2>/dev/null || echo python3-venv
     fi
@@ -69,6 +81,7 @@ missing_packages() {
         has_program g++ || echo g++
         has_library setjmp.h -lcmocka || echo libcmocka-dev
         has_program sqlite3 || echo sqlite3
+        has_program chromium-headless-shell || if_offered chromium-headless-shell
         java_package
         llvm_package clang-format
         llvm_package clang-tidy

@@ -1,5 +1,5 @@
 #include "trace/cli/commands.h"
-#include "trace/cli/reading.h"
+#include "trace/cli/page.h"
 #include "trace/export/render_diff.h"
 
 enum { ROWS_DEFAULT = 6 };
@@ -99,7 +99,9 @@ static int answer(const struct options *options, const struct diff *diff,
                                             &reading->run};
         add_notes(&notes, side ? "B: " : "A: ", &reading->notes, reading->run.processes.count);
     }
-    if (options->sheet_format == SHEET_TEXT)
+    if (options->html_path)
+        page_diff(&view, readings, options->html_path);
+    else if (options->sheet_format == SHEET_TEXT)
         render_diff_screen(stdout, &view);
     else
         render_diff_sheet(&readings[SIDE_A].sheet, &view);

@@ -15,7 +15,7 @@ static const struct command commands[] = {
     {"report", "[PATH] [options]", "one screen: step time, GPU time, kernels, memory, findings",
      "Says whether the trace is complete, what was traced, how long steps took, where GPU time "
      "went, how much memory was used, and what is most worth fixing.",
-     TAKES_READING, command_report},
+     TAKES_READING | TAKES_DETECT | TAKES_HTML, command_report},
     {"findings", "[PATH] [options]", "what to fix, ranked by what it could save",
      "Tries each rule on the steps after warm-up, and gives for each finding what it could save, "
      "the evidence, its place in the code and what to try. It also says which rules had too "
@@ -64,7 +64,7 @@ static const struct command commands[] = {
      "compare two parts of one. With --fail-over it exits 1 if B is worse, and 2 if the runs "
      "cannot "
      "be compared.",
-     TAKES_READING | TAKES_DETECT | TAKES_DIFF, command_diff},
+     TAKES_READING | TAKES_DETECT | TAKES_DIFF | TAKES_HTML, command_diff},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "
      "ui.perfetto.dev and HolisticTraceAnalysis open; perfetto is the same timeline in far less "

@@ -205,6 +205,12 @@ static void take_max_size(struct options *options, const char *value) {
         fail("--max-size '%s': expected a size, such as 200M or 1.5GiB", value);
 }
 
+static void take_html(struct options *options, const char *value) {
+    if (!*value)
+        fail("--html '': expected the name of a file, such as report.html");
+    options->html_path = value;
+}
+
 static void take_python(struct options *options, const char *value) {
     options->python = value;
 }
@@ -366,6 +372,7 @@ static const struct option table[] = {
      "fail if step time, GPU compute or peak memory rose by more than this", take_fail_over},
     {"--top", NULL, "N", TAKES_DIFF, "rows of each table on the screen, or all (6)", take_top},
     {"--top", NULL, "N", TAKES_TOP, "rows on the screen, or all (30)", take_top},
+    {"--html", NULL, "FILE", TAKES_HTML, "write one page, which works offline, instead", take_html},
     {"--json", NULL, NULL, TAKES_SHEET, "print JSON", take_json},
     {"--csv", NULL, NULL, TAKES_SHEET, "print CSV", take_csv},
 };

@@ -21,6 +21,7 @@ enum {
     TAKES_STATUS = 1 << 16,
     TAKES_LIVE = 1 << 17,
     TAKES_HANG = 1 << 25,
+    TAKES_HTML = 1 << 29,
     TAKES_DIFF = 1 << 27, // and a second PATH
 };
 
@@ -68,6 +69,11 @@ struct options {
     struct start_options start;
     struct diff_options diff;
     char **job;
+    const char *html_path;
+
+    // For a command that another one calls: in place of `path`, and of standard output.
+    const struct run *run;
+    FILE *sink;
 };
 
 struct command {

@@ -18,8 +18,12 @@ static void keep_freed_memory(void) {
 
 void reading_start(struct reading *reading, const struct options *options) {
     progress_start();
-    *reading =
-        (struct reading){.options = options, .sheet = sheet_on(stdout, options->sheet_format)};
+    FILE *out = options->sink ? options->sink : stdout;
+    *reading = (struct reading){.options = options, .sheet = sheet_on(out, options->sheet_format)};
+    if (options->run) {
+        reading->run = *options->run;
+        return;
+    }
     run_find(&reading->run, options->path, &options->filter.ranks, import_run);
     if (reading->run.processes.count > 1)
         keep_freed_memory();
@@ -95,5 +99,6 @@ void reading_fold(struct reading *reading, const struct fold *fold) {
 
 void reading_stop(struct reading *reading) {
     notes_free(&reading->notes);
-    run_free(&reading->run);
+    if (!reading->options->run)
+        run_free(&reading->run);
 }

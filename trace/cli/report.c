@@ -1,15 +1,10 @@
+#include "trace/cli/report.h"
+
 #include "trace/cli/commands.h"
-#include "trace/cli/reading.h"
+#include "trace/cli/page.h"
 #include "trace/export/render.h"
 #include "trace/export/render_findings.h"
 #include "trace/export/render_hang.h"
-
-struct report {
-    struct reading reading;
-    struct overview overview; // of which rows use just the findings
-    struct hang hang;
-    bool on_screen, compares_ranks;
-};
 
 struct share_of_report {
     struct summary summary;
@@ -56,8 +51,6 @@ static void print_screen(struct report *report) {
     struct overview *overview = &report->overview;
     notes_merge(&overview->notes, &report->reading.notes);
     kernels_finish(&overview->kernels, REPORT_KERNELS);
-    if (report->compares_ranks)
-        ranks_finish(&overview->ranks, &report->reading.run);
     if (render_hang_in_brief(stdout, &report->hang))
         putchar('\n');
     render_overview(stdout, &report->reading.run, overview);
@@ -79,19 +72,34 @@ static void end_rows(struct report *report) {
     sheet_end(sheet, &report->reading.run, &report->reading.notes);
 }
 
-int command_report(const struct options *options) {
-    struct report report = {.on_screen = options->sheet_format == SHEET_TEXT};
-    struct reading *reading = &report.reading;
-    reading_start(reading, options);
-    report.compares_ranks = report.on_screen && reading->run.processes.count > 1;
+void report_read(struct report *report) {
+    struct reading *reading = &report->reading;
+    report->on_screen = reading->sheet.format == SHEET_TEXT;
+    report->compares_ranks = report->on_screen && reading->run.processes.count > 1;
     sheet_begin(&reading->sheet, &reading->run, "ranks");
     reading_fold(reading,
-                 &(struct fold){sizeof(struct share_of_report), &report, summarise, take_summary});
-    findings_finish(&report.overview.findings);
-    hang_finish(&report.hang);
+                 &(struct fold){sizeof(struct share_of_report), report, summarise, take_summary});
+    findings_finish(&report->overview.findings);
+    hang_finish(&report->hang);
+    if (report->compares_ranks)
+        ranks_finish(&report->overview.ranks, &reading->run);
+}
+
+void report_free(struct report *report) {
+    overview_free(&report->overview);
+    hang_free(&report->hang);
+    reading_stop(&report->reading);
+}
+
+int command_report(const struct options *options) {
+    if (options->html_path) {
+        page_report(options, options->html_path);
+        return STATUS_DONE;
+    }
+    struct report report = {0};
+    reading_start(&report.reading, options);
+    report_read(&report);
     (report.on_screen ? print_screen : end_rows)(&report);
-    overview_free(&report.overview);
-    hang_free(&report.hang);
-    reading_stop(reading);
+    report_free(&report);
     return STATUS_DONE;
 }

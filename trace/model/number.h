@@ -42,6 +42,10 @@ static inline uint64_t floored_difference(uint64_t a, uint64_t b) {
     return a > b ? a - b : 0;
 }
 
+static inline bool maybe_equal(struct maybe a, struct maybe b) {
+    return a.known == b.known && a.value == b.value;
+}
+
 static inline struct maybe maybe_greater(struct maybe a, struct maybe b) {
     return (struct maybe){a.known || b.known, greater(a.value, b.value)};
 }
