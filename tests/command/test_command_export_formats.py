@@ -6,6 +6,7 @@ import resource
 
 import pytest
 
+from tests.command import cli
 from tests.command.allocator import GIB, PLAIN, Job
 from tests.command.cli import ask, gpushim, kernels, refusal, report
 from tests.command.consumers import (
@@ -18,15 +19,18 @@ from tests.command.consumers import (
     sqlite,
 )
 from tests.command.test_command_names import ODD, with_kernels
+from tests.command.test_command_scale import within
 from tests.command.traces import (
     GRAPH_LAUNCH,
     MEMSET,
     MIB,
     MS,
     SECOND,
+    START,
     TO_HOST,
     UNTIMED,
     US,
+    Each,
     Trace,
     training,
 )
@@ -294,6 +298,58 @@ def test_a_snapshot_is_of_the_last_window_or_of_the_filters(tmp_path, options):
         )
         actions = [e["action"] for e in data["device_traces"][0] if "segment" not in e["action"]]
         assert actions == ["alloc", "alloc", "free_requested", "free_completed"] * steps
+
+
+def test_a_snapshot_adds_up_with_no_listing_and_with_events_at_one_time(tmp_path):
+    trace = Trace(tmp_path)
+    trace.window(0, SECOND)
+    for freed in [0, 1, 0]:
+        totals = {"allocated_bytes": (6 - freed) * MIB, "reserved_bytes": 20 * MIB}
+        trace.add("tensor", time_ns=START + 50, address=GIB, bytes=MIB, freed=freed, **totals)
+    said = export(trace.end().write().path, "snapshot", tmp_path / "out")
+    assert "stand-ins" in said and "5.00 MiB of GPU 0's tensors are not known" in said
+    segments = snapshot(tmp_path / "out")["segments"]
+    assert [block["size"] for block in active_blocks(segments).values()] == [MIB, 5 * MIB]
+    assert sum(segment["total_size"] for segment in segments) == 20 * MIB
+
+
+def test_a_snapshot_keeps_blocks_whose_addresses_overlap(tmp_path):
+    trace = Trace(tmp_path)
+    trace.window(0, SECOND)
+    for n in range(1, 4):
+        trace.add("tensor", time_ns=START + n, address=n, bytes=MIB, allocated_bytes=n * MIB)
+    export(trace.end().write().path, "snapshot", tmp_path / "out")
+    assert sorted(active_blocks(snapshot(tmp_path / "out")["segments"])) == [1, 2, 3]
+
+
+def test_a_snapshot_of_running_out_needs_no_window(tmp_path):
+    job, out = Job(tmp_path), tmp_path / "out"
+    job.make(3 * MIB)
+    assert "No GPU ran out" in export(leaking(tmp_path / "well"), "snapshot", out, "--at", "oom")
+    job.fail(2 * GIB, 5 * MIB, stack=job.stack(("a.py", 9, "f")))
+    export(job.finish(), "snapshot", out)
+    birth, failure = snapshot(out)["device_traces"][0]
+    assert (birth["action"], birth["size"], failure["action"]) == ("alloc", 3 * MIB, "oom")
+    assert (failure["size"], failure["device_free"]) == (2 * GIB, 5 * MIB)
+    assert failure["frames"] == [{"filename": "a.py", "line": 9, "name": "f"}]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_memory_does_not_grow_with_the_events(tmp_path, kind):
+    """The limit has no room for a list of the rows."""
+    count = 600_000 if kind == "snapshot" else 300_000
+    trace = Trace(tmp_path)
+    trace.window(0, 100 * SECOND)
+    api, name = trace.name("cuLaunchKernel"), trace.name("k")
+    with trace.repeat(count):
+        if kind == "snapshot":
+            block = {"address": GIB, "bytes": 512, "freed": Each(0, 1, 2), "allocated_bytes": 512}
+            trace.add("tensor", time_ns=Each(START, 10), **block)
+        else:
+            trace.call(Each(0, 10), api, correlation=Each(1, 1))
+            trace.kernel(Each(500, 100), 30, name, correlation=Each(1, 1))
+    words = ["export", trace.end(100 * SECOND).write().path, "-f", kind, "-o", "/dev/null"]
+    gpushim(*words, program=cli.PLAIN, **within(64))
 
 
 def test_bytes_go_by_stack_or_module(tmp_path):

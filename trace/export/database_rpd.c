@@ -72,7 +72,7 @@ struct writer {
     struct sql sql;
     struct sql_texts strings, labels;
     sqlite3_stmt *metadata, *api, *op, *link, *launch, *copy, *more;
-    uint64_t apis, ops, links;
+    uint64_t apis, ops;
     uint64_t empty, empty_label;
 
     // Of the current process.
@@ -96,7 +96,8 @@ static uint64_t string_of(struct writer *writer, const char *string) {
 
 static void add_api(struct writer *writer, uint32_t thread, struct pair times, uint64_t name,
                     uint64_t label) {
-    SQL_INSERT(writer->api, ++writer->apis, writer->pid, thread, times.key, times.value, name,
+    writer->apis++;
+    SQL_INSERT(writer->api, writer->apis, writer->pid, thread, times.key, times.value, name,
                writer->empty, writer->empty, label);
 }
 
@@ -130,7 +131,8 @@ static uint64_t add_op(struct writer *writer, const struct merged *row,
                        const struct record_transfer *work, uint64_t description, const char *type) {
     bool timed = row->timing == TIMING_GOOD;
     uint64_t start_ns = time_of(writer, timed ? work->start_ns : row->time_ns), api = 0;
-    SQL_INSERT(writer->op, ++writer->ops, writer->process->index * GPU_STRIDE + work->device,
+    writer->ops++;
+    SQL_INSERT(writer->op, writer->ops, writer->process->index * GPU_STRIDE + work->device,
                work->stream, 0, start_ns, start_ns + (timed ? work->duration_ns : 0), description,
                string_of(writer, type));
     writer->untimed += !timed;
@@ -142,7 +144,7 @@ static uint64_t add_op(struct writer *writer, const struct merged *row,
         if (writer->calls.items[i].key == work->correlation)
             api = writer->calls.items[i].value;
     if (api)
-        SQL_INSERT(writer->link, ++writer->links, api, writer->ops);
+        SQL_INSERT(writer->link, writer->ops, api, writer->ops);
     if (!api || work->graph || row->launch.category == CALL_GRAPH_LAUNCH)
         return 0;
     return api;
@@ -152,7 +154,8 @@ static void add_kernel(struct writer *writer, const struct merged *row) {
     const struct record_kernel *kernel = &row->record.kernel;
     struct catalog *catalog = &writer->process->trace->catalog;
     size_t index = catalog_name_index(catalog, kernel->name);
-    LIST_RESERVE(writer->names, index + 1);
+    while (writer->names.count <= index)
+        *LIST_ADD(writer->names) = 0;
     uint64_t *name = &writer->names.items[index];
     if (!*name) {
         struct text plain = demangle(catalog_name(catalog, kernel->name));
@@ -240,9 +243,7 @@ static void write_process(struct writer *writer) {
     if (writer->untimed)
         notes_count(&process->notes, trace->rank, writer->untimed, "record",
                     "had no usable time: GPU work is marked at its call, and the rest left out.");
-    free(writer->names.items);
-    writer->names.items = NULL;
-    writer->names.capacity = writer->calls.count = writer->untimed = 0;
+    writer->names.count = writer->calls.count = writer->untimed = 0;
 }
 
 static void prepare(struct writer *writer) {
@@ -278,5 +279,6 @@ void database_write_rpd(FILE *out, const struct export_request *request) {
     sql_finish(&writer.sql, out);
     dictionary_free(&writer.strings.recent);
     dictionary_free(&writer.labels.recent);
+    free(writer.names.items);
     free(writer.calls.items);
 }

@@ -9,6 +9,7 @@ struct tiler {
     struct torch_device *device;
     const struct block *blocks;
     pair_list order; // addresses and indexes of the blocks that count
+    bool *placed;    // by place in `order`
     uint64_t placed_bytes, reserved_bytes;
 };
 
@@ -49,7 +50,8 @@ void torch_find_segments(struct torch_device *device, const struct snapshot *sta
 }
 
 static void merge_touched(struct torch_device *device) {
-    struct pair *spans = (sort(&device->touched), device->touched.items);
+    sort(&device->touched);
+    struct pair *spans = device->touched.items;
     size_t kept = 0;
     for (size_t i = 0; i < device->touched.count; i++) {
         if (kept && spans[i].key <= spans[kept - 1].value)
@@ -86,7 +88,7 @@ static void append_gap(struct torch_device *device, uint64_t from, uint64_t to) 
     append_block(device, &(struct block){.address = from, .bytes = to - from}, false);
 }
 
-// Blocks overlap only if frees were lost, and then the first stays.
+// Of blocks that overlap, the first is placed.
 static uint64_t append_blocks(struct tiler *tiler, const struct block *segment) {
     uint64_t reached = segment->address, end = end_of(segment), active_bytes = 0;
     for (size_t at = pairs_search(&tiler->order, reached);
@@ -96,6 +98,7 @@ static uint64_t append_blocks(struct tiler *tiler, const struct block *segment) 
             continue;
         append_gap(tiler->device, reached, block->address);
         append_block(tiler->device, block, true);
+        tiler->placed[at] = true;
         reached = end_of(block);
         active_bytes += block->bytes;
     }
@@ -129,6 +132,33 @@ static void append_segment(struct tiler *tiler, const struct block *segment) {
     tiler->reserved_bytes = capped_sum(tiler->reserved_bytes, bytes);
 }
 
+// Handles of virtual memory, and an old trace's addresses, are only numbers and may overlap.
+static void append_unplaced(struct tiler *tiler) {
+    for (size_t i = 0; i < tiler->order.count; i++)
+        if (!tiler->placed[i])
+            append_segment(tiler, &tiler->blocks[tiler->order.items[i].value]);
+}
+
+// What the allocator counted, and no known block explains, is one block. Returns where it ends.
+static uint64_t append_unlisted(struct tiler *tiler, uint64_t address) {
+    struct torch_device *device = tiler->device;
+    struct block block = {
+        .address = address,
+        .bytes = floored_difference(memory_moment_bytes(device->moment), tiler->placed_bytes)};
+    if (!block.bytes)
+        return address;
+    struct tiler alone = *tiler;
+    alone.blocks = &block;
+    alone.order = (pair_list){&(struct pair){address, 0}, 1, 1};
+    append_segment(&alone, &block);
+    tiler->placed_bytes = alone.placed_bytes;
+    tiler->reserved_bytes = alone.reserved_bytes;
+    notes_say(device->notes, device->trace->rank,
+              "%s of GPU %u's tensors are not known one by one, and stand as one block.",
+              words_bytes(block.bytes).text, device->moment->state.device);
+    return end_of(&block);
+}
+
 // The last of them is the rest of what the allocator holds.
 static void append_stand_ins(struct tiler *tiler) {
     struct torch_device *device = tiler->device;
@@ -141,6 +171,8 @@ static void append_stand_ins(struct tiler *tiler) {
         end = device->touched.items[i].value;
         append_segment(tiler, &(struct block){.address = start, .bytes = end - start});
     }
+    append_unplaced(tiler);
+    end = append_unlisted(tiler, end);
     if (reserved_bytes > tiler->reserved_bytes)
         append_segment(tiler, &(struct block){.address = end,
                                               .bytes = reserved_bytes - tiler->reserved_bytes});
@@ -166,10 +198,9 @@ void torch_write_segments(struct torch_device *device) {
         if (memory_moment_counts(moment, &tiler.blocks[i]))
             *LIST_ADD(tiler.order) = (struct pair){tiler.blocks[i].address, i};
     sort(&tiler.order);
+    tiler.placed = heap_zeroed(tiler.order.count + 1, sizeof *tiler.placed);
     if (!moment->framework) {
-        // Handles of virtual memory are no addresses, and may seem to overlap.
-        for (size_t i = 0; i < tiler.order.count; i++)
-            append_segment(&tiler, &tiler.blocks[tiler.order.items[i].value]);
+        append_unplaced(&tiler);
     } else if (device->stand_ins) {
         append_stand_ins(&tiler);
     } else {
@@ -180,5 +211,6 @@ void torch_write_segments(struct torch_device *device) {
     if (moment->framework && moment->state.reserved_bytes.value)
         note_difference(device, "segments", tiler.reserved_bytes,
                         moment->state.reserved_bytes.value);
+    free(tiler.placed);
     free(tiler.order.items);
 }

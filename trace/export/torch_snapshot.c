@@ -88,6 +88,8 @@ static void take_event(struct history *history, const struct block *block) {
         torch_touch(device, block);
     if (!block->freed.time_ns) {
         if (counts || is_new_segment(history, block)) {
+            if (found)
+                append_free(device, found, block->born.time_ns);
             append_birth(device, block);
             blocks_put(live, block);
         }
@@ -96,6 +98,18 @@ static void take_event(struct history *history, const struct block *block) {
         blocks_remove(live, found);
     } else if (!found && counts) {
         append_free(device, block, block->freed.time_ns);
+    }
+}
+
+// Where a free was lost, it stands at the next use of the address, or else here at the end.
+static void free_leftovers(const struct history *history) {
+    const struct device_moment *moment = history->device->moment;
+    for (size_t i = 0; i < history->live.list.count; i++) {
+        const struct block *block = &history->live.list.items[i];
+        if (memory_moment_counts(moment, block) && !blocks_find(&moment->state.blocks, block)) {
+            torch_touch(history->device, block);
+            append_free(history->device, block, moment->state.at.time_ns);
+        }
     }
 }
 
@@ -123,6 +137,7 @@ static void append_events(struct torch_device *device, struct origins *origins,
             take_event(&history, &block);
     }
     timeline_close(timeline);
+    free_leftovers(&history);
     blocks_free(&history.live);
     blocks_free(&history.segments);
 }
