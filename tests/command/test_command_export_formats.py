@@ -349,7 +349,7 @@ def test_memory_does_not_grow_with_the_events(tmp_path, kind):
             trace.call(Each(0, 10), api, correlation=Each(1, 1))
             trace.kernel(Each(500, 100), 30, name, correlation=Each(1, 1))
     words = ["export", trace.end(100 * SECOND).write().path, "-f", kind, "-o", "/dev/null"]
-    gpushim(*words, program=cli.PLAIN, **within(64))
+    gpushim(*words, program=cli.PLAIN, **within(44))
 
 
 def test_bytes_go_by_stack_or_module(tmp_path):
