@@ -1,12 +1,14 @@
 """Files that pass every checksum, and hold values that no shim would write."""
 
 import json
+import pickle
 import random
 import re
 
 import pytest
 
 from tests.command.cli import ask, gpushim
+from tests.command.consumers import sqlite
 from tests.command.traces import SECOND, START, Trace
 from tests.paths import REPO
 
@@ -63,3 +65,11 @@ def test_every_command_gives_a_sound_answer(tmp_path, seed):
         r["kernels"]["count"] - r["kernels"]["untimed"] for r in ranks if r["kernels"]["count"]
     )
     assert sum(e.get("cat") == "kernel" for e in json.loads(exported)["traceEvents"]) == timed
+    for kind in ("snapshot", "pprof", "folded", "sqlite", "rpd"):
+        gpushim("export", tmp_path, "-f", kind, "-o", tmp_path / f"out.{kind}", *filters)
+    assert set(pickle.loads((tmp_path / "out.snapshot").read_bytes())) == {
+        "segments",
+        "device_traces",
+    }
+    query = "SELECT count(*) n FROM kernels"
+    assert sqlite(tmp_path / "out.sqlite", query) == [{"n": counted}]
