@@ -13,6 +13,7 @@ from scripts.bench import (
     launch_cost,
     machine,
     many_ranks,
+    page,
     pause,
     periodic,
     reading,
@@ -26,7 +27,7 @@ from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
 PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "periodic"]
-READING_PARTS = ["reading", "reading-json", "reading-native", "ranks"]
+READING_PARTS = ["reading", "reading-json", "reading-native", "ranks", "page"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -118,6 +119,9 @@ def reading_sections(stack: Stack, options: argparse.Namespace) -> Iterator[Sect
     if "ranks" in options.parts:
         method = "an invented job; against `verify`, which only decodes its files, one by one"
         yield "ranks", method, lambda: many_ranks.measure(stack, many_ranks.EVENTS)
+    if "page" in options.parts:
+        method = "report --html on an invented job; wall time in Chromium, which has no GPU"
+        yield "the page", method, lambda: page.measure(stack, options.events or page.EVENTS)
 
 
 def run_section(title: str, measure: Callable[[], Iterator[Row]]) -> list[Row]:

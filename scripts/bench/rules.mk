@@ -1,6 +1,6 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory size steps detail periodic reading ranks
+BENCH_PARTS ?= launch pause loss memory size steps detail periodic reading ranks page
 BENCH_ARGS ?=
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays usage libfloor.so)

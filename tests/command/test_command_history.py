@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from tests.command import traces as t
-from tests.command.cli import ask, report, screen
+from tests.command.cli import ask, gpushim, report, screen
 from tests.command.traces import MS, START, US, Trace
+from tests.page.visitor import parts_of
 from tests.paths import BUILD
 
 
@@ -159,3 +160,7 @@ def test_a_month_at_200_steps_a_second_fits_the_least_size_limit(tmp_path):
         progress = (period["first_step"] + period["last_step"]) / 2 / 518_400_000
         assert period["median_ns"] / MS == pytest.approx(3.5 + 0.7 * progress, rel=0.02)
     assert "518,399,500 steps from dropped segments rolled up" in screen("steps", path)
+
+    gpushim("report", path, "--html", tmp_path / "page.html")
+    (detail,) = parts_of(tmp_path / "page.html")["detail"]
+    assert sum(point.get("count", 1) for point in detail["points"]) == 518_400_000

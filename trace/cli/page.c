@@ -13,11 +13,12 @@
 
 #include <string.h>
 
-// These keep a page under 10 MB. The last three are shared by the processes that are in detail.
+// With the lists' bounds below, these keep a page to some megabytes, whatever the trace's length.
+// The last three are shared by the processes that are in detail.
 enum {
     KB = 1000,
     TREE_ROWS = 2000,
-    HEAT_CELLS = 40000,
+    HEAT_CELLS = 24000,
     HEAT_COLUMNS = 160,
     DETAILED_MOST = 8,
     COURSE_COLUMNS = 1600,
@@ -117,7 +118,7 @@ static void write_ranks(FILE *page, const struct run *run, struct ranks *ranks) 
     struct notes notes = {0};
     ranks_note(ranks, &notes);
     struct sheet part =
-        page_part(page, "ranks", (struct trim){400 * KB, KB, "\"hosts\" \"gpu\" \"collectives\""});
+        page_part(page, "ranks", (struct trim){480 * KB, KB, "\"hosts\" \"gpu\" \"collectives\""});
     sheet_begin(&part, run, render_ranks_key(RANKS_TABLES));
     render_ranks_rows(&part, ranks, RANKS_TABLES);
     sheet_end(&part, run, &notes);
@@ -129,7 +130,7 @@ static void write_heat(FILE *page, const struct options *options, struct step_re
     struct reading reading;
     reading_start(&reading, options);
     size_t columns = lesser(HEAT_COLUMNS, greater(HEAT_CELLS / reading.run.processes.count, 8));
-    struct sheet part = page_part(page, "heat", (struct trim){.list_bytes = 900 * KB});
+    struct sheet part = page_part(page, "heat", (struct trim){.list_bytes = 1200 * KB});
     sheet_begin(&part, &reading.run, "ranks");
     while (reading_next(&reading)) {
         json_row(&part.json);
@@ -188,12 +189,11 @@ static void write_detail(FILE *page, struct options options, size_t process, siz
         struct sheet part = page_part(page, "detail", untrimmed);
         json_object(&part.json, NULL);
         course_write_steps(&part.json, reading.trace, &reading.selection, COURSE_COLUMNS / sharers);
-        if (findings) {
-            course_write_samples(&part.json, reading.trace, &reading.selection,
-                                 SAMPLE_COLUMNS / sharers);
+        course_write_samples(&part.json, reading.trace, &reading.selection,
+                             SAMPLE_COLUMNS / sharers);
+        if (findings)
             page_write_timelines(&part.json, reading.trace, &reading.selection, findings,
                                  TIMELINE_BYTES / sharers);
-        }
         json_end_object(&part.json);
         page_end_part(page, &part);
     }

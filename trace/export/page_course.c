@@ -1,11 +1,12 @@
 #include "trace/export/page_course.h"
 
+#include "trace/analysis/breakdown.h"
 #include "trace/analysis/words.h"
 #include "trace/export/render.h"
 #include "trace/model/timeline.h"
 
 struct point {
-    uint64_t first, last, count, total_ns, least_ns, most_ns, sync_ns;
+    uint64_t first, last, count, total_ns, least_ns, most_ns;
     enum stage stage;
     enum step_group group;
     bool rolled_up;
@@ -14,7 +15,6 @@ struct point {
 
 struct plot {
     uint64_t first, width;
-    bool mixes; // then a point's key is its column
     struct idmap keys;
     LIST(struct point) points;
 };
@@ -44,10 +44,9 @@ static void add_step(void *context, const struct step_row *row) {
     struct plot *plot = context;
     if (!row->duration_ns.known)
         return;
-    uint64_t key = (row->number - plot->first) / plot->width, time_ns = row->duration_ns.value;
-    if (!plot->mixes)
-        key = (key * STAGE_LIMIT + row->stage) * STEP_GROUPS + row->group;
-    size_t index = idmap_add(&plot->keys, key);
+    uint64_t column = (row->number - plot->first) / plot->width, time_ns = row->duration_ns.value;
+    size_t index =
+        idmap_add(&plot->keys, (column * STAGE_LIMIT + row->stage) * STEP_GROUPS + row->group);
     if (index == plot->points.count)
         *LIST_ADD(plot->points) = (struct point){
             .first = row->number, .least_ns = time_ns, .stage = row->stage, .group = row->group};
@@ -56,7 +55,6 @@ static void add_step(void *context, const struct step_row *row) {
     point->last = greater(point->last, row->number);
     point->count++;
     point->total_ns = capped_sum(point->total_ns, time_ns);
-    point->sync_ns = capped_sum(point->sync_ns, row->sync_ns.value);
     point->least_ns = lesser(point->least_ns, time_ns);
     point->most_ns = greater(point->most_ns, time_ns);
     point->peak_bytes = maybe_greater(point->peak_bytes, row->peak_allocated_bytes);
@@ -67,13 +65,8 @@ static void add_step(void *context, const struct step_row *row) {
             maybe_greater(point->phase_bytes[phase], row->phases.peaks_bytes[phase]);
 }
 
-static struct plot plot_over(struct step_reach reach, size_t columns) {
-    return (struct plot){.first = reach.first, .width = (reach.last - reach.first) / columns + 1};
-}
-
-static void plot_free(struct plot *plot) {
-    idmap_free(&plot->keys);
-    free(plot->points.items);
+static uint64_t width_of(struct step_reach reach, size_t columns) {
+    return (reach.last - reach.first) / columns + 1;
 }
 
 static void write_point(struct json *json, const struct point *point) {
@@ -129,7 +122,7 @@ void course_write_steps(struct json *json, struct trace *trace, const struct sel
                         size_t columns) {
     struct step_reach reach = {0};
     course_reach(&reach, trace, selection);
-    struct plot plot = plot_over(reach, columns);
+    struct plot plot = {.first = reach.first, .width = width_of(reach, columns)};
     course_visit(trace, selection, add_step, &plot);
     json_number(json, "steps_a_point", plot.width);
     json_list(json, "points");
@@ -137,28 +130,72 @@ void course_write_steps(struct json *json, struct trace *trace, const struct sel
     for (size_t i = 0; i < plot.points.count; i++)
         write_point(json, &plot.points.items[i]);
     json_end_list(json);
-    plot_free(&plot);
+    idmap_free(&plot.keys);
+    free(plot.points.items);
+}
+
+enum heat_figure { HEAT_STEP, HEAT_SYNC, HEAT_COMPUTE, HEAT_COMMUNICATION, HEAT_FIGURES };
+
+struct heat {
+    const struct selection *selection;
+    struct idmap whole_steps; // traced, and selected to their ends
+    uint64_t first, width, columns;
+    struct cell {
+        uint64_t total_ns, count;
+    } (*cells)[HEAT_FIGURES];
+};
+
+static void add_heat(struct heat *heat, uint64_t step, enum heat_figure figure, struct maybe ns) {
+    uint64_t column = (step - heat->first) / heat->width;
+    if (!ns.known || step < heat->first || column >= heat->columns)
+        return;
+    struct cell *cell = &heat->cells[column][figure];
+    *cell = (struct cell){capped_sum(cell->total_ns, ns.value), cell->count + 1};
+}
+
+static void heat_step(void *context, const struct step_row *row) {
+    struct heat *heat = context;
+    add_heat(heat, row->number, HEAT_STEP, row->duration_ns);
+    add_heat(heat, row->number, HEAT_SYNC, row->sync_ns);
+    if (row->group == STEPS_TRACED &&
+        selection_holds(heat->selection, row->start_ns + row->duration_ns.value - 1))
+        idmap_add(&heat->whole_steps, row->number);
+}
+
+// Breakdown's own whole steps leave out a window's edges, which lack idle time but no work.
+static void heat_work(void *context, const struct step_spent *step) {
+    const struct heat *heat = context;
+    if (idmap_find(&heat->whole_steps, step->number) == IDMAP_ABSENT)
+        return;
+    struct split split = occupation_split(&step->spent.occupation);
+    add_heat(context, step->number, HEAT_COMPUTE, known(split.compute_ns));
+    add_heat(context, step->number, HEAT_COMMUNICATION, known(split.exposed_communication_ns));
 }
 
 void course_write_means(struct json *json, struct trace *trace, const struct selection *selection,
                         struct step_reach reach, size_t columns) {
-    static const char *const keys[] = {"step_ns", "sync_ns"};
-    struct plot plot = plot_over(reach, columns);
-    plot.mixes = true;
-    course_visit(trace, selection, add_step, &plot);
-    json_number(json, "first_step", plot.first);
-    json_number(json, "steps_a_point", plot.width);
-    for (size_t figure = 0; figure < COUNT_OF(keys); figure++) {
+    static const char *const keys[HEAT_FIGURES] = {"step_ns", "sync_ns", "compute_ns",
+                                                   "exposed_communication_ns"};
+    struct heat heat = {
+        .selection = selection, .first = reach.first, .width = width_of(reach, columns)};
+    heat.columns = (reach.last - reach.first) / heat.width + 1;
+    heat.cells = heap_zeroed(heat.columns, sizeof *heat.cells);
+    course_visit(trace, selection, heat_step, &heat);
+    struct breakdown breakdown;
+    breakdown_init(&breakdown);
+    breakdown_read(&breakdown, trace, selection, &(struct spent_visitor){heat_work, &heat, NULL});
+    breakdown_free(&breakdown);
+    json_number(json, "first_step", heat.first);
+    json_number(json, "steps_a_point", heat.width);
+    for (size_t figure = 0; figure < HEAT_FIGURES; figure++) {
         json_list(json, keys[figure]);
-        for (uint64_t column = 0; column <= (reach.last - reach.first) / plot.width; column++) {
-            size_t index = idmap_find(&plot.keys, column);
-            struct point point =
-                index < plot.points.count ? plot.points.items[index] : (struct point){0};
-            json_maybe(json, NULL, mean_of(figure ? point.sync_ns : point.total_ns, point.count));
-        }
+        for (size_t i = 0; i < heat.columns; i++)
+            json_maybe(json, NULL,
+                       mean_of(heat.cells[i][figure].total_ns, heat.cells[i][figure].count));
         json_end_list(json);
     }
-    plot_free(&plot);
+    idmap_free(&heat.whole_steps);
+    free(heat.cells);
 }
 
 // Its time is that of its first sample; `allocated_bytes` and `live_bytes` hold peaks.

@@ -2,17 +2,33 @@
 
 // About five round numbers between two limits.
 function roundTicks(from, to, { base = 10, least = 0, wanted = 5 } = {}) {
-  const rough = (to - from) / wanted, unit = base ** Math.floor(Math.log(rough) / Math.log(base));
-  const gap = Math.max(least, [1, 2, 5, 10].map((n) => n * unit).find((size) => size >= rough));
+  const rough = (to - from) / wanted,
+    unit = base ** Math.floor(Math.log(rough) / Math.log(base));
+  const gap = Math.max(
+    least,
+    [1, 2, 5, 10].map((n) => n * unit).find((size) => size >= rough),
+  );
   const ticks = [];
   for (let n = Math.ceil(from / gap); n * gap <= to && ticks.length < 50; n++) ticks.push(n * gap);
   return ticks;
 }
 
+// Ones, twos and fives of each power of ten, or just the ones if there are many.
+function logarithmicTicks(from, to) {
+  const ticks = [];
+  for (let power = 10 ** Math.floor(Math.log10(from)); power <= to; power *= 10)
+    ticks.push(...(to > 300 * from ? [power] : [power, 2 * power, 5 * power]));
+  return ticks.filter((tick) => from <= tick && tick <= to);
+}
+
 function axisOf(say, options) {
+  const ticksIn = options.logarithmic ? logarithmicTicks : roundTicks;
   const ticker = (from, to) =>
-    roundTicks(Math.min(from, to), Math.max(from, to), options).map((v) => ({ v, label: v ? say(v) : "0" }));
-  return { ticker, axisLabelWidth: 64 };
+    ticksIn(Math.min(from, to), Math.max(from, to), options).map((v) => ({
+      v,
+      label: v ? say(v) : "0",
+    }));
+  return { ticker, axisLabelWidth: 64, logscale: Boolean(options.logarithmic) };
 }
 
 function rowsOfSeries(series) {
@@ -39,7 +55,8 @@ function styleOfSeries({ paint, dots, points }, stepped) {
 
 function paintBands(pen, area, graph, bands) {
   for (const [from, to] of bands) {
-    const left = Math.max(area.x, graph.toDomXCoord(from)), right = graph.toDomXCoord(to);
+    const left = Math.max(area.x, graph.toDomXCoord(from)),
+      right = graph.toDomXCoord(to);
     if (right < left) continue;
     pen.fillStyle = colour("band");
     pen.fillRect(left, area.y, Math.max(3, right - left), area.h);
@@ -49,34 +66,63 @@ function paintBands(pen, area, graph, bands) {
 }
 
 function chartKey(graph, key, rows, { onpick, read }) {
-  const row = graph.getSelection(), [from, to] = graph.xAxisRange();
-  const move = { ArrowLeft: -1, ArrowRight: 1 }[key], scale = { "+": 0.5, "=": 0.5, "-": 2 }[key];
+  const row = graph.getSelection(),
+    [from, to] = graph.xAxisRange();
+  const move = { ArrowLeft: -1, ArrowRight: 1 }[key],
+    scale = { "+": 0.5, "=": 0.5, "-": 2 }[key];
   if (move) {
     const next = Math.min(rows.length - 1, Math.max(0, row + move));
     graph.setSelection(next);
     read(next);
   } else if (scale) {
     const middle = rows[row]?.[0] ?? (from + to) / 2;
-    graph.updateOptions({ dateWindow: [middle - (middle - from) * scale, middle + (to - middle) * scale] });
+    graph.updateOptions({
+      dateWindow: [middle - (middle - from) * scale, middle + (to - middle) * scale],
+    });
   } else if (key === "0") graph.resetZoom();
   else if (key === "Enter" && rows[row]) onpick?.(rows[row][0]);
   else return false;
   return true;
 }
 
-// A series is { label, paint, points: [[x, y]], dots }. `top` caps the y axis.
-function lineChart({ title, series: given, sayX, sayY, nameX, bands = [], stepped, top, onpick }) {
-  if (!window.Dygraph) return empty("This gpushim was built without its chart library; `make setup-build` installs it.");
+// A series is { label, paint, points: [[x, y]], dots }. The y axis runs from `bottom` to `top`.
+function lineChart({
+  title,
+  series: given,
+  sayX,
+  sayY,
+  nameX,
+  bands = [],
+  stepped,
+  bottom = 0,
+  top,
+  logarithmic,
+  onpick,
+}) {
+  if (!window.Dygraph)
+    return empty(
+      "This gpushim was built without its chart library; `make setup-build` installs it.",
+    );
   const series = given
     .map((one) => ({ ...one, points: one.points.filter(([, y]) => y != null) }))
     .filter((one) => one.points.length);
   if (!series.length) return null;
-  const rows = rowsOfSeries(series), readout = el("p.note.readout", { role: "status" });
-  const read = (row) => fill(readout, joined(nameX(rows[row][0]),
-    ...series.map(({ label }, i) => rows[row][i + 1] != null && `${label} ${sayY(rows[row][i + 1])}`)));
+  const rows = rowsOfSeries(series),
+    readout = el("p.note.readout", { role: "status" });
+  const read = (row) =>
+    fill(
+      readout,
+      joined(
+        nameX(rows[row][0]),
+        ...series.map(
+          ({ label }, i) => rows[row][i + 1] != null && `${label} ${sayY(rows[row][i + 1])}`,
+        ),
+      ),
+    );
   let graph;
   const onkeydown = (event) => {
-    if (!event.ctrlKey && !event.metaKey && chartKey(graph, event.key, rows, { onpick, read })) event.preventDefault();
+    if (!event.ctrlKey && !event.metaKey && chartKey(graph, event.key, rows, { onpick, read }))
+      event.preventDefault();
   };
   const box = el("div.chart", { tabindex: 0, role: "img", "aria-label": title, onkeydown });
   const frame = keepPainted(el("div", null, box), () => {
@@ -87,10 +133,13 @@ function lineChart({ title, series: given, sayX, sayY, nameX, bands = [], steppe
       series: Object.fromEntries(series.map((one, i) => [`y${i}`, styleOfSeries(one, stepped)])),
       axes: {
         x: { ...axisOf(sayX, { least: 1, wanted: 8 }), drawGrid: false },
-        y: axisOf(sayY, { base: sayY === bytes ? 2 : 10, least: 1 }),
+        y: axisOf(sayY, { base: sayY === bytes ? 2 : 10, least: 1, logarithmic }),
       },
       dateWindow: rows.length === 1 ? [rows[0][0] - 1, rows[0][0] + 1] : null,
-      valueRange: [0, top ?? 1.1 * rows.reduce((most, row) => Math.max(most, ...row.slice(1)), 1)],
+      valueRange: [
+        bottom,
+        top ?? 1.1 * rows.reduce((most, row) => Math.max(most, ...row.slice(1)), 1),
+      ],
       xRangePad: 12,
       legend: "never",
       connectSeparatedPoints: true,

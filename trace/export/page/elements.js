@@ -21,20 +21,36 @@ function fill(element, ...children) {
 
 const note = (...children) => el("p.note", null, children);
 const heading = (text) => el("h3", null, text);
-const button = (label, onclick, title) => el("button", { onclick, "aria-label": title, title }, label);
+const button = (label, onclick, title) =>
+  el("button", { onclick, "aria-label": title, title }, label);
 const tools = (...children) => el("div.tools", null, children);
 const columns = (...parts) =>
-  el("div.columns", null, parts.filter(Boolean).map((part) => el("div", null, part)));
+  el(
+    "div.columns",
+    null,
+    parts.filter(Boolean).map((part) => el("div", null, part)),
+  );
 const tile = (label, value, detail) =>
-  el("div.tile", null, el("span.note", null, label), el("b", null, value), el("span.note", null, detail));
+  el(
+    "div.tile",
+    null,
+    el("span.note", null, label),
+    el("b", null, value),
+    el("span.note", null, detail),
+  );
 
 // What stands between backquotes is a setting or a command.
-const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", null, part) : part));
+const withCode = (text) =>
+  text.split("`").map((part, i) => (i % 2 ? el("code", null, part) : part));
 const empty = (text) => el("p.empty", null, withCode(text));
 
 function choice(label, options, onchoose) {
   const onchange = (event) => onchoose(event.target.selectedIndex);
-  return el("select", { "aria-label": label, onchange }, options.map((text) => el("option", null, text)));
+  return el(
+    "select",
+    { "aria-label": label, onchange },
+    options.map((text) => el("option", null, text)),
+  );
 }
 
 function searchBox(label, onsearch) {
@@ -55,8 +71,19 @@ function painted(what, paint, style = "", title = null) {
 }
 
 const legend = (items) =>
-  el("div.legend", null, items.map(([label, paint, figure]) =>
-    el("span", null, painted("span.swatch", paint), label, figure && [" ", el("b", null, figure)])));
+  el(
+    "div.legend",
+    null,
+    items.map(([label, paint, figure]) =>
+      el(
+        "span",
+        null,
+        painted("span.swatch", paint),
+        label,
+        figure && [" ", el("b", null, figure)],
+      ),
+    ),
+  );
 
 // Parts are [label, paint, size].
 function stackedBar(parts, say) {
@@ -64,11 +91,16 @@ function stackedBar(parts, say) {
   const total = shown.reduce((sum, part) => sum + part[2], 0);
   const figure = (size) => `${say(size)} (${percent(shareOf(size, total))})`;
   const pieces = shown.map(([label, paint, size]) =>
-    painted("div", paint, `flex:${shareOf(size, total)}`, label));
-  return [el("div.stack", null, pieces), legend(shown.map(([label, paint, size]) => [label, paint, figure(size)]))];
+    painted("div", paint, `flex:${shareOf(size, total)}`, label),
+  );
+  return [
+    el("div.stack", null, pieces),
+    legend(shown.map(([label, paint, size]) => [label, paint, figure(size)])),
+  ];
 }
 
-const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const colour = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 // Calls `paint` once the element is on the page, and again when its width or the theme changes.
 function keepPainted(element, paint) {

@@ -7,19 +7,32 @@ function kernelsSection({ kernels: part }) {
     numberColumn("Calls", "count", count),
     numberColumn("Mean", "mean_ns", time),
   ];
-  const estimate = (ns, row) => (row.estimated ? "≈" : "") + time(ns);
   return [
-    table([
-      nameColumn("Kernel"), ...shared,
-      numberColumn("Median", "median_ns", estimate),
-      numberColumn("p99", "p99_ns", estimate),
-      numberColumn("Occupancy", (row) => row.launch?.occupancy_percent, percent),
-    ], part.kernels, { search: "Search kernels" }),
+    table(
+      [
+        nameColumn("Kernel"),
+        ...shared,
+        numberColumn("Median", "median_ns", estimate),
+        numberColumn("p99", "p99_ns", estimate),
+        numberColumn("Occupancy", (row) => row.launch?.occupancy_percent, percent),
+      ],
+      part.kernels,
+      { search: "Search kernels" },
+    ),
     leftOut(part, "kernels", "kernel", "kernels"),
-    part.copies.length > 0 && [heading("Copies and memsets"), table([
-      nameColumn("Kind"), ...shared,
-      numberColumn("Size", "bytes", bytes),
-      numberColumn("Rate", "bytes_per_second", (rate) => (rate == null ? UNKNOWN : `${bytes(rate)}/s`)),
-    ], part.copies)],
+    part.copies.length > 0 && [
+      heading("Copies and memsets"),
+      table(
+        [
+          nameColumn("Kind"),
+          ...shared,
+          numberColumn("Size", "bytes", bytes),
+          numberColumn("Rate", "bytes_per_second", (rate) =>
+            rate == null ? UNKNOWN : `${bytes(rate)}/s`,
+          ),
+        ],
+        part.copies,
+      ),
+    ],
   ];
 }

@@ -1,9 +1,17 @@
 // A table that sorts by any column, searches its first, and shows more rows when asked.
 
 // A column is { label, value(row), say(value, row), kind }. Without `say`, it holds text.
-const numberColumn = (label, key, say) =>
-  ({ label, say, value: typeof key === "string" ? (row) => row[key] : key });
-const textColumn = (label, value, say = (text) => text ?? UNKNOWN) => ({ label, value, say, kind: "text" });
+const numberColumn = (label, key, say) => ({
+  label,
+  say,
+  value: typeof key === "string" ? (row) => row[key] : key,
+});
+const textColumn = (label, value, say = (text) => text ?? UNKNOWN) => ({
+  label,
+  value,
+  say,
+  kind: "text",
+});
 
 function nameColumn(label, value = (row) => row.name) {
   const say = (name) => {
@@ -17,8 +25,11 @@ function nameColumn(label, value = (row) => row.name) {
 const cellOf = (tag, column) => (column.kind ? `${tag}.${column.kind}` : tag);
 
 function tableRow(kinds, row) {
-  return el("tr", null, kinds.map((column) =>
-    el(cellOf("td", column), null, column.say(column.value(row), row))));
+  return el(
+    "tr",
+    null,
+    kinds.map((column) => el(cellOf("td", column), null, column.say(column.value(row), row))),
+  );
 }
 
 // What is unknown comes last, in either direction.
@@ -31,15 +42,29 @@ function sortedBy(rows, column, direction) {
 }
 
 function table(kinds, given, { search, first = 12 } = {}) {
-  let rows = given, wanted = "", most = first;
-  const body = el("tbody"), status = el("span.note", { role: "status" });
-  const more = button("Show more", () => { most *= 4; show(); });
+  let rows = given,
+    wanted = "",
+    most = first;
+  const body = el("tbody"),
+    status = el("span.note", { role: "status" });
+  const more = button("Show more", () => {
+    most *= 4;
+    show();
+  });
 
   function show() {
-    const found = rows.filter((row) => !wanted || kinds[0].value(row)?.toLowerCase().includes(wanted));
-    fill(body, found.slice(0, most).map((row) => tableRow(kinds, row)));
+    const found = rows.filter(
+      (row) => !wanted || kinds[0].value(row)?.toLowerCase().includes(wanted),
+    );
+    fill(
+      body,
+      found.slice(0, most).map((row) => tableRow(kinds, row)),
+    );
     more.hidden = found.length <= most;
-    fill(status, (search || !more.hidden) && `${count(body.children.length)} of ${count(found.length)} shown`);
+    fill(
+      status,
+      (search || !more.hidden) && `${count(body.children.length)} of ${count(found.length)} shown`,
+    );
   }
 
   function sort(column, head) {
@@ -52,10 +77,21 @@ function table(kinds, given, { search, first = 12 } = {}) {
   }
 
   const heads = kinds.map((column, i) =>
-    el(cellOf("th", column), { scope: "col" }, button(column.label, () => sort(column, heads[i]))));
+    el(
+      cellOf("th", column),
+      { scope: "col" },
+      button(column.label, () => sort(column, heads[i])),
+    ),
+  );
   show();
   return [
-    search && tools(searchBox(search, (text) => { wanted = text; show(); })),
+    search &&
+      tools(
+        searchBox(search, (text) => {
+          wanted = text;
+          show();
+        }),
+      ),
     el("div.scroll", null, el("table", null, el("thead", null, el("tr", null, heads)), body)),
     (search || given.length > first) && tools(more, status),
   ];
@@ -64,6 +100,12 @@ function table(kinds, given, { search, first = 12 } = {}) {
 // Says so if the writer cut the list `key` of `part` short.
 function leftOut(part, key, noun, command) {
   const number = part[`${key}_left_out`];
-  return number && note(withCode(
-    `${counted(number, `more ${noun}`)} did not fit the page; \`gpushim ${command}\` has all.`));
+  return (
+    number &&
+    note(
+      withCode(
+        `${counted(number, `more ${noun}`)} did not fit the page; \`gpushim ${command}\` has all.`,
+      ),
+    )
+  );
 }

@@ -12,19 +12,36 @@ const EVENT_KINDS = [
   { label: "communication", paint: "orange", row: 3 },
   { label: "copy", paint: "green", row: 3 },
 ];
-const GPU_ROW = 3, LANES_A_GROUP = 24, GROUPS_MOST = 200, LANE_HEIGHT = 18;
+const GPU_ROW = 3,
+  LANES_A_GROUP = 24,
+  GROUPS_MOST = 200,
+  LANE_HEIGHT = 18;
 
 function groupsOf(events) {
   const groups = new Map();
   for (const event of events) {
-    const { row } = event.kind, { track, device } = event, key = `${row} ${device} ${track}`;
+    const { row } = event.kind,
+      { track, device } = event,
+      key = `${row} ${device} ${track}`;
     if (!groups.has(key)) {
-      const label = ["Phases", `Thread ${track}`, `Calls ${track}`, `GPU ${device} · stream ${track}`][row];
-      groups.set(key, { label, onGpu: row === GPU_ROW, order: [row === GPU_ROW, row > 0, device, track, row], events: [] });
+      const label = [
+        "Phases",
+        `Thread ${track}`,
+        `Calls ${track}`,
+        `GPU ${device} · stream ${track}`,
+      ][row];
+      groups.set(key, {
+        label,
+        onGpu: row === GPU_ROW,
+        order: [row === GPU_ROW, row > 0, device, track, row],
+        events: [],
+      });
     }
     groups.get(key).events.push(event);
   }
-  return [...groups.values()].sort((a, b) => a.order.map((part, i) => part - b.order[i]).find(Boolean));
+  return [...groups.values()].sort((a, b) =>
+    a.order.map((part, i) => part - b.order[i]).find(Boolean),
+  );
 }
 
 function packLanes(events) {
@@ -40,9 +57,18 @@ function packLanes(events) {
 }
 
 function layOut(timeline, names) {
-  const events = timeline.events.map(([kind, track, device, start, duration, name, link]) =>
-    ({ kind: EVENT_KINDS[kind], track, device, start, end: start + duration, name: names[name], link, partners: [] }));
-  const all = groupsOf(events), groups = all.slice(0, GROUPS_MOST);
+  const events = timeline.events.map(([kind, track, device, start, duration, name, link]) => ({
+    kind: EVENT_KINDS[kind],
+    track,
+    device,
+    start,
+    end: start + duration,
+    name: names[name],
+    link,
+    partners: [],
+  }));
+  const all = groupsOf(events),
+    groups = all.slice(0, GROUPS_MOST);
   let height = 6;
   for (const [place, group] of groups.entries()) {
     group.top = height;
@@ -52,19 +78,39 @@ function layOut(timeline, names) {
     height += group.lanes.length * LANE_HEIGHT + (leadsToGpu ? 40 : 10);
   }
   const work = events.filter((event) => event.lane && event.kind.row === GPU_ROW);
-  const calls = new Map(events.filter((event) => event.lane && event.link && event.kind.row !== GPU_ROW).map((event) => [event.link, event]));
+  const calls = new Map(
+    events
+      .filter((event) => event.lane && event.link && event.kind.row !== GPU_ROW)
+      .map((event) => [event.link, event]),
+  );
   for (const event of work.filter(({ link }) => calls.has(link))) {
     event.partners.push(calls.get(event.link));
     calls.get(event.link).partners.push(event);
   }
-  const reach = timeline.step == null ? events.reduce((most, event) => Math.max(most, event.kind.row > 1 ? event.end : 0), 0) : 0;
-  const end = work.reduce((most, event) => Math.max(most, event.end), reach || Math.min(timeline.duration_ns, 1e15));
-  return { events, work, groups, lanes: groups.flatMap((group) => group.lanes), height, end, hidden: all.length - groups.length };
+  const reach =
+    timeline.step == null
+      ? events.reduce((most, event) => Math.max(most, event.kind.row > 1 ? event.end : 0), 0)
+      : 0;
+  const end = work.reduce(
+    (most, event) => Math.max(most, event.end),
+    reach || Math.min(timeline.duration_ns, 1e15),
+  );
+  return {
+    events,
+    work,
+    groups,
+    lanes: groups.flatMap((group) => group.lanes),
+    height,
+    end,
+    hidden: all.length - groups.length,
+  };
 }
 
 function nearestIn(lane, at) {
   const distance = (event) => Math.max(event.start - at, at - event.end, 0);
-  const event = lane.events.reduce((best, other) => (distance(other) < distance(best) ? other : best));
+  const event = lane.events.reduce((best, other) =>
+    distance(other) < distance(best) ? other : best,
+  );
   return { event, distance: distance(event) };
 }
 

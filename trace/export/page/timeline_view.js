@@ -4,19 +4,34 @@ const TIMELINE_HELP =
   "Keys: arrows pick, Enter follows a link, F fits, + − 0 zoom, A and D pan.";
 
 function describeEvent(event, follow) {
-  const [partner] = event.partners, onGpu = event.kind.row === GPU_ROW;
-  const link = partner && (onGpu
-    ? `Launched by ${partner.name}, ${time(event.start - partner.start)} earlier`
-    : `Launched ${clipped(shortName(partner.name), 60)}${event.partners.length > 1 ? ` and ${count(event.partners.length - 1)} more` : ""}`);
+  const [partner] = event.partners,
+    onGpu = event.kind.row === GPU_ROW;
+  const link =
+    partner &&
+    (onGpu
+      ? `Launched by ${partner.name}, ${time(event.start - partner.start)} earlier`
+      : `Launched ${clipped(shortName(partner.name), 60)}${event.partners.length > 1 ? ` and ${count(event.partners.length - 1)} more` : ""}`);
   return [
     el("div.name", null, clipped(event.name, 400)),
-    el("span.note", null, joined(event.kind.label, event.lane.group.label, `at ${time(event.start)}`, `for ${time(event.end - event.start)}`)),
+    el(
+      "span.note",
+      null,
+      joined(
+        event.kind.label,
+        event.lane.group.label,
+        `at ${time(event.start)}`,
+        `for ${time(event.end - event.start)}`,
+      ),
+    ),
     link && [" ", button(link, () => follow(partner))],
   ];
 }
 
 function neighbourOf(view, key) {
-  const { picked, layout: { lanes } } = view;
+  const {
+    picked,
+    layout: { lanes },
+  } = view;
   if (!picked) return nearestIn(lanes.at(-1), view.from).event;
   if (key === "ArrowLeft" || key === "ArrowRight")
     return picked.lane.events[picked.lane.events.indexOf(picked) + (key === "ArrowLeft" ? -1 : 1)];
@@ -26,9 +41,14 @@ function neighbourOf(view, key) {
 
 function timelineView(layout, mark) {
   const view = { layout, mark, from: 0, to: layout.end, wanted: "", showsLinks: true, width: 0 };
-  const ruler = el("canvas.own"), span = el("span.note.span", { role: "status" });
+  const ruler = el("canvas.own"),
+    span = el("span.note.span", { role: "status" });
   const details = el("div.picked", { "aria-live": "polite" }, el("span.note", null, TIMELINE_HELP));
-  const canvas = el("canvas.own", { tabindex: 0, role: "application", "aria-label": `Timeline. ${TIMELINE_HELP}` });
+  const canvas = el("canvas.own", {
+    tabindex: 0,
+    role: "application",
+    "aria-label": `Timeline. ${TIMELINE_HELP}`,
+  });
   const frame = el("div.lanes", null, canvas);
   const length = () => view.to - view.from;
 
@@ -49,16 +69,31 @@ function timelineView(layout, mark) {
 
   const fit = (from, to) => look(from - (to - from) / 2, 2 * (to - from));
   const pan = (share) => look(view.from + share * length(), length());
-  function zoom(scale, around = Math.min(view.to, Math.max(view.from, view.picked?.start ?? view.from + length() / 2))) {
+  function zoom(
+    scale,
+    around = Math.min(view.to, Math.max(view.from, view.picked?.start ?? view.from + length() / 2)),
+  ) {
     look(around - (around - view.from) * scale, length() * scale);
   }
 
   function pick(event) {
     view.picked = event;
-    fill(details, describeEvent(event, (partner) => { pick(partner); canvas.focus(); }));
+    fill(
+      details,
+      describeEvent(event, (partner) => {
+        pick(partner);
+        canvas.focus();
+      }),
+    );
     const { top } = event.lane;
-    frame.scrollTop = Math.min(top - 6, Math.max(frame.scrollTop, top + 2 * LANE_HEIGHT - frame.clientHeight));
-    look(event.start > view.to || event.end < view.from ? event.start - length() / 2 : view.from, length());
+    frame.scrollTop = Math.min(
+      top - 6,
+      Math.max(frame.scrollTop, top + 2 * LANE_HEIGHT - frame.clientHeight),
+    );
+    look(
+      event.start > view.to || event.end < view.from ? event.start - length() / 2 : view.from,
+      length(),
+    );
   }
 
   function eventAt({ offsetX, offsetY }) {
@@ -68,13 +103,22 @@ function timelineView(layout, mark) {
   }
 
   const keys = {
-    "+": () => zoom(0.5), "=": () => zoom(0.5), w: () => zoom(0.5), "-": () => zoom(2), s: () => zoom(2),
-    0: () => look(0, layout.end), a: () => pan(-0.25), d: () => pan(0.25),
+    "+": () => zoom(0.5),
+    "=": () => zoom(0.5),
+    w: () => zoom(0.5),
+    "-": () => zoom(2),
+    s: () => zoom(2),
+    0: () => look(0, layout.end),
+    a: () => pan(-0.25),
+    d: () => pan(0.25),
     f: () => view.picked && fit(view.picked.start, view.picked.end),
     enter: () => view.picked?.partners[0] && pick(view.picked.partners[0]),
   };
   canvas.onkeydown = (event) => {
-    const step = () => { const next = neighbourOf(view, event.key); if (next) pick(next); };
+    const step = () => {
+      const next = neighbourOf(view, event.key);
+      if (next) pick(next);
+    };
     const act = event.key.startsWith("Arrow") ? step : keys[event.key.toLowerCase()];
     if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -88,7 +132,9 @@ function timelineView(layout, mark) {
   };
   canvas.onpointermove = (event) => {
     const under = !grip && eventAt(event);
-    canvas.title = under ? printable(joined(clipped(shortName(under.name), 120), time(under.end - under.start))) : "";
+    canvas.title = under
+      ? printable(joined(clipped(shortName(under.name), 120), time(under.end - under.start)))
+      : "";
     if (grip && (grip.moved ||= Math.abs(event.clientX - grip.x) > 3))
       look(grip.from + ((grip.x - event.clientX) * length()) / (view.width - GUTTER), length());
   };
@@ -96,22 +142,46 @@ function timelineView(layout, mark) {
     if (grip && !grip.moved && eventAt(event)) pick(eventAt(event));
     grip = null;
   };
-  canvas.onpointercancel = () => { grip = null; };
+  canvas.onpointercancel = () => {
+    grip = null;
+  };
   canvas.ondblclick = (event) => zoom(0.25, timeAt(view, event.offsetX));
-  canvas.addEventListener("wheel", (event) => {
-    if (event.ctrlKey || event.metaKey) zoom(Math.exp(event.deltaY / 200), timeAt(view, event.offsetX));
-    else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / view.width);
-    else return;
-    event.preventDefault();
-  }, { passive: false });
+  canvas.addEventListener(
+    "wheel",
+    (event) => {
+      if (event.ctrlKey || event.metaKey)
+        zoom(Math.exp(event.deltaY / 200), timeAt(view, event.offsetX));
+      else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / view.width);
+      else return;
+      event.preventDefault();
+    },
+    { passive: false },
+  );
 
-  const links = el("input", { type: "checkbox", checked: "", onchange: () => { view.showsLinks = links.checked; paint(); } });
+  const links = el("input", {
+    type: "checkbox",
+    checked: "",
+    onchange: () => {
+      view.showsLinks = links.checked;
+      paint();
+    },
+  });
   if (mark) fit(mark.from, Math.max(mark.to, mark.from + 20000));
   return {
     controls: [
-      button("+", keys["+"], "Zoom in"), button("−", keys["-"], "Zoom out"), button("Show all", keys[0]),
-      searchBox("Highlight by name", (text) => { view.wanted = text; paint(); }),
-      el("label", { title: `From each call to its GPU work, when at most ${LINKS_MOST} are in view` }, links, " Links"),
+      button("+", keys["+"], "Zoom in"),
+      button("−", keys["-"], "Zoom out"),
+      button("Show all", keys[0]),
+      searchBox("Highlight by name", (text) => {
+        view.wanted = text;
+        paint();
+      }),
+      el(
+        "label",
+        { title: `From each call to its GPU work, when at most ${LINKS_MOST} are in view` },
+        links,
+        " Links",
+      ),
       span,
     ],
     picture: [ruler, keepPainted(frame, paint), details],

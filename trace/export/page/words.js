@@ -3,7 +3,8 @@ const UNKNOWN = "–";
 
 function scaled(number, units) {
   if (number == null) return UNKNOWN;
-  let size = Math.abs(number), at = 0;
+  let size = Math.abs(number),
+    at = 0;
   for (; units[at][1] && size >= 999.5; at++) size /= units[at][1];
   const decimals = at === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
   return `${number < 0 ? "−" : ""}${size.toFixed(decimals)} ${units[at][0]}`;
@@ -13,7 +14,8 @@ const time = (ns) =>
   scaled(ns, [["ns", 1000], ["µs", 1000], ["ms", 1000], ["s", 60], ["min", 60], ["h", 24], ["d"]]);
 const bytes = (size) =>
   scaled(size, [["B", 1024], ["KiB", 1024], ["MiB", 1024], ["GiB", 1024], ["TiB"]]);
-const countFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
+const estimate = (ns, { estimated }) => (estimated ? "≈" : "") + time(ns);
+const countFormat = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
 const count = (number) => (number == null ? UNKNOWN : countFormat.format(number));
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (value) => (value == null ? UNKNOWN : `${value.toFixed(1)}%`);
@@ -35,5 +37,8 @@ function printable(text) {
 
 // Without the words that most of PyTorch's kernels share.
 function shortName(name) {
-  return name?.replace(/^void |\b(at::native|at|c10|std)::|\(anonymous namespace\)::/g, "") || "(no name)";
+  return (
+    name?.replace(/^void |\b(at::native|at|c10|std)::|\(anonymous namespace\)::/g, "") ||
+    "(no name)"
+  );
 }
