@@ -19,24 +19,29 @@
 
 #define LAUNCH_WAIT_NS (500 * MILLISECOND)
 
-enum { LANES = 4, QUEUE_LIMIT = 64, FIXED_WORDS = 6 };
+enum { LANES = 4, QUEUE_LIMIT = 64, FIXED_WORDS = 7 };
 
 // A task is this many words. The window is empty for the whole trace, and the names for no export.
+// Names lack their suffixes.
 enum { WORD_TRACE, WORD_WINDOW, WORD_NAME, WORD_SPARE_NAME, TASK_WORDS };
 
 // Works through a batch of tasks with no help from the job, which may be gone. Paths are only ever
 // arguments. An export takes its spare name if the first is taken, as when a label is used twice.
 // It ends with the status of the last GPUSHIM_THEN that failed, else by SIGUSR1 if an export did.
 static const char script[] =
-    "gpushim_then=$1 gpushim=$2 gpushim_status=0 gpushim_exported=true; shift 2\n"
+    "gpushim_then=$1 gpushim=$2 gpushim_formats=$3 gpushim_status=0 gpushim_exported=true\n"
+    "shift 3\n"
     "while [ $# -gt 0 ]; do\n"
-    "  if [ -n \"$3\" ]; then\n"
-    "    gpushim_part=${4%/*}/.${4##*/}\n"
-    "    \"$gpushim\" export \"$1\" -f chrome ${2:+--window \"$2\"} -o \"$gpushim_part\" && {\n"
-    "      command -p mv -n \"$gpushim_part\" \"$3\"\n"
-    "      [ ! -e \"$gpushim_part\" ] || command -p mv \"$gpushim_part\" \"$4\"\n"
+    "  for gpushim_format in ${3:+$gpushim_formats}; do\n"
+    "    gpushim_suffix=.${gpushim_format#*.} gpushim_format=${gpushim_format%%.*}\n"
+    "    gpushim_part=${4%/*}/.${4##*/}$gpushim_suffix\n"
+    "    gpushim_words=\"export -f $gpushim_format -o\"\n"
+    "    [ $gpushim_format != html ] || gpushim_words='report --html'\n"
+    "    \"$gpushim\" $gpushim_words \"$gpushim_part\" \"$1\" ${2:+--window \"$2\"} && {\n"
+    "      command -p mv -n \"$gpushim_part\" \"$3$gpushim_suffix\"\n"
+    "      [ ! -e \"$gpushim_part\" ] || command -p mv \"$gpushim_part\" \"$4$gpushim_suffix\"\n"
     "    } || gpushim_exported=false\n"
-    "  fi\n"
+    "  done\n"
     "  if [ -n \"$gpushim_then\" ] && [ -n \"$2\" ]; then\n"
     "    GPUSHIM_FILE=$1 /bin/sh -c -- \"$gpushim_then\" || gpushim_status=$?\n"
     "  fi\n"
@@ -61,6 +66,7 @@ static struct lane {
 static struct after_setup setup;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for `queue` and `busy`; before pid_lock
 static struct batch queue;
+static char formats[64]; // each with its suffix, as in "chrome.trace.json.gz"
 
 #define WARN_ONCE(...)                     \
     do {                                   \
@@ -76,6 +82,11 @@ static const char *setting_name(void) {
 }
 
 void after_prepare(char *const *environment) {
+    unsigned exports = state.settings.exports;
+    snprintf(formats, sizeof formats, "%s %s %s",
+             exports & EXPORTS_CHROME ? "chrome.trace.json.gz" : "",
+             exports & EXPORTS_SNAPSHOT ? "snapshot.pickle" : "",
+             exports & EXPORTS_HTML ? "html.html" : "");
     if ((state.settings.then[0] || state.settings.exports) &&
         !after_setup_make(&setup, environment))
         log_warn("there is not enough memory for %s", setting_name());
@@ -105,7 +116,8 @@ static void warn_of_failure(const struct lane *lane) {
 
 static void take_queue(struct lane *lane) {
     char *const fixed[FIXED_WORDS] = {
-        "/bin/sh", "-c", (char *)script, "gpushim-after", state.settings.then, setup.command};
+        "/bin/sh",           "-c",          (char *)script, "gpushim-after",
+        state.settings.then, setup.command, formats};
     lane->batch = queue;
     memcpy(lane->batch.words, fixed, sizeof fixed);
     lane->batch.words[FIXED_WORDS + queue.count * TASK_WORDS] = NULL;
@@ -166,7 +178,7 @@ static char *export_name(const char *tag, const char *stage) {
             end += sprintf(end, "-%s-%ld", place_marks[axis],
                            rank == IDENTITY_UNKNOWN ? identity.rank : rank);
     }
-    return asprintf(&name, "%s/%s%s%s%s%s%s.trace.json.gz", settings->dir, settings->prefix,
+    return asprintf(&name, "%s/%s%s%s%s%s%s", settings->dir, settings->prefix,
                     settings->prefix[0] ? "-" : "", identity.run, tag, place, stage) < 0
                ? NULL
                : name;

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from scripts.bench import (
+    exports,
     launch_cost,
     machine,
     many_ranks,
@@ -27,7 +28,7 @@ from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
 PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "periodic"]
-READING_PARTS = ["reading", "reading-json", "reading-native", "ranks", "page"]
+READING_PARTS = ["reading", "reading-json", "reading-native", "exports", "ranks", "page"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
 # A title, the method in a line, and what measures it.
@@ -116,6 +117,9 @@ def reading_sections(stack: Stack, options: argparse.Namespace) -> Iterator[Sect
         method = "CPU time and peak resident memory, on the traces of an invented training job"
         events = options.events or reading.EVENTS_TARGET
         yield "reading our format", method, lambda: reading.measure(stack, events)
+    if "exports" in options.parts:
+        method = "CPU time, on real PyTorch over the simulated stack; and an invented training job"
+        yield "exports", method, lambda: exports.measure(stack, options.events or exports.EVENTS)
     if "ranks" in options.parts:
         method = "an invented job; against `verify`, which only decodes its files, one by one"
         yield "ranks", method, lambda: many_ranks.measure(stack, many_ranks.EVENTS)

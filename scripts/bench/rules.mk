@@ -1,6 +1,6 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory size steps detail periodic reading ranks page
+BENCH_PARTS ?= launch pause loss memory size steps detail periodic reading exports ranks page
 BENCH_ARGS ?=
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays usage libfloor.so)
@@ -20,7 +20,7 @@ $(BUILD)/bench/libfloor.so: scripts/bench/native/floor.c
 	$(CC) $(ALL_CFLAGS) -shared $< -o $@ -ldl
 
 BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(READING_PROGRAMS) \
-	$(SIM_LIBRARIES)
+	$(SIM_LIBRARIES) $(if $(wildcard $(SIM_TORCH)/installed.txt),$(PYTORCH_STACK))
 
 .PHONY: build-bench bench
 build-bench:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import pickle
 import shutil
 import sys
 from pathlib import Path
@@ -145,6 +146,21 @@ def test_each_window_and_the_whole_trace_are_exported(job):
     assert exported_kernels(job.out / f"p-r-{second}-TP-2.trace.json.gz") == 6
     assert exported_kernels(job.out / "p-r-TP-2.trace.json.gz") == 9
     assert len(list(job.out.iterdir())) == 4
+
+
+def test_a_snapshot_and_a_page_are_exported_too(job):
+    settings = {"step_on": "sync", "steps": "2+3", "run_id": "r", "export": "chrome,snapshot,html"}
+    program = "init alloc 0 plain 1048576 repeat 10 [ launch a 3 sync ]"
+    assert job.run(program, **settings).warnings == []
+    (window,) = job.report()["windows"]
+    pages = [job.out / f"r{tag}-TP-0.html" for tag in (f"-{window['number']}", "")]
+    eventually(lambda: all(map(Path.exists, pages)), "the pages are written")
+    for page in pages:
+        assert page.read_text().lower().startswith("<!doctype html")
+        assert exported_kernels(page.with_suffix(".trace.json.gz")) == 9
+        (segment,) = pickle.loads(page.with_suffix(".pickle").read_bytes())["segments"]
+        assert segment["total_size"] == 1048576
+    assert len(list(job.out.iterdir())) == 7
 
 
 def test_a_label_used_twice_replaces_no_export(job):

@@ -148,6 +148,8 @@ static void the_settings_around_windows_take_their_values(void **state) {
     assert_true(with("GPUSHIM_DRIVE=1")->drive);
     assert_string_equal(with("GPUSHIM_THEN= Echo 'a b'")->then, " Echo 'a b'");
     assert_int_equal(with("GPUSHIM_EXPORT=Chrome")->exports, EXPORTS_CHROME);
+    assert_int_equal(with("GPUSHIM_EXPORT=html, snapshot")->exports,
+                     EXPORTS_SNAPSHOT | EXPORTS_HTML);
     assert_false(LOAD("GPUSHIM_BUFFER=x", "GPUSHIM_STAGES=decode:1", "GPUSHIM_SLOW_STEP=2x"));
     assert_false(settings.stages[STAGE_DECODE].count || settings.slow_step_percent);
 }
@@ -191,8 +193,7 @@ static void a_bad_value_is_named_with_its_cause_and_form(void **state) {
         {"GPUSHIM_SLOW_STEP=1x", "less than"},
         {"GPUSHIM_SLOW_STEP=99999999999999999999x", "too large"},
         {"GPUSHIM_DRIVE=2", "choices"},
-        {"GPUSHIM_EXPORT=chrome,html", "not available in this version"},
-        {"GPUSHIM_EXPORT=snapshot", "not available in this version"},
+        {"GPUSHIM_EXPORT=chrome,", "choices"},
         {"GPUSHIM_EXPORT=chromes", "choices"},
         {"GPUSHIM_RECORD=gpu api", "choices"},
         {"GPUSHIM_RECORD=gpu,", "choices"},

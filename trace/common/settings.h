@@ -39,7 +39,7 @@ struct stage_window {
     uint64_t skip, count;
 };
 
-enum { EXPORTS_CHROME = 1 };
+enum { EXPORTS_CHROME = 1, EXPORTS_SNAPSHOT = 2, EXPORTS_HTML = 4 };
 enum rank_choice { RANKS_ALL, RANKS_LOCAL0, RANKS_LISTED };
 enum log_level { LOG_QUIET, LOG_WARN, LOG_INFO, LOG_DEBUG };
 enum {

@@ -10,7 +10,6 @@
 
 enum { LEAST_SIZE_BYTES = 64 << 10, LEAST_PERIOD_NS = 1000000 };
 enum { RECORDS_DEFAULT = RECORDS_GPU | RECORDS_API | RECORDS_MEMORY | RECORDS_NVTX | RECORDS_NCCL };
-enum { NOT_AVAILABLE = -1 };
 
 // A word that ends in `:` takes a glob.
 struct choice {
@@ -18,7 +17,6 @@ struct choice {
     int value;
 };
 
-static const char not_available[] = "that is not available in this version";
 static const char not_a_choice[] = "that is none of the choices";
 
 static const char *copy_text(const char *value, char *out, size_t capacity) {
@@ -54,8 +52,6 @@ static const char *choose(const char *value, const struct choice *choices, size_
         bool takes_glob = strchr(choice->word, ':') != NULL;
         if (!scan_word(&rest, choice->word) || !(takes_glob || scan_at_end(rest)))
             continue;
-        if (choice->value == NOT_AVAILABLE)
-            return not_available;
         if (takes_glob && scan_at_end(rest))
             return "a glob must follow the colon";
         *chosen = choice->value;
@@ -208,15 +204,20 @@ static const char *parse_then(const char *value, struct settings *settings) {
 }
 
 static const char *parse_export(const char *value, struct settings *settings) {
+    unsigned exports = 0;
     do {
-        if (scan_word(&value, "snapshot") || scan_word(&value, "html"))
-            return not_available;
-        if (!scan_word(&value, "chrome"))
+        if (scan_word(&value, "chrome"))
+            exports |= EXPORTS_CHROME;
+        else if (scan_word(&value, "snapshot"))
+            exports |= EXPORTS_SNAPSHOT;
+        else if (scan_word(&value, "html"))
+            exports |= EXPORTS_HTML;
+        else
             return not_a_choice;
     } while (scan_word(&value, ","));
     if (!scan_at_end(value))
         return not_a_choice;
-    settings->exports = EXPORTS_CHROME;
+    settings->exports = exports;
     return NULL;
 }
 
@@ -333,7 +334,7 @@ static const struct setting table[] = {
      parse_sample},
     {"GPUSHIM_THEN", "--then", "", "a shell command of at most 4095 bytes",
      "a command to run when a window is in the file, whose path is in GPUSHIM_FILE", parse_then},
-    {"GPUSHIM_EXPORT", "--export", "", "chrome",
+    {"GPUSHIM_EXPORT", "--export", "", "a list of chrome, snapshot and html",
      "what to write beside the trace, after each window and at exit", parse_export},
     {"GPUSHIM_PARALLEL", "--parallel", "", "a list such as tp=1,dp=0,pp=2,ep=1",
      "this process's place, where it cannot be learned", parse_parallel},
