@@ -25,7 +25,7 @@ void reading_start(struct reading *reading, const struct options *options) {
         return;
     }
     run_find(&reading->run, options->path, &options->filter.ranks, import_run);
-    if (reading->run.processes.count > 1)
+    if (reading->run.processes.count > 1 || options->export_format)
         keep_freed_memory();
     notes_on_run(&reading->notes, &reading->run);
 }

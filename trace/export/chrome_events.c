@@ -9,7 +9,7 @@
 
 enum {
     BUFFER_BYTES = 1 << 18,
-    EVENT_BYTES = 1 << 12, // the most that an event takes, but for its words
+    EVENT_BYTES = 1 << 13, // the most that an event takes, but for its long words
     PIECE_BYTES = 48,
     GPU_SORT_INDEX = 5000000,
 };
@@ -21,6 +21,7 @@ struct piece_of_json {
 };
 
 struct spelled {
+    struct piece_of_json piece; // `quoted` again, if that fits; else it has no size
     struct text quoted, inputs;
 };
 
@@ -57,12 +58,12 @@ static char *put_digits(char *at, uint64_t digits, unsigned skipped) {
     return at + 8 - skipped;
 }
 
-static char *put_short(char *at, uint32_t number) {
+static inline char *put_short(char *at, uint32_t number) {
     uint64_t digits = eight_digits(number);
     return put_digits(at, digits, (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8);
 }
 
-static char *put_number(char *at, uint64_t number) {
+static inline char *put_number(char *at, uint64_t number) {
     const uint64_t eight = 100000000;
     if (number < 10) {
         *at = (char)('0' + number);
@@ -102,16 +103,26 @@ static struct spelled *spelled_of(struct chrome *chrome, uint32_t word) {
     return &chrome->words.items[word];
 }
 
-static char *put_word(struct drawing *drawing, char *at, uint32_t word) {
+static char *put_long_or_new(struct drawing *drawing, char *at, uint32_t word) {
     struct chrome *chrome = drawing->pen_state;
-    struct text passing = {0};
-    struct text *quoted = word == WORD_PASSING ? &passing : &spelled_of(chrome, word)->quoted;
-    if (!quoted->data)
-        *quoted = text_of(json_quote(word_text(&drawing->words, word)));
-    at = put_text(chrome, at, *quoted);
-    if (word == WORD_PASSING)
-        free((char *)passing.data);
+    struct spelled passing = {0};
+    struct spelled *spelled = word == WORD_PASSING ? &passing : spelled_of(chrome, word);
+    if (!spelled->quoted.data)
+        spelled->quoted = text_of(json_quote(word_text(&drawing->words, word)));
+    if (spelled->quoted.size <= sizeof spelled->piece.text) {
+        memcpy(spelled->piece.text, spelled->quoted.data, spelled->quoted.size);
+        spelled->piece.size = (uint8_t)spelled->quoted.size;
+    }
+    at = put_text(chrome, at, spelled->quoted);
+    free((char *)passing.quoted.data);
     return at;
+}
+
+static inline char *put_word(struct drawing *drawing, char *at, uint32_t word) {
+    const struct chrome *chrome = drawing->pen_state;
+    if (word < chrome->words.capacity && chrome->words.items[word].piece.size)
+        return put_piece(at, &chrome->words.items[word].piece);
+    return put_long_or_new(drawing, at, word);
 }
 
 static char *put_inputs(struct drawing *drawing, char *at, uint32_t word) {
@@ -139,8 +150,8 @@ static char *put_argument(struct drawing *drawing, char *at, const struct argume
         return put_word(drawing, at, (uint32_t)argument->number);
     default:
         at = put_number(PUT(at, "["), argument->triple[0]);
-        at = put_number(PUT(at, ", "), argument->triple[1]);
-        at = put_number(PUT(at, ", "), argument->triple[2]);
+        at = put_number(PUT(at, ","), argument->triple[1]);
+        at = put_number(PUT(at, ","), argument->triple[2]);
         return PUT(at, "]");
     }
 }
@@ -148,37 +159,37 @@ static char *put_argument(struct drawing *drawing, char *at, const struct argume
 // The numbers of a record that follow its times, as chrome_facts.h describes.
 static char *put_record(char *at, enum record_kind kind, const void *record) {
     const struct schema_kind *schema = schema_kind(kind);
-    char *first = at = PUT(at, "\"gpushim\": {");
+    char *first = at = PUT(at, "\"gpushim\":{");
     for (const struct schema_field *field = schema->fields + 1;
          field < schema->fields + schema->field_count; field++) {
         if (field->role == ROLE_SPAN || field->type > FIELD_U64 || !field_number(field, record))
             continue;
-        at = stpcpy(at == first ? PUT(at, "\"") : PUT(at, ", \""), field->name);
-        at = put_number(PUT(at, "\": "), field_number(field, record));
+        at = stpcpy(at == first ? PUT(at, "\"") : PUT(at, ",\""), field->name);
+        at = put_number(PUT(at, "\":"), field_number(field, record));
     }
     return PUT(at, "}");
 }
 
 static char *put_row(char *at, struct row_id row) {
-    at = put_number(PUT(at, ", \"pid\": "), row.pid);
-    return put_number(PUT(at, ", \"tid\": "), row.tid);
+    at = put_number(PUT(at, ",\"pid\":"), row.pid);
+    return put_number(PUT(at, ",\"tid\":"), row.tid);
 }
 
 // Only another trace's base can be later than an event.
 static char *put_place(const struct chrome *chrome, char *at, const struct drawn *event) {
     at = event->shape == SHAPE_COUNTER ? put_row(at, event->row)
                                        : put_piece(at, &chrome->rows.items[event->row.number]);
-    at = PUT(at, ", \"ts\": ");
+    at = PUT(at, ",\"ts\":");
     if (event->wall_ns < chrome->base_wall_ns && chrome->takes_negative)
         return put_thousandths(PUT(at, "-"), chrome->base_wall_ns - event->wall_ns);
     return put_thousandths(at, floored_difference(event->wall_ns, chrome->base_wall_ns));
 }
 
 static char *put_flow(const struct chrome *chrome, char *at, const struct drawn *event) {
-    at = event->flow == FLOW_STARTS ? PUT(at, ",\n{\"ph\": \"s\"")
-                                    : PUT(at, ",\n{\"ph\": \"f\", \"bp\": \"e\"");
-    at = put_place(chrome, PUT(at, ", \"cat\": \"ac2g\", \"name\": \"ac2g\""), event);
-    at = put_number(PUT(at, ", \"id\": "), event->link);
+    at = event->flow == FLOW_STARTS ? PUT(at, ",\n{\"ph\":\"s\"")
+                                    : PUT(at, ",\n{\"ph\":\"f\",\"bp\":\"e\"");
+    at = put_place(chrome, PUT(at, ",\"cat\":\"ac2g\",\"name\":\"ac2g\""), event);
+    at = put_number(PUT(at, ",\"id\":"), event->link);
     return PUT(at, "}");
 }
 
@@ -186,12 +197,12 @@ static char *put_flow(const struct chrome *chrome, char *at, const struct drawn 
 static char *put_arguments(struct drawing *drawing, char *at, const struct drawn *event) {
     bool beside = event->shape == SHAPE_COUNTER;
     if (event->kind && beside)
-        at = put_record(PUT(at, ", "), event->kind, event->record);
-    at = PUT(at, ", \"args\": {");
+        at = put_record(PUT(at, ","), event->kind, event->record);
+    at = PUT(at, ",\"args\":{");
     for (size_t i = 0; i < event->count; i++)
-        at = put_argument(drawing, i ? PUT(at, ", ") : at, &event->arguments[i]);
+        at = put_argument(drawing, i ? PUT(at, ",") : at, &event->arguments[i]);
     if (event->kind && !beside)
-        at = put_record(event->count ? PUT(at, ", ") : at, event->kind, event->record);
+        at = put_record(event->count ? PUT(at, ",") : at, event->kind, event->record);
     return PUT(at, "}}");
 }
 
@@ -201,14 +212,14 @@ static void write_event(struct drawing *drawing, const struct drawn *event) {
     if (chrome->json->follows)
         at = PUT(at, ",");
     chrome->json->follows = true;
-    at = event->shape == SHAPE_SLICE     ? PUT(at, "\n{\"ph\": \"X\", \"cat\": ")
-         : event->shape == SHAPE_INSTANT ? PUT(at, "\n{\"ph\": \"i\", \"s\": \"t\", \"cat\": ")
-                                         : PUT(at, "\n{\"ph\": \"C\", \"cat\": ");
+    at = event->shape == SHAPE_SLICE     ? PUT(at, "\n{\"ph\":\"X\",\"cat\":")
+         : event->shape == SHAPE_INSTANT ? PUT(at, "\n{\"ph\":\"i\",\"s\":\"t\",\"cat\":")
+                                         : PUT(at, "\n{\"ph\":\"C\",\"cat\":");
     at = put_word(drawing, at, event->category);
-    at = put_word(drawing, PUT(at, ", \"name\": "), event->name);
+    at = put_word(drawing, PUT(at, ",\"name\":"), event->name);
     at = put_place(chrome, at, event);
     if (event->shape == SHAPE_SLICE)
-        at = put_thousandths(PUT(at, ", \"dur\": "), event->duration_ns);
+        at = put_thousandths(PUT(at, ",\"dur\":"), event->duration_ns);
     at = put_arguments(drawing, at, event);
     chrome->at = event->flow ? put_flow(chrome, at, event) : at;
 }
@@ -278,7 +289,7 @@ static void write_row(struct drawing *drawing, struct row_id row, const struct r
 }
 
 void chrome_write_events(struct json *json, struct drawing *drawing) {
-#define WORD_KEY(constant, text) {"\"" text "\": ", sizeof(text) + 3},
+#define WORD_KEY(constant, text) {"\"" text "\":", sizeof(text) + 2},
     static const struct piece_of_json keys[] = {DRAWING_WORDS(WORD_KEY)};
     static const struct pen pen = {write_process, write_row, write_event, false};
     struct chrome *chrome = heap_zeroed(1, sizeof *chrome);

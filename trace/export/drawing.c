@@ -42,26 +42,25 @@ static void draw_record(struct drawing *drawing, enum record_kind kind,
         draw_wait(drawing, &record->wait);
 }
 
-// These need no order.
-static void draw_the_rest(struct drawing *drawing) {
+static void draw_batch(void *context, const struct cursor *cursor) {
+    struct drawing *drawing = context;
+    for (size_t i = 0; i < cursor->picks.count && drawing_goes_on(drawing); i++) {
+        union record record;
+        batch_record(&cursor->batch, cursor->picks.items[i].row, &record);
+        if (cursor->picks.items[i].timing == TIMING_GOOD)
+            draw_record(drawing, cursor->batch.kind, &record);
+        else
+            drawing->untimed++;
+    }
+}
+
+static struct merge_aside in_any_order(struct drawing *drawing) {
     uint64_t memory = KIND(TENSOR) | KIND(READING) | KIND(ALLOCATION) | KIND(MEMORY);
     uint64_t kinds = (drawing_has(drawing, PART_MEMORY) ? memory : 0) |
                      (drawing_has(drawing, PART_SENSORS) ? KIND(SENSOR) : 0) |
                      (drawing_has(drawing, PART_STEPS) ? KIND(PHASE) : 0) |
                      (drawing_has(drawing, PART_GPU) ? KIND(WAIT) : 0);
-    struct cursor cursor;
-    cursor_open(&cursor, drawing->trace, kinds, &drawing->selection);
-    while (drawing_goes_on(drawing) && cursor_next(&cursor)) {
-        for (size_t i = 0; i < cursor.picks.count; i++) {
-            union record record;
-            batch_record(&cursor.batch, cursor.picks.items[i].row, &record);
-            if (cursor.picks.items[i].timing == TIMING_GOOD)
-                draw_record(drawing, cursor.batch.kind, &record);
-            else
-                drawing->untimed++;
-        }
-    }
-    cursor_close(&cursor);
+    return (struct merge_aside){kinds, draw_batch, drawing};
 }
 
 static char *label_of(const struct trace *trace) {
@@ -127,8 +126,7 @@ static void draw_process(struct drawing *drawing) {
 
     if (drawing_has(drawing, PART_STEPS))
         draw_steps(drawing);
-    draw_in_host_order(drawing);
-    draw_the_rest(drawing);
+    draw_in_host_order(drawing, in_any_order(drawing));
 
     note_process(drawing);
     tracks_free(&drawing->tracks);

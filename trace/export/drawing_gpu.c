@@ -1,7 +1,6 @@
 // Kernels, copies, memsets and waits between streams as events.
 #include "trace/analysis/words.h"
 #include "trace/export/drawing_parts.h"
-#include "trace/model/merge.h"
 
 // HolisticTraceAnalysis gives no step to work on stream 0, which ROCm uses.
 enum { STREAM_FOR_ZERO = 1000000 };

@@ -1,7 +1,6 @@
 // Steps, phases, ranges and calls as events.
 #include "trace/analysis/words.h"
 #include "trace/export/drawing_parts.h"
-#include "trace/model/merge.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -183,8 +182,9 @@ static uint64_t kinds_of(const struct drawing *drawing) {
            (drawing_has(drawing, PART_GPU) ? KINDS_GPU : 0);
 }
 
-void draw_in_host_order(struct drawing *drawing) {
-    struct merge *merge = merge_open(drawing->trace, kinds_of(drawing), &drawing->selection);
+void draw_in_host_order(struct drawing *drawing, struct merge_aside aside) {
+    struct merge *merge =
+        merge_open_with(drawing->trace, kinds_of(drawing), &drawing->selection, aside);
     range_list starting = {0};
     struct collectives collectives;
     collectives_open(&collectives, drawing);

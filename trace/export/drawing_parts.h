@@ -3,6 +3,7 @@
 #define GPUSHIM_EXPORT_DRAWING_PARTS_H
 
 #include "trace/export/drawing.h"
+#include "trace/model/merge.h"
 #include "trace/model/timeline.h"
 
 static inline bool drawing_has(const struct drawing *drawing, enum export_part part) {
@@ -56,12 +57,12 @@ static inline void drawn_finish(const struct drawn *event, struct drawing *drawi
     drawing->pen->event(drawing, event);
 }
 
-// drawing_host.c: steps, and then ranges, calls, collectives and GPU work in the host's order.
+// drawing_host.c: the last is for ranges, calls, collectives and GPU work.
 void draw_steps(struct drawing *drawing);
-void draw_in_host_order(struct drawing *drawing);
+void draw_phase(struct drawing *drawing, const struct record_phase *phase);
+void draw_in_host_order(struct drawing *drawing, struct merge_aside aside);
 
 // drawing_gpu.c. `carried` is what a kernel does for NCCL, or NULL.
-struct merged;
 void draw_work(struct drawing *drawing, const struct merged *work,
                const struct record_collective *carried);
 void draw_wait(struct drawing *drawing, const struct record_wait *wait);
@@ -87,8 +88,5 @@ void draw_tensor(struct drawing *drawing, const struct record_tensor *tensor);
 void draw_reading(struct drawing *drawing, const struct record_reading *reading);
 void draw_sample(struct drawing *drawing, const struct record_memory *sample);
 void draw_sensor(struct drawing *drawing, const struct record_sensor *sensor);
-
-// drawing_host.c
-void draw_phase(struct drawing *drawing, const struct record_phase *phase);
 
 #endif

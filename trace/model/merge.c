@@ -21,6 +21,7 @@ struct lane {
 
 struct merge {
     struct cursor cursor;
+    struct merge_aside aside;
     pair_list parts, order, scratch;
     size_t next_part;
     LIST(struct lane) lanes;
@@ -35,10 +36,16 @@ static const uint8_t ranks[RECORD_KIND_LIMIT] = {
     [RECORD_CALL] = 3, [RECORD_TRANSFER] = 4, [RECORD_KERNEL] = 4};
 
 struct merge *merge_open(struct trace *trace, uint64_t kinds, const struct selection *selection) {
+    return merge_open_with(trace, kinds, selection, (struct merge_aside){0});
+}
+
+struct merge *merge_open_with(struct trace *trace, uint64_t kinds,
+                              const struct selection *selection, struct merge_aside aside) {
     struct merge *merge = heap_zeroed(1, sizeof *merge);
     kinds &= KIND(STEP) | KIND(PHASE) | KIND(RANGE) | KIND(CALL) | KINDS_GPU;
-    cursor_open(&merge->cursor, trace, kinds, selection);
-    merge->cursor.by_any_part |= KIND(STEP) | KIND(PHASE);
+    merge->aside = aside;
+    cursor_open(&merge->cursor, trace, kinds | aside.kinds, selection);
+    merge->cursor.by_any_part |= (KIND(STEP) | KIND(PHASE)) & kinds;
     trace->source->scan_parts(merge->cursor.scan, &merge->parts);
     pairs_sort(&merge->parts, &merge->scratch);
     return merge;
@@ -182,7 +189,10 @@ static void load_part(struct merge *merge, uint64_t part) {
     trim(merge);
     cursor->trace->source->scan_seek(cursor->scan, part);
     while (cursor_next(cursor)) {
-        if (!cursor->picks.count)
+        bool is_aside = merge->aside.kinds >> cursor->batch.kind & 1;
+        if (is_aside)
+            merge->aside.take(merge->aside.context, cursor);
+        if (is_aside || !cursor->picks.count)
             continue;
         if (!merge->vacant.count) {
             LIST_RESERVE(merge->lanes, merge->lanes.count + 1);

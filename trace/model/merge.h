@@ -42,6 +42,17 @@ struct merge;
 
 struct merge *merge_open(struct trace *trace, uint64_t kinds, const struct selection *selection);
 
+// Kinds that need no order can share the merge's reading: `take` gets each batch of them once,
+// during some merge_peek.
+struct merge_aside {
+    uint64_t kinds;
+    void (*take)(void *context, const struct cursor *cursor);
+    void *context;
+};
+
+struct merge *merge_open_with(struct trace *trace, uint64_t kinds,
+                              const struct selection *selection, struct merge_aside aside);
+
 // The next row, or NULL at the end. It lasts, and stays the next, until merge_pass.
 const struct merged *merge_peek(struct merge *merge);
 void merge_pass(struct merge *merge);
