@@ -150,7 +150,7 @@ def test_each_window_and_the_whole_trace_are_exported(job):
 
 def test_a_snapshot_and_a_page_are_exported_too(job):
     settings = {"step_on": "sync", "steps": "2+3", "run_id": "r", "export": "chrome,snapshot,html"}
-    program = "init alloc 0 plain 1048576 repeat 10 [ launch a 3 sync ]"
+    program = "init alloc 0 plain 1048576 repeat 10 [ alloc 1 plain 512 launch a 3 sync free 1 ]"
     assert job.run(program, **settings).warnings == []
     (window,) = job.report()["windows"]
     pages = [job.out / f"r{tag}-TP-0.html" for tag in (f"-{window['number']}", "")]
@@ -158,8 +158,8 @@ def test_a_snapshot_and_a_page_are_exported_too(job):
     for page in pages:
         assert page.read_text().lower().startswith("<!doctype html")
         assert exported_kernels(page.with_suffix(".trace.json.gz")) == 9
-        (segment,) = pickle.loads(page.with_suffix(".pickle").read_bytes())["segments"]
-        assert segment["total_size"] == 1048576
+        (events,) = pickle.loads(page.with_suffix(".pickle").read_bytes())["device_traces"]
+        assert [event["size"] for event in events if event["action"] == "alloc"].count(512) == 3
     assert len(list(job.out.iterdir())) == 7
 
 
