@@ -1,6 +1,7 @@
 """What all tests share: a clean environment, sanitiser options, and the closing count."""
 
 import os
+import signal
 from pathlib import Path
 
 # A status that neither the command nor any job uses, so that no test mistakes a finding for it.
@@ -19,6 +20,10 @@ def pytest_configure():
     for name in [name for name in os.environ if name.startswith("GPUSHIM_")]:
         del os.environ[name]
     os.environ.update(SANITIZER_OPTIONS)
+    # Under `&` or nohup these are ignored, which the programs under test would inherit.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_unconfigure(config):

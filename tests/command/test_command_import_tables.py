@@ -219,18 +219,10 @@ def test_a_column_that_cannot_be_done_without_is_named(tmp_path):
 def test_every_command_takes_an_empty_or_copy_only_trace(tmp_path, form, copies):
     path = (simple(form, 0) if copies else form()).save(tmp_path / "trace")
     assert (report(path)["copies"]["count"] or 0) == copies
-    for command in [
-        "report",
-        "kernels",
-        "tree",
-        "steps",
-        "breakdown",
-        "findings",
-        "memory",
-        "verify",
-    ]:
+    for command in ["report", "kernels", "tree", "steps", "breakdown", "findings", "memory"]:
         assert screen(command, path)
         assert ask(command, path)
+    assert gpushim("verify", path).stdout.startswith("whole") and ask("verify", path)
     assert gpushim("export", path, "-f", "chrome", "-o", "-").stdout.startswith("{")
 
 

@@ -8,6 +8,8 @@ import pytest
 from tests.paths import BUILD, REPO
 
 PROGRAMS = (BUILD / "unit/programs.txt").read_text().split()
+# It has one thread, and ThreadSanitizer makes its millions of atomic operations slow.
+LEFT_OUT = ("tsan/unit/ledger_test", "it_holds_150000_entries_and_refuses_when_full")
 
 
 def run(program, argument):
@@ -19,7 +21,7 @@ def run(program, argument):
 def cases_of(program):
     listing = run(program, "--list")
     assert listing.returncode == 0 and listing.stdout, f"{program} lists no cases: {listing.stderr}"
-    return [(program, case) for case in listing.stdout.split()]
+    return [(program, case) for case in listing.stdout.split() if (program, case) != LEFT_OUT]
 
 
 @pytest.mark.parametrize(("program", "case"), [x for name in PROGRAMS for x in cases_of(name)])
