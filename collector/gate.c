@@ -91,6 +91,10 @@ bool gate_is_tight(void) {
     return !atomic_load(&breached);
 }
 
+bool gate_holds_structure(void) {
+    return atomic_load(&gate_barriers) & (PASSAGE_STRUCTURE | HELD_FOR_PROBE);
+}
+
 bool gate_admit_probe(void) {
     probing = true;
     return !(atomic_fetch_or(&gate_barriers, HELD_FOR_PROBE) & PASSAGE_WORK) &&

@@ -58,6 +58,9 @@ void gate_open(void);
 // False once a call has grown tired of waiting and gone through since the gate was closed.
 bool gate_is_tight(void);
 
+// Whether PASSAGE_STRUCTURE is still closed, by either thread.
+bool gate_holds_structure(void);
+
 // The probe thread. It closes PASSAGE_STRUCTURE for itself, and counts as work to the control
 // thread. False if it must keep out of the driver; it is dismissed either way.
 bool gate_admit_probe(void);

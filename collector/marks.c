@@ -2,6 +2,7 @@
 
 #include "collector/clock.h"
 #include "collector/driver.h"
+#include "collector/gate.h"
 
 void marks_prepare_thread(void) {
     if (driver.cuThreadExchangeStreamCaptureMode)
@@ -24,6 +25,8 @@ void marks_clear(struct marks *marks) {
     marks->set_ns = 0;
 }
 
+// The driver may have held us for so long that the job went through the gate, and recording now
+// would spoil a capture that it has begun.
 static CUresult mark_context(CUcontext context, struct mark *mark) {
     CUresult result =
         driver.cuCtxRecordEvent ? driver.cuCtxSetCurrent(context) : CUDA_ERROR_NOT_SUPPORTED;
@@ -31,7 +34,9 @@ static CUresult mark_context(CUcontext context, struct mark *mark) {
         return result;
     result = driver.cuEventCreate(&mark->event, CU_EVENT_DISABLE_TIMING);
     if (result == CUDA_SUCCESS)
-        result = driver.cuCtxRecordEvent(context, mark->event);
+        result = gate_holds_structure() && !contexts_capturing()
+                     ? driver.cuCtxRecordEvent(context, mark->event)
+                     : CUDA_ERROR_NOT_PERMITTED;
     driver.cuCtxSetCurrent(NULL);
     return result;
 }

@@ -92,6 +92,8 @@ static void read_device(int ordinal, const struct record_device *description) {
     devices[ordinal].looked_up = true;
     if (devices[ordinal].handle)
         sensors_read(ordinal, devices[ordinal].handle);
+    if (!state_records(RECORDS_MEMORY))
+        return;
     uint64_t live_bytes = accounts_live_bytes((uint16_t)ordinal);
     struct nvml_memory memory = {.version = NVML_MEMORY_VERSION_2};
     bool known = devices[ordinal].handle && nvml.memory_info(devices[ordinal].handle, &memory) == 0;
@@ -136,7 +138,8 @@ static void run(void *unused) {
 
 void nvml_start(void) {
     static const struct worker reader = {WORKER_PREFIX "nvml", run, NULL, false};
-    started = state_records(RECORDS_MEMORY) && workers_start(&reader);
+    started =
+        (state_records(RECORDS_MEMORY) || state_records(RECORDS_NCCL)) && workers_start(&reader);
 }
 
 void nvml_stop(uint64_t deadline_ns) {

@@ -44,9 +44,9 @@ static bool is_unchanged(const struct record_memory *sample, const struct record
 }
 
 void sampler_take(bool every_device) {
+    sensors_sample();
     if (!state_records(RECORDS_MEMORY))
         return;
-    sensors_sample();
     uint64_t now_ns = clock_now_ns();
     for (int i = 0; i < ACCOUNTS; i++) {
         uint16_t device = accounts_device(i);

@@ -5,6 +5,7 @@
 
 #include "collector/loader.h"
 #include "collector/log.h"
+#include "collector/nccl/communicators.h"
 
 // Up to 2.8 a version was 2xyy, and since then it is 2xxyy.
 enum { FIRST_SHORT = 2000, LAST_SHORT = 2999, FIRST_LONG = 20000, LAST_LONG = 29999 };
@@ -70,5 +71,5 @@ struct text nccl_label(const void *config) {
     if (!start || start->size < sizeof *start || start->magic != CONFIG_MAGIC ||
         start->version < FIRST_WITH_NAMES || !start->name)
         return (struct text){"", 0};
-    return (struct text){start->name, (uint32_t)strlen(start->name)};
+    return (struct text){start->name, (uint32_t)strnlen(start->name, COMMUNICATOR_LABEL_BYTES)};
 }

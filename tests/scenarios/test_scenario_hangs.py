@@ -121,6 +121,24 @@ def test_a_driver_that_blocks_the_probe_holds_up_nothing_else(job):
     assert job.whole_report()["launches"]["total"] == 3
 
 
+def test_a_probe_that_was_held_up_spoils_no_capture_begun_meanwhile(job):
+    gate = job.folder / "gate"
+    gate.touch()
+    program = (
+        "init launch a 1 sync wait resting capture [ launch a 1 wait capturing ] replay 1 sync"
+    )
+    running = job.start(program, hang="500ms", capture="watch", SIM_EVENT_GATE=gate)
+    running.expect("resting")
+    eventually(lambda: "driver that does not answer" in str(on_file(job)), "the probe is given up")
+    running.resume()
+    running.expect("capturing")
+    gate.unlink()
+    eventually(lambda: "state unknown" in str(job.json("hang")), "the probe is back")
+    running.resume()
+    running.finish()
+    assert job.whole_report()["launches"]["total"] == 2
+
+
 def test_a_dump_is_repeated_when_its_segment_is_dropped(job):
     busy = "during 700 [ repeat 300 [ mark plain m ] usleep 1000 ]"
     settings = {"capture": "all", "max_size": "64k", "flush": "10ms", "hang": "100ms"}

@@ -34,6 +34,13 @@ def test_a_gpu_that_begins_to_throttle_is_seen_to(job):
     assert after == usual | hot
 
 
+def test_sensors_are_read_without_memory(job):
+    running = job.start("init wait done", capture="watch", flush="20ms", record="-memory")
+    running.hold("done", lambda: records(job, "sensor"), "there is a reading")
+    running.finish()
+    assert Rank(*job.files()).memory == []
+
+
 def test_a_gpu_without_sensors_has_no_readings(job):
     running = job.start("init wait done", capture="watch", flush="20ms", SIM_NVML_NO_SENSORS=1)
 

@@ -188,14 +188,18 @@ CUresult context_synchronize(CUcontext context) {
     return CUDA_SUCCESS;
 }
 
+static void await_gate(const char *variable) {
+    for (const char *gate = getenv(variable); gate && access(gate, F_OK) == 0;)
+        sim_wait_until(sim_now_ns() + UINT64_C(50) * HALT_POLL_NS);
+}
+
 static CUresult event_record_context(CUevent event, CUcontext context) {
     uint64_t tail_ns;
     if (!event)
         return CUDA_ERROR_INVALID_HANDLE;
     if (!context || !context->active)
         return CUDA_ERROR_INVALID_CONTEXT;
-    for (const char *gate = getenv("SIM_DRIVER_GATE"); gate && access(gate, F_OK) == 0;)
-        sim_wait_until(sim_now_ns() + UINT64_C(50) * HALT_POLL_NS);
+    await_gate("SIM_DRIVER_GATE");
     TRY(context_tail(context, &tail_ns));
     event->capture = NULL;
     event->waiter = running_waiter(context);
@@ -264,7 +268,7 @@ STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, (CUstream stream, CUevent event, 
              event_wait(ON(stream), event))
 
 ENTRY(CONTEXT, cuEventCreate, , 2000, (CUevent *event, unsigned flags),
-      STORE(event, sim_new(sizeof **event)))
+      (await_gate("SIM_EVENT_GATE"), STORE(event, sim_new(sizeof **event))))
 ENTRY(INIT, cuEventDestroy, _v2, 4000, (CUevent event), (free(event), CUDA_SUCCESS))
 STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, (CUevent event, CUstream stream),
              event_record(event, ON(stream)))
