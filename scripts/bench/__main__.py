@@ -27,7 +27,7 @@ from scripts.bench.estimates import Estimate
 from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
-PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "periodic"]
+PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "nccl", "periodic"]
 READING_PARTS = ["reading", "reading-json", "reading-native", "exports", "ranks", "page"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
@@ -76,6 +76,15 @@ def training_rows(stack: Stack, options: argparse.Namespace) -> Iterator[Row]:
     yield from step_time.measure(stack, options.parts, processes, options.waves, options.seconds)
 
 
+def nccl_rows(stack: Stack, options: argparse.Namespace) -> Iterator[Row]:
+    if stack.simulated:
+        yield Row(variants.WITH_NCCL.name, "-", verdict=NOT_MEASURED, note="it needs a GPU")
+        return
+    # NCCL's kernels and buffers take memory too, so room is left as for more variants.
+    processes = options.processes or processes_that_fit(["watching", "detail"])
+    yield from step_time.measure_with_nccl(stack, processes, options.waves, options.seconds)
+
+
 def periodic_rows(stack: Stack, windows: int, earlier: list[Row]) -> Iterator[Row]:
     if stack.simulated:
         yield Row("repeated windows", "-", verdict=NOT_MEASURED, note="they need a GPU")
@@ -104,6 +113,9 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
     if {"size", *variants.OF_PART} & set(options.parts):
         method = "step time over bare; turns paired with their neighbours; 95% intervals"
         yield "training", method, lambda: training_rows(stack, options)
+    if "nccl" in options.parts:
+        method = "the same job under DDP, with NCCL at one rank, over that job bare; paired turns"
+        yield "nccl", method, lambda: nccl_rows(stack, options)
     if "periodic" in options.parts:
         method = "one training process that never pauses, with automatic steps and repeated windows"
         yield "periodic", method, lambda: periodic_rows(stack, options.windows, earlier)

@@ -1,6 +1,5 @@
 """The commands that compare ranks, on an invented job of many: right, small, fast and linear."""
 
-import dataclasses
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -73,7 +72,7 @@ def cost_rows(used: Usage, tenth: Usage, reading: Usage, scale: float) -> Iterat
     note = f"{used.wall_s:.2f} s against {reading.wall_s:.2f} s, by the wall clock"
     yield limit_row("time over reading one by one", used.wall_s / reading.wall_s, TIME_LIMIT, note)
     ratio, note = used.cpu_s / reading.cpu_s, f"{used.cpu_s:.2f} s against {reading.cpu_s:.2f} s"
-    yield Row("  the same in CPU time", f"{ratio:.3g}", note=note, data=dataclasses.asdict(used))
+    yield limit_row("the same in CPU time", ratio, TIME_LIMIT, note)
     note, ratio = f"a tenth takes {tenth.cpu_s:.2f} s", used.cpu_s / tenth.cpu_s / scale
     yield limit_row("CPU time a rank, over a tenth's", ratio, LINEAR_LIMIT, note)
 

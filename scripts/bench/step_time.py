@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from scripts.bench import pairing
 from scripts.bench.pairing import Ratios
 from scripts.bench.results import FAILED, MET, MISSED, NOT_MEASURED, BenchError, Row, at_most
-from scripts.bench.stack import Stack, floor_count, trace_bytes
+from scripts.bench.stack import Stack, Variables, floor_count, trace_bytes
 from scripts.bench.turns import STEPS_A_TURN, Pool
 from scripts.bench.variants import (
     AFTER,
@@ -20,6 +20,7 @@ from scripts.bench.variants import (
     TRACING,
     UNBROKEN,
     WATCHING,
+    WITH_NCCL,
     taking_turns,
 )
 from scripts.bench.worker import Variant, Worker
@@ -70,6 +71,15 @@ def check_detail(stack: Stack, worker: Worker) -> None:
                 raise BenchError(f"most of its kernels have no {key}")
 
 
+def check_nccl(stack: Stack, worker: Worker) -> None:
+    communicators = stack.ask(worker.folder, ["hang"])["ranks"][0]["communicators"]
+    counted = sum(each["collectives"] for each in communicators)
+    if counted < worker.steps_run:
+        raise BenchError(f"{counted} collectives were counted in {worker.steps_run} steps")
+    if stack.ask(worker.folder, ["ranks"])["ranks"][0]["gpu"]["temperature_c"] is None:
+        raise BenchError("NVML's sensors were not read")
+
+
 def check_recording(stack: Stack, worker: Worker) -> None:
     """A variant that did not do its work would look fast: see that each recorded what it should."""
     variant, fewest = worker.variant, FEWEST_KERNELS_A_STEP * sum(map(len, worker.turns_ns))
@@ -79,7 +89,11 @@ def check_recording(stack: Stack, worker: Worker) -> None:
         report = stack.report(worker.folder)
         kernels, launches = report["kernels"]["count"] or 0, report["launches"]["total"] or 0
         worker.kernels = kernels if variant.loads == "all" else None
-        wanted = {WATCHING: kernels == 0, AFTER: 0 < kernels < launches / 5}
+        wanted = {
+            WATCHING: kernels == 0,
+            WITH_NCCL: kernels == 0,
+            AFTER: 0 < kernels < launches / 5,
+        }
         if report["lost"] or launches < fewest or not wanted.get(variant, kernels == launches):
             raise BenchError(f"{launches} launches, {kernels} kernels, {report['lost']} lost")
         if not report["memory"]["peak_allocated_bytes"] < report["memory"]["peak_reserved_bytes"]:
@@ -89,8 +103,10 @@ def check_recording(stack: Stack, worker: Worker) -> None:
             raise BenchError(f"{report['kernels']['without_launch']} kernels have no launch")
     if worker.kernels is not None and worker.kernels < fewest:
         raise BenchError(f"it recorded {worker.kernels} kernels, of at least {fewest}")
-    if variant == WATCHING:
+    if variant in (WATCHING, WITH_NCCL):
         check_steps(stack, worker)
+    if variant == WITH_NCCL:
+        check_nccl(stack, worker)
 
 
 def variant_row(waves: Waves, variant: Variant) -> Row:
@@ -107,7 +123,7 @@ def variant_row(waves: Waves, variant: Variant) -> Row:
     )
     if workers[0].kernels is not None:
         note += f"; {workers[0].kernels} kernels recorded"
-    if variant == WATCHING:
+    if variant in (WATCHING, WITH_NCCL):
         found, run = sum(w.steps_found for w in workers), sum(w.steps_run for w in workers)
         note += f"; {found} steps of {run} found, by {workers[0].step_source}"
     row = Row(name, estimate.text(".3f"), note=note, data=dataclasses.asdict(estimate))
@@ -184,8 +200,10 @@ def play(pool: Pool, seconds: float) -> None:
         rounds += 1
 
 
-def run_wave(stack: Stack, waves: Waves, variants: Sequence[Variant], seconds: float) -> None:
-    pool, start = Pool(stack, waves.failures), time.monotonic()
+def run_wave(
+    stack: Stack, waves: Waves, variants: Sequence[Variant], seconds: float, settings: Variables
+) -> None:
+    pool, start = Pool(stack, waves.failures, settings), time.monotonic()
     try:
         pool.start(variants)
         print(f"  {len(pool.workers)} processes ready after {time.monotonic() - start:.0f} s")
@@ -209,8 +227,19 @@ def measure(
     first += [UNBROKEN] if "size" in parts else []
     waves = Waves()
     for variants in [ours + first] + [ours] * (wave_count - 1 if ours else 0):
-        run_wave(stack, waves, variants, seconds / wave_count)
+        run_wave(stack, waves, variants, seconds / wave_count, {})
     if "size" in parts:
         yield size_row(waves)
     if ours:
         yield from step_rows(waves, players)
+
+
+def measure_with_nccl(
+    stack: Stack, processes: int, wave_count: int, seconds: float
+) -> Iterator[Row]:
+    """Under DDP it is another job, with bare processes of its own."""
+    players, waves = [*CONTROLS, WITH_NCCL], Waves()
+    settings = {"BENCH_DDP": "simulated" if stack.simulated else "gpu", "NCCL_SOCKET_IFNAME": "lo"}
+    for _ in range(wave_count):
+        run_wave(stack, waves, players * processes, seconds / wave_count, settings)
+    yield from step_rows(waves, players)

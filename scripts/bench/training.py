@@ -2,6 +2,7 @@
 
 training.py FOLDER MODE CPU...: requests come from the pipe FOLDER/requests, as a number of steps
 or `stop`, and each gets a line of JSON on FOLDER/replies. The first CPU is for the busy threads.
+With BENCH_DDP, `gpu` or `simulated`, the model is under DDP over NCCL, as its only rank.
 """
 
 import contextlib
@@ -24,10 +25,25 @@ Step = Callable[[], None]
 Finish = Callable[[], int | None]
 
 
+def distribute(model: Any, simulated: bool) -> Any:
+    store, device = torch.distributed.HashStore(), torch.device("cuda", 0)
+    torch.distributed.init_process_group(
+        "nccl", store=store, rank=0, world_size=1, device_id=device
+    )
+    if simulated:
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    # The simulated GPU reads back zeros, so there DDP must neither check nor reorder parameters.
+    return torch.nn.parallel.DistributedDataParallel(
+        model, init_sync=not simulated, find_unused_parameters=simulated
+    )
+
+
 def make_step(counter: Iterator[int]) -> Step:
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(256, 8, 1024, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 12).to("cuda", torch.bfloat16)
+    if stack := os.environ.get("BENCH_DDP"):
+        model = distribute(model, stack == "simulated")
     optimizer = torch.optim.AdamW(model.parameters())
     batch = torch.randn(4, 128, 256).to("cuda", torch.bfloat16)
 
@@ -145,6 +161,8 @@ def main() -> None:
             print(json.dumps({"times_ns": times_ns}), file=replies)
         os.sched_setaffinity(0, cpus)
         print(json.dumps({"kernels": finish(), "steps": next(counter)}), file=replies)
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts.bench.results import BenchError
-from scripts.bench.stack import Stack
+from scripts.bench.stack import Stack, Variables
 from scripts.bench.worker import Variant, Worker
 
 START_LIMIT_S, PEER_GRACE_S, END_LIMIT_S = 150, 20, 40
@@ -14,8 +14,8 @@ STEPS_A_TURN = 2
 
 
 class Pool:
-    def __init__(self, stack: Stack, failures: dict[Variant, str]) -> None:
-        self.stack, self.failures = stack, failures
+    def __init__(self, stack: Stack, failures: dict[Variant, str], settings: Variables) -> None:
+        self.stack, self.failures, self.settings = stack, failures, settings
         self.workers: list[Worker] = []
 
     def of(self, variant: Variant) -> list[Worker]:
@@ -42,7 +42,7 @@ class Pool:
         """Starts one worker for each entry, in an order that favours no variant."""
         for variant in random.sample(variants, len(variants)):
             try:
-                self.workers.append(Worker(variant, self.stack))
+                self.workers.append(Worker(variant, self.stack, self.settings))
             except (BenchError, OSError) as error:
                 self._note_failure(variant, error)
         for peer, limit_s in ((False, START_LIMIT_S), (True, PEER_GRACE_S)):

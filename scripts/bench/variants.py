@@ -8,6 +8,7 @@ BARE, BARE_AGAIN = Variant("bare"), Variant("bare again")
 CONTROLS = [BARE, BARE_AGAIN]
 WATCHING = Variant("watching", "watch", limit=1.01)
 AFTER = Variant("after a window", "watch", "after_window", limit=1.01)
+WITH_NCCL = Variant("watching with NCCL and NVML", "watch", limit=1.01)
 TRACING = Variant("tracing", "all")
 FLOOR = Variant("CUPTI alone", "floor")
 STACKS = Variant("tracing with stacks", "all", record="+stacks", limit=1.18)
