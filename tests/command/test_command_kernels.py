@@ -217,3 +217,31 @@ def test_a_wrong_grouping_is_refused(trained, by, reason):
 def test_real_kernels_have_no_launch_that_could_not_run():
     found = kernels(REPO / "tests/command/traces/v1-training.gpushim")
     assert all(0 < row["launch"]["occupancy_percent"] <= 100 for row in found.values())
+
+
+@pytest.mark.parametrize("by", ["name", "stream,name", "class,launch"])
+def test_ranks_that_are_read_apart_add_up_to_one_trace_of_all(tmp_path, by):
+    for name in ("apart", "whole"):
+        (tmp_path / name).mkdir()
+    chance, whole = random.Random(1), opened(tmp_path / "whole")
+    for rank in range(3):
+        own = opened(tmp_path / "apart", rank=rank)
+        for i in range(60):
+            times = (i * US, i * US, chance.randrange(1, 900))
+            name = chance.choice(["gemm", "relu", f"only{rank}"])
+            fields = {
+                "stream": chance.randrange(3),
+                "grid_x": chance.randrange(1, 4),
+                "block_x": 32,
+            }
+            for trace in (own, whole):
+                trace.launch(*times, name, **fields)
+                trace.transfer(*times, KIB * (rank + 1))
+        own.end().write()
+    whole.end().write()
+    for key, options in (("kernels", []), ("copies", ["--copies"])):
+        apart, one = (
+            ask("kernels", tmp_path / n, "--by", by, *options) for n in ("apart", "whole")
+        )
+        assert sum(row["count"] for row in apart[key]) == 180
+        assert apart[key] == one[key]

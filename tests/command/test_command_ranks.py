@@ -48,6 +48,7 @@ def test_collectives_show_the_straggler_and_its_cause(tmp_path, fault, named):
     assert found["late_ns"] == pytest.approx(3 * MS, rel=0.05)
     assert found["part_ns"] - found["usual_part_ns"] == pytest.approx(3 * MS, rel=0.05)
     assert "Straggler rank 2 on node0, GPU 0" in screen("report", path)
+    assert ask("report", path)["stragglers"] == [found]
 
 
 @pytest.mark.parametrize("traced", [None, ()], ids=["traced", "watched"])
@@ -120,6 +121,17 @@ def test_noise_raises_the_least_lateness_that_is_ruled_out(tmp_path):
     late = ask("ranks", path)["ranks"][1]
     assert not late["straggler"]
     assert late["least_late_percent"] > 100 * 3 / 16
+
+
+def test_anothers_checkpoint_hides_no_straggler(tmp_path):
+    job = train(Job(tmp_path, 4), 12, late=[2], fault="data")
+    train(job, 1, late=[0], fault="data", by=10 * SECOND)
+    assert verdict(train(job, 12, late=[2], fault="data").write()) == {2: "slower_data"}
+
+
+def test_without_nccl_the_all_clear_names_what_it_assumes(tmp_path):
+    text = screen("ranks", train(Job(tmp_path, 4, traced=()), gloo=True).write())
+    assert "sure only if ranks wait in the backward pass" in text
 
 
 def test_one_checkpoint_makes_no_straggler(tmp_path):

@@ -112,6 +112,29 @@ def test_a_title_and_the_tensor_group_give_the_rank_in_a_pipeline(job):
     assert exported(job) == [f"run-TP-{part}-PP-{stage}" for part in (0, 1) for stage in (0, 1)]
 
 
+def test_ranks_picks_by_the_rank_that_replaced_a_launchers(job):
+    def program(rank):
+        return f"init launch a 1 sync sleep 50 nccl-join world 3 {rank}"
+
+    run_ranks(job, 3, program, launcher=False, flush="10ms", RANK=0, WORLD_SIZE=1)
+    for rank in range(3):
+        assert [row["rank"] for row in job.json("ranks", "--ranks", str(rank))["ranks"]] == [rank]
+
+
+@pytest.mark.parametrize(("stages", "peers"), [(True, 1), (False, 3)])
+def test_the_stage_in_a_title_decides_who_is_compared(job, stages, peers):
+    """The ranks are alike in all else, and rank 3 is late."""
+
+    def program(rank):
+        title = f"title VLLM::Worker_PP{rank // 2}_TP{rank % 2}" if stages else ""
+        step = f"sleep {25 if rank == 3 else 5} launch a 2 all-reduce 1024 sync step"
+        return f"init {title} nccl-join world 4 {rank} repeat 34 [ {step} ]"
+
+    run_ranks(job, 4, program)
+    found = job.json("ranks")["stragglers"]
+    assert [(row["rank"], row["peers"]) for row in found] == [(3, peers)]
+
+
 def test_gpushim_parallel_names_exports_and_none_replaces_another(job):
     for rank, place in enumerate(["EP = 4, tp=1,dp=0,pp=2", "dp=7", "tp=1,dp=7"]):
         export = None if rank else "chrome"

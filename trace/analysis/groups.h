@@ -78,6 +78,10 @@ struct groups {
 void groups_init(struct groups *groups, const struct grouping *grouping);
 void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection);
 
+// Traces may be read into groups of their own and then merged, unless the keys take a walk.
+bool grouping_walks(const struct grouping *grouping);
+void groups_merge(struct groups *into, const struct groups *from);
+
 // Sorts by total time, and demangles the first `named` rows. Nothing may be read afterwards.
 void groups_finish(struct groups *groups, size_t named, struct notes *notes);
 void groups_free(struct groups *groups);

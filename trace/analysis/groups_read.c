@@ -1,4 +1,4 @@
-// Finds the keys of each piece of GPU work, and adds it to its group.
+// Finds the keys of each piece of GPU work, or of another trace's group, and adds it to its group.
 #include "trace/analysis/groups.h"
 
 #include "trace/analysis/kernel_classes.h"
@@ -68,6 +68,11 @@ static uint32_t inputs_word(struct reader *reader, uint32_t id) {
     return facts->inputs;
 }
 
+static uint32_t shape_key(struct groups *groups, struct text bytes) {
+    groups->shapes_full |= groups->launches.texts.count == SHAPES_LIMIT;
+    return groups->shapes_full ? 0 : (uint32_t)dictionary_add(&groups->launches, bytes) + 1;
+}
+
 static uint32_t launch_key(struct reader *reader, const struct record_kernel *kernel) {
     struct groups *groups = reader->groups;
     struct launch_shape shape = {{kernel->grid_x, kernel->grid_y, kernel->grid_z},
@@ -78,8 +83,7 @@ static uint32_t launch_key(struct reader *reader, const struct record_kernel *ke
     struct text bytes = {(const char *)&shape, sizeof shape};
     if (!kernel->grid_x && !kernel->block_x)
         return 0;
-    groups->shapes_full |= groups->launches.texts.count == SHAPES_LIMIT;
-    return groups->shapes_full ? 0 : (uint32_t)dictionary_add(&groups->launches, bytes) + 1;
+    return shape_key(groups, bytes);
 }
 
 static uint32_t key_of(struct reader *reader, const struct piece_of_work *work, enum group_by by) {
@@ -114,16 +118,12 @@ static size_t extend(struct idmap *level, size_t so_far, uint32_t key) {
     return level->keys.count < ROWS_LIMIT ? idmap_add(level, both) : idmap_find(level, both);
 }
 
-// Copies always go by their names too, since their bandwidths differ so much.
-static struct group *group_of(struct reader *reader, struct group_table *table,
-                              const struct piece_of_work *work) {
-    struct groups *groups = reader->groups;
+static inline struct group *group_at(struct groups *groups, struct group_table *table,
+                                     const uint32_t keys[BY_LIMIT]) {
     const struct grouping *grouping = &groups->grouping;
-    uint32_t keys[BY_LIMIT] = {[BY_NAME] = table == &groups->copies ? work->name->key : 0};
-    size_t index = keys[BY_NAME];
+    size_t index = table == &groups->copies ? keys[BY_NAME] : 0;
     for (size_t i = 0; i < grouping->by_count && index != IDMAP_ABSENT; i++) {
         size_t by = grouping->by[i];
-        keys[by] = key_of(reader, work, by);
         groups->seen[by] |= keys[by] != 0;
         index = extend(&table->levels[i], index, keys[by]);
     }
@@ -135,41 +135,55 @@ static struct group *group_of(struct reader *reader, struct group_table *table,
     }
     if (index == table->rows.count) {
         struct group *group = LIST_ADD(table->rows);
-        memcpy(group->keys, keys, sizeof keys);
+        memcpy(group->keys, keys, sizeof group->keys);
         group->place = place;
     }
     return index == IDMAP_ABSENT ? NULL : &table->rows.items[index];
 }
 
-static void add_shape(struct groups *groups, struct group *group,
-                      const struct piece_of_work *work) {
+// Copies always go by their names too, since their bandwidths differ so much.
+static struct group *group_of(struct reader *reader, struct group_table *table,
+                              const struct piece_of_work *work) {
+    struct groups *groups = reader->groups;
+    uint32_t keys[BY_LIMIT] = {[BY_NAME] = table == &groups->copies ? work->name->key : 0};
+    for (size_t i = 0; i < groups->grouping.by_count; i++)
+        keys[groups->grouping.by[i]] = key_of(reader, work, groups->grouping.by[i]);
+    return group_at(groups, table, keys);
+}
+
+static void add_shape(struct groups *groups, struct group *group, uint32_t launch,
+                      uint64_t time_ns) {
     groups->shapes_full |= groups->shape_ns.count == SHAPES_LIMIT;
     if (groups->shapes_full)
         return;
     uint64_t row = (uint64_t)(group - groups->kernels.rows.items);
-    size_t index = idmap_add(&groups->shape_uses, row << 32 | work->launch);
+    size_t index = idmap_add(&groups->shape_uses, row << 32 | launch);
     if (index == groups->shape_ns.count) {
         *LIST_ADD(groups->shape_ns) = 0;
         group->shapes++;
     }
     uint64_t *total_ns = &groups->shape_ns.items[index];
-    *total_ns = capped_sum(*total_ns, work->timed ? work->duration_ns : 0);
+    *total_ns = capped_sum(*total_ns, time_ns);
     if (!group->main_shape || *total_ns > group->main_shape_ns) {
-        group->main_shape = work->launch;
+        group->main_shape = launch;
         group->main_shape_ns = *total_ns;
     }
+}
+
+static void bound_durations(const struct groups *groups, struct group *group) {
+    if (groups->kernels.matched.timed + groups->copies.matched.timed > EXACT_LIMIT &&
+        group->durations_ns.count > FEW)
+        distribution_keep_estimates(&group->durations_ns);
 }
 
 static void add_details(struct groups *groups, struct group *group,
                         const struct piece_of_work *work) {
     if (work->launch)
-        add_shape(groups, group, work);
+        add_shape(groups, group, work->launch, work->timed ? work->duration_ns : 0);
     if (!work->timed)
         return;
     distribution_add(&group->durations_ns, work->duration_ns);
-    if (groups->kernels.matched.timed + groups->copies.matched.timed > EXACT_LIMIT &&
-        group->sums.timed > FEW)
-        distribution_keep_estimates(&group->durations_ns);
+    bound_durations(groups, group);
 }
 
 // Returns the group, if the work matches and there is room.
@@ -307,6 +321,17 @@ static bool end_periods(struct group_table *table, uint64_t period) {
     return uneven;
 }
 
+static size_t last_key(const struct grouping *grouping) {
+    size_t last = 0;
+    for (size_t i = 0; i < grouping->by_count; i++)
+        last = greater(last, grouping->by[i]);
+    return last;
+}
+
+bool grouping_walks(const struct grouping *grouping) {
+    return last_key(grouping) >= BY_PHASE || grouping->period;
+}
+
 void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection) {
     const struct grouping *grouping = &groups->grouping;
     struct reader reader = {.groups = groups,
@@ -315,16 +340,63 @@ void groups_read(struct groups *groups, struct trace *trace, const struct select
                             .wants_launch =
                                 grouping_has(grouping, BY_LAUNCH) ||
                                 (grouping->in_detail && grouping_has(grouping, BY_NAME))};
-    size_t last = 0;
-    for (size_t i = 0; i < grouping->by_count; i++)
-        last = greater(last, grouping->by[i]);
-    if (last < BY_PHASE && !grouping->period)
+    if (!grouping_walks(grouping))
         read_batches(&reader, trace, selection);
     else
         read_walk(&reader, trace, selection,
-                  (last >= BY_OPERATOR ? WALK_SCOPES : 0) | (grouping->period ? WALK_BY_START : 0));
+                  (last_key(grouping) >= BY_OPERATOR ? WALK_SCOPES : 0) |
+                      (grouping->period ? WALK_BY_START : 0));
     groups->uneven |= end_periods(&groups->kernels, grouping->period);
     end_periods(&groups->copies, grouping->period);
     sites_free(&reader.sites);
     free(reader.names.items);
+}
+
+static struct group *counterpart(struct groups *into, struct group_table *table,
+                                 const struct groups *from, const struct group *row) {
+    const uint32_t *own = row->keys;
+    uint32_t keys[BY_LIMIT] = {[BY_CLASS] = own[BY_CLASS]};
+    if (own[BY_NAME])
+        keys[BY_NAME] =
+            (uint32_t)dictionary_add(&into->names, from->names.texts.items[own[BY_NAME] - 1]) + 1;
+    if (own[BY_STREAM])
+        keys[BY_STREAM] =
+            (uint32_t)idmap_add(&into->streams, from->streams.keys.items[own[BY_STREAM] - 1]) + 1;
+    if (own[BY_LAUNCH])
+        keys[BY_LAUNCH] = shape_key(into, from->launches.texts.items[own[BY_LAUNCH] - 1]);
+    return group_at(into, table, keys);
+}
+
+static void merge_table(struct groups *into, struct group_table *table, const struct groups *from,
+                        const struct group_table *other) {
+    table->all_ns = capped_sum(table->all_ns, other->all_ns);
+    kernels_add_row(&table->matched, &other->matched);
+    for (size_t i = 0; i < other->rows.count; i++) {
+        const struct group *row = &other->rows.items[i];
+        struct group *group = counterpart(into, table, from, row);
+        if (!group) {
+            into->ungrouped += row->sums.count;
+            continue;
+        }
+        kernels_add_row(&group->sums, &row->sums);
+        group->bytes = capped_sum(group->bytes, row->bytes);
+        group->timed_bytes = capped_sum(group->timed_bytes, row->timed_bytes);
+        distribution_merge(&group->durations_ns, &row->durations_ns);
+        bound_durations(into, group);
+    }
+}
+
+void groups_merge(struct groups *into, const struct groups *from) {
+    into->shapes_full |= from->shapes_full;
+    into->ungrouped += from->ungrouped;
+    merge_table(into, &into->kernels, from, &from->kernels);
+    merge_table(into, &into->copies, from, &from->copies);
+    for (size_t i = 0; i < from->shape_ns.count; i++) {
+        uint64_t use = from->shape_uses.keys.items[i];
+        struct group *group =
+            counterpart(into, &into->kernels, from, &from->kernels.rows.items[use >> 32]);
+        if (group)
+            add_shape(into, group, shape_key(into, from->launches.texts.items[(uint32_t)use - 1]),
+                      from->shape_ns.items[i]);
+    }
 }

@@ -167,8 +167,6 @@ static void charge_meeting(struct rank_profile *profile, const struct exchange *
         return;
     profile->held++;
     profile->last += last;
-    profile->lead_ns +=
-        (double)own->duration_ns - (double)meeting->total_ns / (double)meeting->members;
 }
 
 // In a step that only a few ranks traced, tracing made them late.
@@ -196,6 +194,9 @@ static void charge(struct circle *circle) {
             continue;
         size_t hand = own->step ? (own->step - 1) % HANDS : place * HANDS / circle->meetings.count;
         profile->talks[hand].time_ns = capped_sum(profile->talks[hand].time_ns, own->duration_ns);
+        if (matched && operation_holds_all(own->operation))
+            profile->talks[hand].lead_ns +=
+                (double)own->duration_ns - (double)meeting->total_ns / (double)meeting->members;
         steps[hand] = own->step ? steps[hand] + (own->step != last_step) : 1;
         last_step = own->step;
     }

@@ -27,6 +27,7 @@ enum step_sum {
 struct talk {
     uint64_t steps;   // those that nearly all traced ranks have
     uint64_t time_ns; // in every kind of exchange, matched or not
+    double lead_ns;   // in collectives that hold all: its time in them, less their members' mean
 };
 
 struct rank_profile {
@@ -50,8 +51,7 @@ struct rank_profile {
 
     // From matching.h.
     uint64_t matched, waiting_ns, transfer_ns;
-    double lead_ns;      // in collectives that hold all: its time in them, less their members' mean
-    uint64_t held, last; // how many of those it was in, and how often it came last
+    uint64_t held, last; // collectives that hold all their members, and those it came last to
     struct talk talks[HANDS];
 
     // An index in the hosts of clocks.h.

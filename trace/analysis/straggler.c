@@ -144,10 +144,12 @@ static struct lag lag_of(const struct member *member, enum figure figure, bool i
 // members.
 static struct lag judge_by_collectives(const struct member *member) {
     const struct rank_profile *profile = member->profile;
-    double steps = 0, late_ns = member->of[FIGURE_NOT_TALKING].excess;
-    for (size_t hand = 0; hand < HANDS; hand++)
-        steps += (double)profile->talks[hand].steps;
-    if (!is_late(member, FIGURE_NOT_TALKING) || -profile->lead_ns < steps * late_ns / 8)
+    double leads_ns[HANDS], late_ns = member->of[FIGURE_NOT_TALKING].excess;
+    size_t hands = 0;
+    for (const struct talk *talk = profile->talks; talk < profile->talks + HANDS; talk++)
+        if (talk->steps && talk->lead_ns != 0)
+            leads_ns[hands++] = talk->lead_ns / (double)talk->steps;
+    if (!is_late(member, FIGURE_NOT_TALKING) || !hands || -median_of(leads_ns, hands) < late_ns / 8)
         return (struct lag){0};
     return lag_of(member, FIGURE_NOT_TALKING, profile->traced_steps);
 }

@@ -7,12 +7,30 @@
 
 enum { CANDIDATES_SHOWN = 20, CANDIDATE_BYTES = 1000 };
 
+static void read_trace(struct groups *groups, struct trace *trace,
+                       const struct selection *selection, struct notes *notes) {
+    groups_read(groups, trace, selection);
+    notes_on_health(notes, trace);
+    notes_on_windows(notes, trace, selection);
+}
+
+static void read_apart(void *all, struct opened *process, void *own) {
+    groups_init(own, &((const struct groups *)all)->grouping);
+    read_trace(own, process->trace, &process->selection, &process->notes);
+}
+
+static void take_groups(void *all, struct opened *process, void *own) {
+    (void)process;
+    groups_merge(all, own);
+    groups_free(own);
+}
+
 static void read_groups(struct reading *reading, struct groups *groups, size_t named) {
-    while (reading_next(reading)) {
-        groups_read(groups, reading->trace, &reading->selection);
-        notes_on_health(&reading->own_notes, reading->trace);
-        notes_on_windows(&reading->own_notes, reading->trace, &reading->selection);
-    }
+    if (reading->run.processes.count > 1 && !grouping_walks(&groups->grouping))
+        reading_fold(reading, &(struct fold){sizeof *groups, groups, read_apart, take_groups});
+    else
+        while (reading_next(reading))
+            read_trace(groups, reading->trace, &reading->selection, &reading->own_notes);
     groups_finish(groups, named, &reading->notes);
 }
 

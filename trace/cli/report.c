@@ -5,6 +5,7 @@
 #include "trace/export/render.h"
 #include "trace/export/render_findings.h"
 #include "trace/export/render_hang.h"
+#include "trace/export/render_ranks.h"
 
 struct share_of_report {
     struct summary summary;
@@ -62,6 +63,7 @@ static void print_screen(struct report *report) {
 static void end_rows(struct report *report) {
     struct sheet *sheet = &report->reading.sheet;
     if (sheet->format == SHEET_JSON) {
+        render_ranks_stragglers(sheet, &report->overview.ranks);
         json_end_list(&sheet->json);
         json_object(&sheet->json, "hang");
         render_hang_verdict(&sheet->json, &report->hang);
@@ -75,7 +77,7 @@ static void end_rows(struct report *report) {
 void report_read(struct report *report) {
     struct reading *reading = &report->reading;
     report->on_screen = reading->sheet.format == SHEET_TEXT;
-    report->compares_ranks = report->on_screen && reading->run.processes.count > 1;
+    report->compares_ranks = reading->sheet.format != SHEET_CSV && reading->run.processes.count > 1;
     sheet_begin(&reading->sheet, &reading->run, "ranks");
     reading_fold(reading,
                  &(struct fold){sizeof(struct share_of_report), report, summarise, take_summary});

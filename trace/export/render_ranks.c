@@ -102,15 +102,20 @@ static void print_no_straggler(FILE *out, const struct ranks *ranks) {
                                 "or collectives that show their waiting");
     } else {
         double share = 0;
-        for (size_t i = 0; i < ranks->profiles.count; i++)
+        bool uses_nccl = false;
+        for (size_t i = 0; i < ranks->profiles.count; i++) {
             share = ranks->lags[i].least_share > share ? ranks->lags[i].least_share : share;
+            uses_nccl |= ranks->profiles.items[i].uses_nccl;
+        }
         sentence_add(&sentence, "none is late by over %s", percent(share).text);
         if (judged[LAG_UNJUDGED])
             sentence_add(&sentence, " among the %s that could be compared",
                          words_count(ranks->profiles.count - judged[LAG_UNJUDGED]).text);
         if (judged[LAG_BY_STEPS])
-            sentence_add(&sentence, ", going by the steps' times on the host; a slower GPU may "
-                                    "show only in traced collectives");
+            sentence_add(&sentence, ", going by the steps' times on the host; %s",
+                         uses_nccl ? "a slower GPU may show only in traced collectives"
+                                   : "without NCCL, that is sure only if ranks wait in the "
+                                     "backward pass, as with DDP");
     }
     say(out, "Straggler", &sentence);
 }

@@ -23,4 +23,7 @@ void render_ranks_rows(struct sheet *sheet, const struct ranks *ranks, enum rank
 void render_ranks_call(struct sheet *sheet, const struct ranks *ranks,
                        const struct meeting *meeting);
 
+// JSON. Ends the open list, and leaves `stragglers` open.
+void render_ranks_stragglers(struct sheet *sheet, const struct ranks *ranks);
+
 #endif

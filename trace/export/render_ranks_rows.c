@@ -159,15 +159,19 @@ static void next_list(struct sheet *sheet, const char *key) {
     json_list(&sheet->json, key);
 }
 
-void render_ranks_rows(struct sheet *sheet, const struct ranks *ranks, enum ranks_table table) {
-    put_table(sheet, ranks, table == RANKS_TABLES ? RANKS_BY_RANK : table);
-    if (table != RANKS_TABLES || sheet->format != SHEET_JSON)
-        return;
+void render_ranks_stragglers(struct sheet *sheet, const struct ranks *ranks) {
     next_list(sheet, "stragglers");
     for (size_t i = 0; i < ranks->stragglers.count; i++) {
         size_t process = ranks->stragglers.items[i];
         put_straggler(sheet, &ranks->profiles.items[process], &ranks->lags[process]);
     }
+}
+
+void render_ranks_rows(struct sheet *sheet, const struct ranks *ranks, enum ranks_table table) {
+    put_table(sheet, ranks, table == RANKS_TABLES ? RANKS_BY_RANK : table);
+    if (table != RANKS_TABLES || sheet->format != SHEET_JSON)
+        return;
+    render_ranks_stragglers(sheet, ranks);
     next_list(sheet, "missing");
     for (size_t i = 0; i < ranks->missing.count; i++) {
         const struct field fields[] = {NUMBER_FIELD("first", ranks->missing.items[i].key),

@@ -51,6 +51,10 @@ void chunk_free(struct chunk *chunk);
 // After a failure the chunk has no rows.
 enum read_status chunk_load(struct chunk *chunk, int fd, const struct chunk_header *header);
 
+// Later loads need only these fields of that kind, one bit each. Its other numbers may then read as
+// 0, and go unchecked but for the chunk's checksum.
+void chunk_narrow(struct chunk *chunk, enum record_kind kind, uint64_t fields);
+
 size_t chunk_rows(const struct chunk *chunk, enum record_kind kind);
 size_t chunk_unknown_rows(const struct chunk *chunk);
 

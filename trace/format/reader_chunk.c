@@ -14,7 +14,7 @@ enum { SHARED_VALUES = 2 };
 struct decoded_table {
     size_t rows;
     struct cursor body;
-    uint64_t wanted; // the known fields, and those that their columns use; one bit a field
+    uint64_t wanted; // the needed fields, and those that their columns use; one bit a field
     void *columns[FIELDS_LIMIT];
 };
 
@@ -22,6 +22,7 @@ struct chunk {
     ZSTD_DCtx *zstd;
     struct format_buffer stored, raw, cells, hashes, shared[SHARED_VALUES];
     size_t unknown_rows;
+    uint64_t unneeded[RECORD_KIND_LIMIT]; // fields
     struct decoded_table tables[RECORD_KIND_LIMIT];
     struct column_context context;
 };
@@ -74,7 +75,8 @@ static bool next_column(struct cursor *body, struct column *column) {
 }
 
 // Checks the list of columns, and finds which to decode.
-static bool plan_table(struct decoded_table *table, const struct schema_kind *schema) {
+static bool plan_table(struct decoded_table *table, const struct schema_kind *schema,
+                       uint64_t unneeded) {
     struct column columns[FIELDS_LIMIT];
     size_t count = 0;
     uint64_t seen = 0;
@@ -86,7 +88,7 @@ static bool plan_table(struct decoded_table *table, const struct schema_kind *sc
         seen |= field_bit(column.field);
         columns[count++] = column;
     }
-    table->wanted = UINT64_MAX >> (FIELDS_LIMIT - schema->field_count);
+    table->wanted = UINT64_MAX >> (FIELDS_LIMIT - schema->field_count) & ~unneeded;
     while (count--)
         if (table->wanted & field_bit(columns[count].field))
             table->wanted |= columns[count].uses;
@@ -113,7 +115,7 @@ static bool plan_tables(struct chunk *chunk, const struct chunk_header *header) 
         if (table->rows || schema->chunk_class != header->chunk_class)
             return false;
         *table = (struct decoded_table){.rows = rows, .body = body};
-        if (!plan_table(table, schema))
+        if (!plan_table(table, schema, chunk->unneeded[kind]))
             return false;
     }
     return rows_left == 0;
@@ -231,6 +233,8 @@ static enum read_status decode_table(struct chunk *chunk, struct decoded_table *
         table->columns[column.field] = cells;
     }
     for (size_t field = 0; field < schema->field_count; field++) {
+        if (!(table->wanted & field_bit(field)))
+            table->columns[field] = chunk->shared[0].data;
         if (table->columns[field])
             continue;
         table->columns[field] = take_cells(chunk, column_bytes(schema, field, table->rows));
@@ -260,6 +264,14 @@ enum read_status chunk_load(struct chunk *chunk, int fd, const struct chunk_head
     if (status != READ_OK)
         forget_rows(chunk);
     return status;
+}
+
+void chunk_narrow(struct chunk *chunk, enum record_kind kind, uint64_t fields) {
+    const struct schema_kind *schema = schema_kind(kind);
+    chunk->unneeded[kind] = 0;
+    for (size_t field = 0; schema && field < schema->field_count; field++)
+        if (schema->fields[field].type != FIELD_TEXT)
+            chunk->unneeded[kind] |= field_bit(field) & ~fields;
 }
 
 size_t chunk_rows(const struct chunk *chunk, enum record_kind kind) {

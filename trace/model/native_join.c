@@ -14,6 +14,7 @@ struct cached {
 
 struct join {
     struct native *native;
+    uint64_t kinds; // that the scan itself gives
     struct cached cache[CACHED_CHUNKS];
     size_t slots; // those in use
     const struct indexed_chunk *evicted[CACHED_CHUNKS];
@@ -24,9 +25,10 @@ struct join {
     LIST(struct launch) launches;
 };
 
-struct join *join_new(struct native *native) {
+struct join *join_new(struct native *native, uint64_t kinds) {
     struct join *join = heap_zeroed(1, sizeof *join);
     join->native = native;
+    join->kinds = kinds;
     join->slots = CACHED_AT_FIRST;
     return join;
 }
@@ -55,6 +57,16 @@ static struct cached *make_room(struct join *join, struct cached *oldest,
     return oldest;
 }
 
+static void narrow(const struct join *join, struct chunk *chunk) {
+    enum {
+        TIMES =
+            1 << COLUMN_call_start_ns | 1 << COLUMN_call_duration_ns | 1 << COLUMN_call_correlation
+    };
+    uint64_t whole = join->kinds | (join->in_full ? KIND(CALL) : 0);
+    for (unsigned kind = 1; kind < RECORD_KIND_LIMIT; kind++)
+        chunk_narrow(chunk, kind, whole >> kind & 1 ? UINT64_MAX : kind == RECORD_CALL ? TIMES : 0);
+}
+
 static struct cached *fetch(struct join *join, struct indexed_chunk *indexed) {
     struct cached *slot = &join->cache[0];
     for (size_t i = 0; i < join->slots && slot->indexed != indexed; i++)
@@ -64,6 +76,7 @@ static struct cached *fetch(struct join *join, struct indexed_chunk *indexed) {
         slot = make_room(join, slot, indexed);
         if (!slot->chunk)
             slot->chunk = native_chunk_new();
+        narrow(join, slot->chunk);
         slot->listed = false;
         slot->indexed = native_load(join->native, indexed, slot->chunk) ? indexed : NULL;
     }
@@ -180,6 +193,8 @@ const uint64_t *join_returns(const struct join *join) {
 }
 
 void join_in_full(struct join *join) {
+    for (size_t i = 0; i < CACHED_CHUNKS && !join->in_full; i++)
+        join->cache[i].indexed = NULL;
     join->in_full = true;
 }
 

@@ -8,7 +8,8 @@
 
 struct join;
 
-struct join *join_new(struct native *native);
+// Of host chunks it decodes what it needs itself, and all of these kinds.
+struct join *join_new(struct native *native, uint64_t kinds);
 void join_free(struct join *join);
 
 // A host chunk, decoded; NULL if it is damaged. It lasts until the join's next use.

@@ -25,7 +25,7 @@ void *native_scan_start(struct trace *trace, uint64_t kinds, const struct select
     *scan = (struct scan){.native = trace->state,
                           .selection = selection,
                           .kinds = kinds,
-                          .join = join_new(trace->state),
+                          .join = join_new(trace->state, kinds),
                           .own = native_chunk_new()};
     scan->end_chunk = scan->native->chunks.count;
     // Asking for everything includes classes that this version lacks, to check and count them.

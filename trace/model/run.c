@@ -16,7 +16,11 @@ static void glance(struct run *run, struct process *process) {
     struct text id = catalog_meta(catalog, "run");
     process->run_from_name = !id.data;
     process->run = dictionary_keep(&run->ids, id.data ? id : segment_named_run(process->segments));
+    struct text source = catalog_meta(catalog, "rank_source");
+    struct maybe named = segment_named_rank(process->segments);
     process->rank = trace->rank;
+    process->rank_is_settled =
+        source.data && !text_is(source, "none") && named.known && named.value == trace->rank.value;
     process->wall_ns = process->segments->modified_ns;
     if (catalog->clock.wall_ns)
         process->wall_ns = catalog->start_ns.known
@@ -100,11 +104,13 @@ static void keep_run(struct run *run, const char *folder, const char *id) {
     dictionary_free(&ids);
 }
 
-// A rank may be learned late, so this takes the whole catalog.
+// A rank may be learned late, so this takes the whole catalog, unless the rank is surely another.
 static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_run) {
     size_t kept = 0;
     for (size_t i = 0; i < run->processes.count; i++) {
         struct process process = run->processes.items[i];
+        if (ranks->count && process.rank_is_settled && !spans_contain(ranks, process.rank.value))
+            continue;
         struct trace *trace = run_open(run, i);
         struct text host = catalog_meta(&trace->catalog, "host");
         process.rank = trace->rank;

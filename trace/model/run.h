@@ -12,9 +12,10 @@ struct process {
     struct text run;
     bool run_from_name; // so it may start with the prefix
     struct maybe rank;
-    struct text host; // equal ones share their data
-    struct skew skew; // which its trace is opened with
-    uint64_t wall_ns; // when it started
+    bool rank_is_settled; // a launcher gave it, and the file's name still says so
+    struct text host;     // equal ones share their data
+    struct skew skew;     // which its trace is opened with
+    uint64_t wall_ns;     // when it started
     struct maybe ended_wall_ns;
 };
 
