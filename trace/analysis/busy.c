@@ -40,7 +40,7 @@ static void tidy(struct busy *busy, struct busy_device *device, const struct sel
         count_work(device, selection, &open->items[order[counted].value]);
     if (open->count - counted > OPEN_LIMIT)
         device->to_ns = order[counted + OPEN_LIMIT].key + 1;
-    for (size_t i = 0; i < open->count; i++) {
+    for (size_t i = 0; i < open->count && counted < open->count; i++) {
         uint64_t start_ns = open->items[i].stint.start_ns;
         if (start_ns >= settled_ns && start_ns < device->to_ns)
             open->items[kept++] = open->items[i];
@@ -78,6 +78,8 @@ void busy_add(struct busy *busy, const struct cursor *cursor) {
             device = device_of(busy, ordinal = ordinals[pick.row]);
         if (is_untidy(device, batch->settled_ns))
             tidy(busy, device, cursor->selection, batch->settled_ns);
+        if (busy->devices.count == 1 && device->open.count == device->open.capacity)
+            LIST_RESERVE(device->open, device->open.count + cursor->picks.count - i);
         struct stint stint = {start_ns[pick.row], start_ns[pick.row] + duration_ns[pick.row],
                               batch->call_ns[pick.row], batch->return_ns[pick.row]};
         widen_reach(device, pick.stretch, &stint);

@@ -38,6 +38,7 @@ static uint8_t operation_of_name(struct text name) {
 }
 
 void exchanges_add_calls(struct exchanges *exchanges, const struct cursor *cursor) {
+    LIST_RESERVE(exchanges->asked, exchanges->asked.count + cursor->picks.count);
     for (size_t i = 0; i < cursor->picks.count && exchanges->asked.count < 2 * MOST_EXCHANGES;
          i++) {
         struct record_collective call;
@@ -170,9 +171,11 @@ void exchanges_finish(struct exchanges *exchanges, const struct catalog *catalog
     for (size_t i = 0; i < exchanges->asked.count; i++)
         *LIST_ADD(links) = (struct pair){exchanges->asked.items[i].correlation, i};
     pairs_sort(&links, &scratch);
-    for (size_t i = 0; i < exchanges->list.count; i++) {
+    for (size_t i = 0, at = 0; i < exchanges->list.count; i++) {
         struct exchange *exchange = &exchanges->list.items[i];
-        size_t at = pairs_search(&links, exchange->circle);
+        bool is_next = at + 1 < links.count && links.items[at].key < exchange->circle &&
+                       links.items[at + 1].key == exchange->circle;
+        at = is_next ? at + 1 : pairs_search(&links, exchange->circle);
         if (at == links.count || links.items[at].key != exchange->circle) {
             exchange->circle = exchange->operation;
             exchanges->unplaced_sends |= exchange->operation == OPERATION_SEND;

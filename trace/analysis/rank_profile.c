@@ -144,7 +144,8 @@ static void read_events(struct reader *reader, struct trace *trace,
     struct busy *busy = &reader->busy;
     struct cursor cursor;
     bool seen = false;
-    cursor_open(&cursor, trace, KINDS_GPU | KIND(COLLECTIVE) | KIND(TRAFFIC) | KIND(SENSOR),
+    cursor_open(&cursor, trace,
+                KINDS_GPU | KIND(COLLECTIVE) | KIND(TRAFFIC) | KIND(SENSOR) | WITHOUT_SHAPES,
                 selection);
     while (cursor_next(&cursor)) {
         enum record_kind kind = cursor.batch.kind;

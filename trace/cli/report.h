@@ -8,7 +8,7 @@
 
 struct report {
     struct reading reading;
-    struct overview overview; // of which rows use just the findings
+    struct overview overview; // of which rows use just the findings and the ranks
     struct hang hang;
     bool on_screen, compares_ranks;
 };

@@ -28,6 +28,11 @@ void *native_scan_start(struct trace *trace, uint64_t kinds, const struct select
                           .join = join_new(trace->state, kinds),
                           .own = native_chunk_new()};
     scan->end_chunk = scan->native->chunks.count;
+    if (kinds != KINDS_ALL && kinds & WITHOUT_SHAPES)
+        chunk_narrow(scan->own, RECORD_KERNEL,
+                     1 << COLUMN_kernel_start_ns | 1 << COLUMN_kernel_duration_ns |
+                         1 << COLUMN_kernel_correlation | 1 << COLUMN_kernel_name |
+                         1 << COLUMN_kernel_device | 1 << COLUMN_kernel_flags);
     // Asking for everything includes classes that this version lacks, to check and count them.
     for (size_t i = 0; i < COUNT_OF(scan->classes); i++)
         scan->classes[i] = kinds == KINDS_ALL;

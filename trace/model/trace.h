@@ -10,6 +10,8 @@ enum { BATCH_COLUMNS = 24 };
 
 #define KIND(constant) (UINT64_C(1) << RECORD_##constant)
 #define KINDS_GPU (KIND(KERNEL) | KIND(TRANSFER))
+// Beside kinds: kernels' streams, graphs and launch shapes are not needed, and may read as 0.
+#define WITHOUT_SHAPES UINT64_C(1)
 #define KINDS_ALL UINT64_MAX
 
 // Rows of one kind, as the columns of schema.h. Column 0 is always the time. It all lasts until
