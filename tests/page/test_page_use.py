@@ -152,6 +152,10 @@ def test_ranks_show_their_straggler_and_each_has_its_timeline(page, tmp_path):
     assert page.text("#ranks .readout") == "rank 9 · step 1 · 13.0 ms"
     page.press("r", on="header select")
     assert "Of rank 0;" in page.text("#timeline")
+    size = {"width": 900, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    page.chromium.call("Emulation.setDeviceMetricsOverride", **size)
+    page.chromium.settle()
+    assert max(page.each("canvas", "e.width")) < 900
 
 
 def test_memory_shows_a_leak_and_what_made_up_the_peak(page, tmp_path):

@@ -21,7 +21,8 @@ function timelineNotes(timeline, layout, { timelines, traced_steps }) {
       `It is cut after ${counted(layout.events.length, "event")}, to fit the page; \`--time\` picks a later part.`,
     timeline.untimed &&
       `Left out for having no usable time: ${counted(timeline.untimed, "record")}.`,
-    layout.hidden && `Left out for lack of room: ${counted(layout.hidden, "thread or stream")}.`,
+    layout.hidden &&
+      `Left out for lack of room: the last ${count(layout.hidden)} of its threads and streams.`,
     steps < traced_steps &&
       `The page holds ${steps} of ${counted(traced_steps, "traced step")}; \`--steps\` picks others, and \`gpushim export -f chrome\` has all.`,
   ]
@@ -75,7 +76,10 @@ function timelineSection({ process, place }) {
     );
   }
 
-  const typical = timelines.findLastIndex(({ reason }) => reason === "typical");
-  show(place?.index ?? Math.max(0, typical), place?.mark);
+  const typical = timelines.findLastIndex(
+    ({ reason, events }) => reason === "typical" && events.length,
+  );
+  const usual = typical < 0 ? timelines.findIndex(({ events }) => events.length) : typical;
+  show(place?.index ?? usual, place?.mark);
   return [tools(chooser, controls), box];
 }
