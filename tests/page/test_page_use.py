@@ -1,10 +1,11 @@
 """The page in Chromium: what it shows, and what the mouse and the keyboard do."""
 
 from tests.command import lockstep
+from tests.command import test_command_hang as hung
 from tests.command.cli import kernels
 from tests.command.loop import Loop, findings
 from tests.command.scoped import scoped_training
-from tests.command.test_command_memory_growth import keeping
+from tests.command.test_command_memory_growth import failing, keeping
 from tests.command.test_command_names import ODD, spelled
 from tests.command.traces import MS, SECOND, US, Trace, training
 from tests.paths import REPO
@@ -192,6 +193,19 @@ def test_a_cut_trace_says_so_first(page, tmp_path):
     trace.path.write_bytes(trace.path.read_bytes()[:-40])
     page.open("report", trace.path)
     assert page.text("#overview .alert").startswith("Incomplete: 1 of 1 trace.")
+
+
+def test_the_rank_that_died_or_is_stuck_leads_the_page(page, tmp_path):
+    failing(tmp_path / "full", 4 << 30, 0, last=2, steps=3, rank=0)
+    failing(tmp_path / "full", 5 << 30, 0, last=6, rank=1)
+    page.open("report", tmp_path / "full")
+    wanted = "failed in rank 1: 5.00 GiB was asked for, in step 6 (backward), with 0 B free"
+    assert wanted in page.text("#overview")
+    assert "What was held when it failed" in page.text("#memory")
+    stuck = hung.stuck(w=8)
+    hung.write(tmp_path / "hung", stuck, stuck, (hung.IDLE, {"w": 7}), stuck)
+    page.open("report", tmp_path / "hung")
+    assert page.text("#overview .alert").startswith("The job's state: hang. Rank 2: ")
 
 
 def test_odd_names_stay_text(page, tmp_path):

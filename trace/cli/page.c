@@ -74,10 +74,10 @@ static void survey_run(struct survey *survey, const struct options *options,
         const struct catalog *catalog = &reading.trace->catalog;
         course_reach(&survey->steps, reading.trace, &reading.selection);
         survey->has_stacks |= (catalog->settings.record & RECORDS_STACKS) != 0;
-        if (catalog->failures.count && survey->detailed_count < DETAILED_MOST / 4)
-            add_detailed(survey, reading.next - 1);
     }
     reading_stop(&reading);
+    if (overview->failures.count)
+        add_rank(survey, options->run, overview->failures.last.rank);
     for (size_t i = 0; i < lesser(overview->ranks.stragglers.count, DETAILED_MOST / 4); i++)
         add_detailed(survey, overview->ranks.stragglers.items[i]);
     for (size_t i = 0; i < overview->findings.list.count; i++)

@@ -124,11 +124,11 @@ function leakAlert(leak) {
   );
 }
 
-function failureAlert(failure) {
+function failureAlert({ rank, out_of_memory: failure }) {
   return el(
     "p.alert",
     null,
-    el("b", null, "An allocation failed"),
+    el("b", null, `An allocation failed in ${rankName(rank)}`),
     `: ${bytes(failure.bytes)} was asked for${momentOf(failure)}, with ${bytes(failure.free_bytes)} free. `,
     el("code", null, joined(failure.line, failure.module)),
   );
@@ -152,7 +152,7 @@ function memorySection({ process }) {
       "Memory was not recorded. `GPUSHIM_RECORD=+memory` records it; in torch.profiler, `profile_memory=True`.",
     );
   return [
-    failure && failureAlert(failure),
+    failure && failureAlert(memory),
     memory.leaks.map(leakAlert),
     leftOut(memory, "leaks", "leak", "memory --by leak"),
     columns(...charts),

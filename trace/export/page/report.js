@@ -6,9 +6,8 @@ function commandOf({ run, findings }) {
     : findings.run;
 }
 
-function troubles({ run, processes, ranks }) {
-  const { verdict, odd } = run.hang,
-    failed = processes.find(({ memory }) => memory.out_of_memory);
+function troubles({ run, process, ranks }) {
+  const { verdict, odd } = run.hang;
   const alert = (...children) => el("p.alert", null, children);
   return [
     ["crash", "hang", "stalled"].includes(verdict) &&
@@ -17,7 +16,7 @@ function troubles({ run, processes, ranks }) {
         odd.map(({ ranks, why }) => `Rank ${ranks.join(", ")}: ${why}. `),
         withCode("`gpushim hang` says more."),
       ),
-    failed && failureAlert(failed.memory.out_of_memory),
+    process.memory.out_of_memory && failureAlert(process.memory),
     ranks?.stragglers.slice(0, 1).map(stragglerAlert),
     run.incomplete &&
       alert(
