@@ -124,9 +124,9 @@ def cut_row(stack: Stack, trace: reading.Invented) -> Row:
 
 
 def invented_rows(stack: Stack, events: int) -> Iterator[Row]:
-    for mix, words in reading.MIXES.items():
+    for mix in reading.MIXES:
         small = reading.invent(stack, mix, max(1, events // 100))
-        yield size_row(stack, words, small.path, small.path.parent)
+        yield size_row(stack, mix, small.path, small.path.parent)
     large, tenth = (reading.invent(stack, "detailed", n) for n in (events, max(1, events // 10)))
     for form in ("chrome", "perfetto"):
         yield memory_row(stack, form, large, tenth)

@@ -63,6 +63,12 @@ def test_odd_names_stay_text_in_a_spreadsheet(tmp_path):
     assert {"'=cmd|' /C calc'!A0", 'a","=1'} <= {row["name"] for row in table}
 
 
+def test_names_like_numbers_stay_text_in_a_spreadsheet(tmp_path):
+    path = with_kernels(tmp_path, ["007", "1.10", "1/2", "True", "2d"]).end().write().path
+    names = [row["name"] for row in rows("kernels", path)]
+    assert names == ["'007", "'1.10", "'1/2", "'True", "2d"]
+
+
 @pytest.mark.parametrize("odd", ODD[:-1], ids=range(len(ODD) - 1))
 def test_odd_text_anywhere_stays_text(tmp_path, odd):
     trace = with_kernels(tmp_path, [odd], host=odd, command=odd, settings={"STEP_ON": odd})

@@ -78,7 +78,7 @@ static inline char *put_number(char *at, uint64_t number) {
     return put_digits(at, eight_digits((uint32_t)(number % eight)), 0);
 }
 
-static char *put_thousandths(char *at, uint64_t thousandths) {
+static inline char *put_thousandths(char *at, uint64_t thousandths) {
     at = put_number(at, thousandths / 1000);
     uint32_t rest = (uint32_t)(thousandths % 1000);
     uint32_t letters = '.' | rest / 100 << 8 | rest / 10 % 10 << 16 | rest % 10 << 24 | 0x30303000;
@@ -176,7 +176,7 @@ static char *put_row(char *at, struct row_id row) {
 }
 
 // Only another trace's base can be later than an event.
-static char *put_place(const struct chrome *chrome, char *at, const struct drawn *event) {
+static inline char *put_place(const struct chrome *chrome, char *at, const struct drawn *event) {
     at = event->shape == SHAPE_COUNTER ? put_row(at, event->row)
                                        : put_piece(at, &chrome->rows.items[event->row.number]);
     at = PUT(at, ",\"ts\":");

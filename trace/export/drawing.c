@@ -7,23 +7,6 @@
 // Where real numbers would collide, each process gets a block of its own, above every real pid.
 enum { FIRST_BLOCK = 5000000, BLOCK_PIDS = 1 << 16, PIDS_LIKE_DEVICES = 64 };
 
-// Both ends move with a drifting clock, so that slices still nest.
-void drawn_begin(struct drawn *event, const struct drawing *drawing, uint32_t category,
-                 uint32_t name, uint64_t start_ns, struct maybe duration_ns) {
-    const struct catalog *catalog = &drawing->trace->catalog;
-    event->shape = duration_ns.known ? SHAPE_SLICE : SHAPE_INSTANT;
-    event->category = category;
-    event->name = name;
-    event->wall_ns = catalog_wall_ns(catalog, start_ns);
-    event->duration_ns = duration_ns.value;
-    if (catalog->skew.drift != 0)
-        event->duration_ns = floored_difference(
-            catalog_wall_ns(catalog, capped_sum(start_ns, duration_ns.value)), event->wall_ns);
-    event->flow = FLOW_NONE;
-    event->kind = 0;
-    event->count = 0;
-}
-
 static void draw_record(struct drawing *drawing, enum record_kind kind,
                         const union record *record) {
     if (kind == RECORD_TENSOR)

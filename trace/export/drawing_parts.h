@@ -31,8 +31,23 @@ static inline uint64_t drawing_link(struct drawing *drawing, uint64_t correlatio
 }
 
 // Begins an event with a length, or an instant if that is unknown. Its row is still to be set.
-void drawn_begin(struct drawn *event, const struct drawing *drawing, uint32_t category,
-                 uint32_t name, uint64_t start_ns, struct maybe duration_ns);
+// Both ends move with a drifting clock, so that slices still nest.
+static inline void drawn_begin(struct drawn *event, const struct drawing *drawing,
+                               uint32_t category, uint32_t name, uint64_t start_ns,
+                               struct maybe duration_ns) {
+    const struct catalog *catalog = &drawing->trace->catalog;
+    event->shape = duration_ns.known ? SHAPE_SLICE : SHAPE_INSTANT;
+    event->category = category;
+    event->name = name;
+    event->wall_ns = catalog_wall_ns(catalog, start_ns);
+    event->duration_ns = duration_ns.value;
+    if (catalog->skew.drift != 0)
+        event->duration_ns = floored_difference(
+            catalog_wall_ns(catalog, capped_sum(start_ns, duration_ns.value)), event->wall_ns);
+    event->flow = FLOW_NONE;
+    event->kind = 0;
+    event->count = 0;
+}
 
 static inline void drawn_add(struct drawn *event, uint16_t key, enum value_type type,
                              uint64_t number) {

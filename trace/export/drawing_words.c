@@ -76,12 +76,11 @@ static uint32_t first_word_of(struct drawing_words *words, struct text name,
     return word;
 }
 
-uint32_t word_of_name(struct drawing_words *words, struct catalog *catalog, uint32_t name,
-                      enum spelling spelling) {
+uint32_t word_of_new_name(struct drawing_words *words, struct catalog *catalog, uint32_t name,
+                          enum spelling spelling) {
     size_t index = SPELLINGS * catalog_name_index(catalog, name) + spelling;
+    uint32_t word = first_word_of(words, catalog_name(catalog, name), spelling);
     LIST_RESERVE(words->of_names, index + 1);
-    if (!words->of_names.items[index])
-        words->of_names.items[index] =
-            first_word_of(words, catalog_name(catalog, name), spelling) + 1;
-    return words->of_names.items[index] - 1;
+    words->of_names.items[index] = word + 1;
+    return word;
 }

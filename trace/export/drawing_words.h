@@ -115,8 +115,16 @@ struct text word_text(const struct drawing_words *words, uint32_t word);
 
 // For texts of which a trace has few.
 uint32_t word_kept(struct drawing_words *words, struct text text);
-uint32_t word_of_name(struct drawing_words *words, struct catalog *catalog, uint32_t name,
-                      enum spelling spelling);
+uint32_t word_of_new_name(struct drawing_words *words, struct catalog *catalog, uint32_t name,
+                          enum spelling spelling);
+
+static inline uint32_t word_of_name(struct drawing_words *words, struct catalog *catalog,
+                                    uint32_t name, enum spelling spelling) {
+    size_t index = SPELLINGS * catalog_name_index(catalog, name) + spelling;
+    if (index < words->of_names.capacity && words->of_names.items[index])
+        return words->of_names.items[index] - 1;
+    return word_of_new_name(words, catalog, name, spelling);
+}
 
 // For those of which it may have any number, so that it may give WORD_PASSING.
 uint32_t word_of_text(struct drawing_words *words, struct text text, enum spelling spelling);

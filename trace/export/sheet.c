@@ -45,11 +45,23 @@ void sheet_json_fields(struct json *json, const struct field *fields, size_t cou
     }
 }
 
-static void csv_text(FILE *out, struct text text) {
+// A spreadsheet would make 1.1 of the module "1.10", and a date of "1/2". Texts other than names,
+// such as a run's id, stay as scripts expect them.
+static bool is_name_like_value(const char *key, const char *text) {
+    static const char *const keys[] = {"name", "mangled", "path", "label", "module", "operator"};
+    bool is_name = false;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        is_name |= strcmp(key, keys[i]) == 0;
+    bool is_number = strpbrk(text, "0123456789") && !text[strspn(text, "0123456789 .,:/%$()eE+-")];
+    return is_name && (is_number || !strcasecmp(text, "true") || !strcasecmp(text, "false"));
+}
+
+static void csv_text(FILE *out, const char *key, struct text text) {
     char *printable = text_printable(text);
     size_t length = text_cut(printable, CELL_LIMIT_BYTES);
     char first = printable[strspn(printable, " ")];
-    fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
+    bool is_formula = first && strchr("=+-@", first);
+    fputs(is_formula || is_name_like_value(key, printable) ? "\"'" : "\"", out);
     for (size_t i = 0; i < length; i++) {
         if (printable[i] == '"')
             putc('"', out);
@@ -75,7 +87,7 @@ static void csv_row(FILE *out, const struct field *fields, size_t count) {
         if (field->type == FIELD_IS_FLAG)
             fputs(field->number.value ? "true" : "false", out);
         else if (field->text.data)
-            csv_text(out, field->text);
+            csv_text(out, field->key, field->text);
         else if (field->type == FIELD_IS_THOUSANDTHS && field->number.known)
             fprintf(out, "%" PRIu64 ".%03" PRIu64, field->number.value / 1000,
                     field->number.value % 1000);

@@ -271,5 +271,6 @@ uint64_t catalog_wall_ns(const struct catalog *catalog, uint64_t time_ns) {
     const struct record_clock *clock = &catalog->clock;
     if (clock->wall_ns)
         time_ns = floored_difference(capped_sum(time_ns, clock->wall_ns), clock->time_ns);
-    return skew_removed(&catalog->skew, time_ns);
+    bool is_skewed = catalog->skew.offset_ns != 0 || catalog->skew.drift != 0;
+    return is_skewed ? skew_removed(&catalog->skew, time_ns) : time_ns;
 }
