@@ -9,6 +9,8 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CORES ?= $(shell nproc)
+# One more, since downloads and many tests mostly wait.
+JOBS ?= $(shell expr $(CORES) + 1)
 VENV ?= $(BUILD)/venv
 SIM_TORCH ?= $(BUILD)/pytorch
 PYTHONS ?= $(BUILD)/pythons
@@ -80,19 +82,24 @@ ifneq ($(filter all,$(or $(MAKECMDGOALS),all)),)
 $(SHIM_OBJECTS) $(COMMAND_OBJECTS): | check-build
 endif
 
-SETUP = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
-	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' PYTHONS='$(PYTHONS)' \
-	scripts/setup/setup.sh
+SETUP_WITH = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
+	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' PYTHONS='$(PYTHONS)'
+SETUP = $(SETUP_WITH) scripts/setup/setup.sh
+FETCH = $(SETUP_WITH) scripts/setup/fetch.sh
 # A make of its own, so that it sees what set-up has just installed.
-SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
+SUBMAKE = $(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
-.PHONY: check-build setup-build setup
+.PHONY: check-build setup-build setup-tools fetch setup
 check-build:
 	@$(SETUP) check build
 setup-build:
 	@$(SETUP) install build
-setup:
+setup-tools:
 	@$(SETUP) install test
+fetch:
+	@$(FETCH) all
+setup: setup-tools
+	@$(FETCH) all
 
 # A rules.mk adds paths under $(BUILD) to TEST_PROGRAMS, and paths relative to it to the other two.
 TEST_PROGRAMS :=
@@ -114,13 +121,14 @@ build-tsan:
 FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 
 .PHONY: test clean
-test: setup
+test: setup-tools
+	@echo "Linting, and fetching what the tests run with"
+	+@$(SUBMAKE) --keep-going fetch linters
 	@echo "Building the product, the test programs and their sanitised variants"
 	+@$(SUBMAKE) WERROR=-Werror build-test
-	@echo "Linting"
-	+@$(SUBMAKE) --keep-going linters
 	BUILD_DIR=$(abspath $(BUILD)) $(FIXED_ADDRESSES) $(VENV)/bin/python -m pytest -q \
-		-n $(CORES) --ignore=tests/gpu --count-file=$(BUILD)/test-count $(PYTEST_ARGS)
+		-n $(JOBS) --dist loadfile \
+		--ignore=tests/gpu --count-file=$(BUILD)/test-count $(PYTEST_ARGS)
 
 clean:
 	@[ '$(BUILD)' = build ] || [ ! -e '$(BUILD)' ] || [ -d '$(BUILD)/obj/trace' ] || \

@@ -26,7 +26,7 @@ class HtaRun:
 
 def install_hta(stack: Stack) -> Path:
     """The Python of an environment that has it."""
-    command = [str(HERE.parent / "setup/setup.sh"), "install", "hta"]
+    command = [str(HERE.parent / "setup/fetch.sh"), "hta"]
     if subprocess.run(command, env=os.environ | {"BUILD": str(stack.build)}).returncode != 0:
         raise BenchError("HTA could not be installed")
     return stack.build / "hta/bin/python"

@@ -10,7 +10,7 @@ LINT_PYTHON := $(filter %.py,$(LINT_FILES))
 LINT_TYPED_PYTHON := $(filter-out tests/%,$(LINT_PYTHON))
 
 .PHONY: lint linters lint-format lint-tidy lint-ruff lint-mypy lint-layout format
-lint: setup
+lint: setup-tools
 	+@$(SUBMAKE) --keep-going linters
 
 linters: lint-format lint-ruff lint-mypy lint-layout lint-tidy
@@ -37,6 +37,6 @@ $(BUILD)/tidy/%.ok: % $(LINT_TIDY_INPUTS)
 		$(if $(filter %.c,$<),$(LANGUAGE_FLAGS),-std=c++17 -I. $(CUDA_FLAGS)) >$@ 2>&1 || \
 		{ cat $@; exit 1; }
 
-format: setup
+format: setup-tools
 	$(CLANG_FORMAT) -i $(LINT_C_FAMILY)
 	$(VENV)/bin/ruff format --quiet --no-cache $(LINT_PYTHON)

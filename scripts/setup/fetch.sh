@@ -1,0 +1,135 @@
+#!/bin/sh
+# usage: fetch.sh all|hta
+# Fetches the other people's programs that the tests run with, and says so. None is installed on the
+# system. `all` needs the Python tools of setup.sh.
+set -eu
+
+here=$(dirname "$0")
+. "$here/common.sh"
+
+# The tests skip themselves where there is no such wheel. Its CUDA libraries are simulated instead.
+install_pytorch() {
+    pins=$here/pytorch.txt
+    interpreter=$("$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    wanted=$(cat "$pins" && echo "$interpreter")
+    [ "$wanted" != "$(cat "$SIM_TORCH/installed.txt" 2>/dev/null)" ] || return 0
+    case $interpreter/$(uname -m) in
+    cpython-31[1-4]/x86_64) ;;
+    *)
+        echo "setup: the PyTorch tests need CPython 3.11 to 3.14 on x86_64, and will be skipped"
+        return
+        ;;
+    esac
+    echo "setup: installing from PyPI into $SIM_TORCH (1.2 GB): $(pins_in "$pins")"
+    pip_install "$VENV" --no-deps --no-compile --only-binary :all: --upgrade \
+        --target "$SIM_TORCH" -r "$pins" ||
+        fail "could not fetch PyTorch; 'make test SIM_TORCH=' goes without its tests"
+    echo "$wanted" >"$SIM_TORCH/installed.txt"
+}
+
+# Its declared dependencies include JupyterLab, which loading a trace does not use.
+install_hta() {
+    pins=$here/hta.txt
+    if cmp -s "$pins" "$BUILD/hta/installed.txt" && [ -x "$BUILD/hta/bin/python" ]; then
+        return
+    fi
+    echo "setup: installing from PyPI into $BUILD/hta: $(pins_in "$pins")"
+    { python3 -m venv "$BUILD/hta" &&
+        pip_install "$BUILD/hta" --no-deps --no-compile --only-binary :all: -r "$pins"; } ||
+        fail "could not install HolisticTraceAnalysis; it needs Python 3.11 or later with venv, and PyPI"
+    cp "$pins" "$BUILD/hta/installed.txt"
+}
+
+# Each version that stacks are read from, and two that they are not. A test skips one that is absent.
+install_pythons() {
+    for version in 3.9 3.10 3.11 3.12 3.13 3.14 3.13t; do
+        [ ! -x "$PYTHONS/$version/bin/python" ] || continue
+        if ! has_program micromamba; then
+            echo "setup: there is no micromamba, so stacks are tested only on the system's Python"
+            return
+        fi
+        case $version in
+        *t) package=python-freethreading=${version%t} ;;
+        *) package=python=$version ;;
+        esac
+        echo "setup: installing from conda-forge into $PYTHONS/$version: $package"
+        mkdir -p "$PYTHONS"
+        folder=$(cd "$PYTHONS" && pwd)
+        micromamba create --quiet --yes --no-pyc --root-prefix "$folder/cache" \
+            --prefix "$folder/$version" --override-channels --channel conda-forge "$package" ||
+            fail "could not fetch $package; 'make test PYTHONS=' goes without those tests"
+    done
+}
+
+# Spark comes only as a source archive. Unpacking that is much faster than making a wheel of it.
+install_engines() {
+    pins=$here/engines.txt engines=$BUILD/engines
+    wanted=$(cat "$pins" && "$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    [ "$wanted" != "$(cat "$engines/installed.txt" 2>/dev/null)" ] || return 0
+    if ! "$VENV/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+        echo "setup: the tests of Parquet tables need Python 3.11 or later, and will be skipped"
+        return
+    fi
+    echo "setup: installing from PyPI into $engines (0.7 GB): $(pins_in "$pins")"
+    rm -rf "$engines"
+    mkdir -p "$engines/spark"
+    { pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$engines/site" \
+        $(grep -v -e '^#' -e '^pyspark' "$pins") &&
+        "$VENV/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
+            --dest "$scratch/spark" "$(grep '^pyspark' "$pins")" &&
+        tar -xzf "$scratch"/spark/pyspark-*.tar.gz -C "$engines/spark" --strip-components 1; } ||
+        fail "could not fetch pyarrow, DuckDB and Spark"
+    echo "$wanted" >"$engines/installed.txt"
+}
+
+# usage: unpack_tool PACKAGE PATTERN
+# Takes one program out of a Debian package, which is not installed.
+unpack_tool() {
+    package=$1
+    echo "setup: unpacking ${2##*/} from the Debian package $package into $BUILD/tools"
+    mkdir -p "$BUILD/tools"
+    download() { (cd "$scratch" && apt-get -qq download "$package" 2>apt.log); }
+    download || { apt_get update && download; } || fail "could not fetch $package: $(cat "$scratch/apt.log")"
+    dpkg-deb --fsys-tarfile "$scratch/$package"_*.deb | tar -x -C "$BUILD/tools" --wildcards "$2"
+}
+
+# Installing the package would start a Prometheus server.
+install_promtool() {
+    ! has_program promtool && [ ! -x "$BUILD/tools/usr/bin/promtool" ] || return 0
+    if ! has_program apt-get; then
+        echo "setup: there is no promtool and no apt-get, so the test that uses it will be skipped"
+        return
+    fi
+    apt-cache show prometheus >/dev/null 2>&1 || apt_get update || true
+    package=$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)
+    unpack_tool "$package" ./usr/bin/promtool || fail "could not unpack promtool from $package"
+}
+
+# pprof comes built with Go's compiler up to 1.24, and flamegraph.pl with Perl's profiler.
+install_profile_readers() {
+    [ ! -e "$BUILD/tools/profile-readers" ] || return 0
+    if ! has_program apt-get; then
+        echo "setup: there is no apt-get, so the tests with pprof and flamegraph.pl will be skipped"
+        return
+    fi
+    apt-cache show libdevel-nytprof-perl >/dev/null 2>&1 || apt_get update || true
+    unpack_tool libdevel-nytprof-perl '*/flamegraph.pl' || fail "could not unpack flamegraph.pl"
+    go=$(apt-cache pkgnames golang-1. | grep -Ex 'golang-1\.(1[0-9]|2[0-4])-go' | sort | head -n 1)
+    if [ -n "$go" ]; then
+        unpack_tool "$go" '*/tool/*/pprof' || fail "could not unpack pprof from $go"
+    else
+        echo "setup: no package holds pprof, so its tests will be skipped unless it is on the PATH"
+    fi
+    touch "$BUILD/tools/profile-readers"
+}
+
+if [ "$1" = hta ]; then
+    install_hta
+    exit
+fi
+install_promtool
+install_profile_readers
+install_engines
+python3 -c 'import sys; sys.exit(sys.version_info >= (3, 11))' || install_hta
+[ -z "$SIM_TORCH" ] || install_pytorch
+[ -z "$PYTHONS" ] || install_pythons
