@@ -27,6 +27,7 @@ static void retire(void *entry) {
     thread->driver.frame = thread->runtime.frame = NULL;
     atomic_store(&thread->passage, 0);
     atomic_store(&thread->inside, NULL);
+    atomic_store(&thread->nccl.function, NULL);
     exit_handler(thread);
     threads_local.thread = NULL;
     atomic_store(&thread->left_behind, RING_OF_RECORDS | RING_OF_EVENTS);

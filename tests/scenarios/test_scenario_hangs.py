@@ -80,6 +80,18 @@ def test_an_idle_server_is_no_hang(job):
     assert running.finish().warnings == [] or REAL_GPU  # there, making a context can take as long
 
 
+def test_a_thread_that_was_cancelled_inside_nccl_is_in_no_call(job):
+    splits = "background 1 [ device 0 allow-cancel nccl-use 0 nccl-split 0 0 ]"
+    program = f"init nccl-join id 2 0 {splits} wait splitting cancel wait idle"
+    running = job.start(program, hang="100ms", capture="watch", TMPDIR=job.folder)
+    job.run("init nccl-join id 2 1 nccl-split 0 1", preload=[], TMPDIR=job.folder)
+    running.expect("splitting")
+    await_states(job, "stuck")
+    running.resume()
+    running.expect("idle")
+    await_states(job, "idle")
+
+
 def test_a_job_at_work_is_no_hang_and_has_no_pauses(job):
     running = job.start("init until-file over [ launch a 1 sync usleep 2000 ]")
     job.wait_for_trace()
