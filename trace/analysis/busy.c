@@ -21,31 +21,36 @@ static void count_work(struct busy_device *device, const struct selection *selec
     sweep_add(&device->sweep, work->activity, stint->end_ns);
 }
 
-static void sort_open(struct busy *busy, const busy_list *open) {
-    LIST_RESERVE(busy->order, open->count);
-    busy->order.count = open->count;
-    for (size_t i = 0; i < open->count; i++)
-        busy->order.items[i] = (struct pair){open->items[i].stint.start_ns, i};
-    pairs_sort(&busy->order, &busy->scratch);
+static void make_room(struct busy_device *device, size_t more) {
+    LIST_WIDEN(device->open, device->open.count + more);
+    LIST_WIDEN(device->starts, device->open.capacity);
+}
+
+static inline void keep_open(struct busy_device *device, struct busy_work work) {
+    size_t index = device->open.count++;
+    device->open.items[index] = work;
+    device->starts.items[index] = (struct pair){work.stint.start_ns, index};
 }
 
 // Counts the work that starts before `settled_ns`.
 static void tidy(struct busy *busy, struct busy_device *device, const struct selection *selection,
                  uint64_t settled_ns) {
     busy_list *open = &device->open;
-    sort_open(busy, open);
-    const struct pair *order = busy->order.items;
+    device->starts.count = open->count;
+    pairs_sort(&device->starts, &busy->scratch);
+    const struct pair *order = device->starts.items;
     size_t counted = 0, kept = 0;
     for (; counted < open->count && order[counted].key < settled_ns; counted++)
         count_work(device, selection, &open->items[order[counted].value]);
     if (open->count - counted > OPEN_LIMIT)
         device->to_ns = order[counted + OPEN_LIMIT].key + 1;
-    for (size_t i = 0; i < open->count && counted < open->count; i++) {
-        uint64_t start_ns = open->items[i].stint.start_ns;
-        if (start_ns >= settled_ns && start_ns < device->to_ns)
-            open->items[kept++] = open->items[i];
-    }
-    open->count = device->tidy_count = kept;
+    LIST_WIDEN(busy->kept, open->count - counted);
+    for (size_t i = counted; i < open->count && order[i].key < device->to_ns; i++)
+        busy->kept.items[kept++] = open->items[order[i].value];
+    open->count = 0;
+    for (size_t i = 0; i < kept; i++)
+        keep_open(device, busy->kept.items[i]);
+    device->tidy_count = kept;
     device->tidy_ns = settled_ns;
 }
 
@@ -78,8 +83,8 @@ void busy_add(struct busy *busy, const struct cursor *cursor) {
             device = device_of(busy, ordinal = ordinals[pick.row]);
         if (is_untidy(device, batch->settled_ns))
             tidy(busy, device, cursor->selection, batch->settled_ns);
-        if (busy->devices.count == 1 && device->open.count == device->open.capacity)
-            LIST_RESERVE(device->open, device->open.count + cursor->picks.count - i);
+        if (device->open.count == device->open.capacity)
+            make_room(device, busy->devices.count == 1 ? cursor->batch.rows - pick.row : 1);
         struct stint stint = {start_ns[pick.row], start_ns[pick.row] + duration_ns[pick.row],
                               batch->call_ns[pick.row], batch->return_ns[pick.row]};
         widen_reach(device, pick.stretch, &stint);
@@ -89,7 +94,7 @@ void busy_add(struct busy *busy, const struct cursor *cursor) {
             kernels ? activity_of_kernel(&busy->activities, &cursor->trace->catalog,
                                          batch->columns[COLUMN_kernel_name][pick.row])
                     : ACTIVITY_COPY;
-        *LIST_ADD(device->open) = (struct busy_work){stint, activity};
+        keep_open(device, (struct busy_work){stint, activity});
     }
 }
 
@@ -117,6 +122,7 @@ static void close_device(struct busy *totals, struct busy_device *device) {
         totals->span_ns = capped_sum(totals->span_ns, reach->items[i].value - reach->items[i].key);
     free(reach->items);
     free(device->open.items);
+    free(device->starts.items);
 }
 
 void busy_finish(struct busy *busy, struct trace *trace, const struct selection *selection) {
@@ -138,7 +144,7 @@ void busy_finish(struct busy *busy, struct trace *trace, const struct selection 
     }
     free(busy->devices.items);
     free(busy->activities.items);
-    free(busy->order.items);
+    free(busy->kept.items);
     free(busy->scratch.items);
     idmap_free(&busy->ordinals);
     *busy = totals;

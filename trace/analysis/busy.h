@@ -17,6 +17,7 @@ typedef LIST(struct busy_work) busy_list;
 
 struct busy_device {
     busy_list open;
+    pair_list starts; // of those, with their indexes
     size_t tidy_count;
     uint64_t tidy_ns;        // what was settled at that time
     uint64_t from_ns, to_ns; // the starts that this pass has yet to account for
@@ -31,7 +32,8 @@ struct busy {
     struct idmap ordinals;
     LIST(struct busy_device) devices;
     activity_list activities;
-    pair_list order, scratch;
+    pair_list scratch;
+    busy_list kept;
 
     // Once finished.
     uint64_t busy_ns, span_ns;

@@ -132,6 +132,18 @@ static void add_uploads(struct reader *reader, const struct cursor *cursor) {
     leave_stay(reader, &stay, SUM_UPLOADS);
 }
 
+// A slice at a time, so that the second look finds its rows in the processor's cache.
+static void add_work(struct reader *reader, const struct cursor *cursor) {
+    enum { SLICE = 2048 };
+    struct cursor slice = *cursor;
+    for (size_t at = 0; at < cursor->picks.count; at += SLICE) {
+        slice.picks.items = cursor->picks.items + at;
+        slice.picks.count = lesser(SLICE, cursor->picks.count - at);
+        busy_add(&reader->busy, &slice);
+        (slice.batch.kind == RECORD_KERNEL ? add_kernels : add_uploads)(reader, &slice);
+    }
+}
+
 static void add_traffic(struct reader *reader, const struct batch *batch) {
     for (size_t row = 0; row < batch->rows; row++)
         if (batch->columns[COLUMN_traffic_sends][row] ||
@@ -156,8 +168,7 @@ static void read_events(struct reader *reader, struct trace *trace,
         } else if (kind == RECORD_SENSOR) {
             sensors_add(&reader->sensors, &cursor);
         } else {
-            busy_add(busy, &cursor);
-            (kind == RECORD_KERNEL ? add_kernels : add_uploads)(reader, &cursor);
+            add_work(reader, &cursor);
             seen |= cursor.picks.count > 0;
         }
     }

@@ -11,15 +11,21 @@ void *heap_zeroed(size_t count, size_t size_bytes) {
     return memory;
 }
 
-void *heap_grow(void *items, size_t *capacity, size_t wanted, size_t size_bytes) {
+void *heap_widen(void *items, size_t *capacity, size_t wanted, size_t size_bytes) {
     size_t grown = *capacity + *capacity / 2 + 8;
     if (grown < wanted)
         grown = wanted;
     char *memory = reallocarray(items, grown, size_bytes);
     if (!memory)
         fail_without_memory();
-    memset(memory + *capacity * size_bytes, 0, (grown - *capacity) * size_bytes);
     *capacity = grown;
+    return memory;
+}
+
+void *heap_grow(void *items, size_t *capacity, size_t wanted, size_t size_bytes) {
+    size_t before = *capacity;
+    char *memory = heap_widen(items, capacity, wanted, size_bytes);
+    memset(memory + before * size_bytes, 0, (*capacity - before) * size_bytes);
     return memory;
 }
 

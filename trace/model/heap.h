@@ -20,6 +20,12 @@
                                                                   wanted, sizeof *(list).items))  \
                                 : (void)0)
 
+// The same, for a list whose new room is always written before it is read.
+#define LIST_WIDEN(list, wanted)                                                                   \
+    ((wanted) > (list).capacity ? (void)((list).items = heap_widen((list).items, &(list).capacity, \
+                                                                   wanted, sizeof *(list).items))  \
+                                : (void)0)
+
 // The address of a new last item.
 #define LIST_ADD(list) (LIST_RESERVE(list, (list).count + 1), &(list).items[(list).count++])
 
@@ -29,6 +35,8 @@
 __attribute__((returns_nonnull)) void *heap_zeroed(size_t count, size_t size_bytes);
 __attribute__((returns_nonnull)) void *heap_grow(void *items, size_t *capacity, size_t wanted,
                                                  size_t size_bytes);
+__attribute__((returns_nonnull)) void *heap_widen(void *items, size_t *capacity, size_t wanted,
+                                                  size_t size_bytes);
 
 // A terminated copy of `size_bytes` bytes.
 __attribute__((returns_nonnull)) char *heap_copy(const char *data, size_t size_bytes);

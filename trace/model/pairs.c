@@ -63,7 +63,7 @@ void pairs_sort(pair_list *pairs, pair_list *scratch) {
     size_t count = pairs->count, starts[MOST_PEELS + 1] = {0}, peels = 0;
     for (; peels < MOST_PEELS && run_end(items, count, starts[peels]) < count; peels++) {
         size_t at = starts[peels];
-        LIST_RESERVE(*scratch, count);
+        LIST_WIDEN(*scratch, count);
         starts[peels + 1] = at + peel(items + at, count - at, scratch->items + at);
     }
     if (peels == MOST_PEELS)
