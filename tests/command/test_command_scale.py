@@ -39,7 +39,7 @@ def test_an_export_streams(tmp_path):
     command = [PLAIN, "export", launches(tmp_path, count, Each(500, 100)).path]
     command += ["-f", "chrome", "-o", "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, **within(64)) as export:
-        assert sum(b'"cat": "kernel"' in line for line in export.stdout) == count
+        assert sum(b'"cat":"kernel"' in line for line in export.stdout) == count
     assert export.returncode == 0
 
 
