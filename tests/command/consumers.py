@@ -98,3 +98,7 @@ def replay_backwards(segments, entries):
             table = live if action == "free_completed" else spans
             assert address not in table
             table[address] = size
+        elif action == "segment_unmap":
+            assert all(at + n <= address or address + size <= at for at, n in spans.items())
+            start = next((at for at, n in spans.items() if at + n == address), address)
+            spans[start] = address + size + spans.pop(address + size, 0) - start

@@ -313,6 +313,23 @@ def test_a_snapshot_adds_up_with_no_listing_and_with_events_at_one_time(tmp_path
     assert sum(segment["total_size"] for segment in segments) == 20 * MIB
 
 
+@pytest.mark.parametrize("reserved", [2, 3, 12, 30])
+def test_stand_in_segments_come_to_what_is_reserved(tmp_path, reserved):
+    trace, held = Trace(tmp_path), 0
+    trace.window(0, SECOND)
+    events = [(0, 16, 0), (0, 16, 1), (40, 4, 0), (40, 4, 1), (3, 1, 0), (9, 1, 0)]
+    for n, (at, size, freed) in enumerate(events, 1):
+        held += -size if freed else size
+        block = {"address": GIB + at * MIB, "bytes": size * MIB, "freed": freed}
+        totals = {"allocated_bytes": held * MIB, "reserved_bytes": max(held, reserved) * MIB}
+        trace.add("tensor", time_ns=START + n * MS, **block, **totals)
+    said = export(trace.end().write().path, "snapshot", tmp_path / "out")
+    assert "stand-ins" in said and "come to" not in said
+    segments = snapshot(tmp_path / "out")["segments"]
+    assert sorted(active_blocks(segments)) == [GIB + 3 * MIB, GIB + 9 * MIB]
+    assert sum(segment["total_size"] for segment in segments) == reserved * MIB
+
+
 def test_a_snapshot_keeps_blocks_whose_addresses_overlap(tmp_path):
     trace = Trace(tmp_path)
     trace.window(0, SECOND)

@@ -42,7 +42,7 @@ def test_a_snapshot_of_running_out_is_pytorchs_own(pytorch, allocator):
     pytorch.run("snapshots.py", **settings)
     out = pytorch.folder / "ours.pickle"
     said = export(pytorch.out, "snapshot", out)
-    assert "that memory ran out" in said and "blocks come to" not in said
+    assert "that memory ran out" in said and "come to" not in said
     ours, theirs = snapshot(out), pickle.loads((pytorch.folder / "theirs.pickle").read_bytes())
 
     blocks, their_blocks = active_blocks(ours["segments"]), active_blocks(theirs["segments"])
@@ -54,9 +54,11 @@ def test_a_snapshot_of_running_out_is_pytorchs_own(pytorch, allocator):
     assert lines.items() <= {at: line_in_job(each) for at, each in blocks.items()}.items()
     assert list(lines.values()).count(line_of("snapshots.py", "kept")) == 4
     assert ("stand-ins" in said) == (allocator == "expandable")
+    reserved = [sum(each["total_size"] for each in data["segments"]) for data in [ours, theirs]]
+    assert reserved[0] == reserved[1]
     actions = {"alloc", "free_completed", "oom"}
     if allocator == "default":
-        assert layout(ours) == layout(theirs) and "segments come to" not in said
+        assert layout(ours) == layout(theirs)
         actions |= {"segment_alloc", "segment_free"}
     events, their_events = (
         [(e["action"], e.get("addr")) for e in data["device_traces"][0] if e["action"] in actions]

@@ -21,6 +21,7 @@ struct torch_device {
     bool stand_ins;         // they do not tell where its blocks lie
     pair_list touched;      // the addresses that blocks have had, as starts and ends
     size_t touched_merged;
+    uint64_t touched_end;
 };
 
 void torch_number(struct pickle *pickle, const char *key, uint64_t value);
@@ -33,6 +34,10 @@ void torch_frames(struct torch_device *device, const struct block *block);
 void torch_find_segments(struct torch_device *device, const struct snapshot *state,
                          struct origins *origins, struct blocks *segments);
 void torch_touch(struct torch_device *device, const struct block *block);
+
+// After the last event, cuts free space out of the stand-ins until they come to no more than is
+// reserved. Returns what it cut, as starts and ends, which the caller frees.
+pair_list torch_fit_stand_ins(struct torch_device *device);
 
 // Appends to the list that the pickle is at.
 void torch_write_segments(struct torch_device *device);

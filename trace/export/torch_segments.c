@@ -159,20 +159,75 @@ static uint64_t append_unlisted(struct tiler *tiler, uint64_t address) {
     return end_of(&block);
 }
 
+static pair_list blocks_by_address(const struct device_moment *moment) {
+    pair_list order = {0};
+    for (size_t i = 0; i < moment->state.blocks.list.count; i++)
+        if (memory_moment_counts(moment, &moment->state.blocks.list.items[i]))
+            *LIST_ADD(order) = (struct pair){moment->state.blocks.list.items[i].address, i};
+    sort(&order);
+    return order;
+}
+
+struct cutter {
+    uint64_t spare_bytes; // reserved, and in no block or kept gap so far
+    uint64_t start;       // of the span that is being kept
+    pair_list kept, unmapped;
+};
+
+static void cut_gap(struct cutter *cutter, uint64_t from, uint64_t to) {
+    uint64_t kept_bytes = lesser(to - from, cutter->spare_bytes);
+    cutter->spare_bytes -= kept_bytes;
+    if (from + kept_bytes == to)
+        return;
+    if (cutter->start < from + kept_bytes)
+        *LIST_ADD(cutter->kept) = (struct pair){cutter->start, from + kept_bytes};
+    *LIST_ADD(cutter->unmapped) = (struct pair){from + kept_bytes, to};
+    cutter->start = to;
+}
+
+pair_list torch_fit_stand_ins(struct torch_device *device) {
+    const struct device_moment *moment = device->moment;
+    const struct block *blocks = moment->state.blocks.list.items;
+    pair_list order = blocks_by_address(moment);
+    uint64_t live_bytes = 0, reserved_bytes = moment->state.reserved_bytes.value;
+    for (size_t i = 0; i < order.count; i++) {
+        torch_touch(device, &blocks[order.items[i].value]);
+        live_bytes = capped_sum(live_bytes, blocks[order.items[i].value].bytes);
+    }
+    merge_touched(device);
+    live_bytes = greater(live_bytes, memory_moment_bytes(moment));
+    struct cutter cutter = {.spare_bytes = reserved_bytes
+                                               ? floored_difference(reserved_bytes, live_bytes)
+                                               : UINT64_MAX};
+    for (size_t i = 0, at = 0; i < device->touched.count; i++) {
+        uint64_t reached = cutter.start = device->touched.items[i].key;
+        uint64_t end = device->touched_end = device->touched.items[i].value;
+        for (; at < order.count && order.items[at].key < end; at++) {
+            if (order.items[at].key < reached)
+                continue;
+            cut_gap(&cutter, reached, order.items[at].key);
+            reached = end_of(&blocks[order.items[at].value]);
+        }
+        cut_gap(&cutter, reached, end);
+        if (cutter.start < end)
+            *LIST_ADD(cutter.kept) = (struct pair){cutter.start, end};
+    }
+    free(device->touched.items);
+    free(order.items);
+    device->touched = cutter.kept;
+    return cutter.unmapped;
+}
+
 // The last of them is the rest of what the allocator holds.
 static void append_stand_ins(struct tiler *tiler) {
     struct torch_device *device = tiler->device;
-    uint64_t reserved_bytes = device->moment->state.reserved_bytes.value, end = 0;
-    for (size_t i = 0; i < tiler->order.count; i++)
-        torch_touch(device, &tiler->blocks[tiler->order.items[i].value]);
-    merge_touched(device);
+    uint64_t reserved_bytes = device->moment->state.reserved_bytes.value;
     for (size_t i = 0; i < device->touched.count; i++) {
-        uint64_t start = device->touched.items[i].key;
-        end = device->touched.items[i].value;
-        append_segment(tiler, &(struct block){.address = start, .bytes = end - start});
+        struct pair span = device->touched.items[i];
+        append_segment(tiler, &(struct block){.address = span.key, .bytes = span.value - span.key});
     }
     append_unplaced(tiler);
-    end = append_unlisted(tiler, end);
+    uint64_t end = append_unlisted(tiler, device->touched_end);
     if (reserved_bytes > tiler->reserved_bytes)
         append_segment(tiler, &(struct block){.address = end,
                                               .bytes = reserved_bytes - tiler->reserved_bytes});
@@ -193,11 +248,9 @@ static void note_difference(const struct torch_device *device, const char *what,
 
 void torch_write_segments(struct torch_device *device) {
     const struct device_moment *moment = device->moment;
-    struct tiler tiler = {.device = device, .blocks = moment->state.blocks.list.items};
-    for (size_t i = 0; i < moment->state.blocks.list.count; i++)
-        if (memory_moment_counts(moment, &tiler.blocks[i]))
-            *LIST_ADD(tiler.order) = (struct pair){tiler.blocks[i].address, i};
-    sort(&tiler.order);
+    struct tiler tiler = {.device = device,
+                          .blocks = moment->state.blocks.list.items,
+                          .order = blocks_by_address(moment)};
     tiler.placed = heap_zeroed(tiler.order.count + 1, sizeof *tiler.placed);
     if (!moment->framework) {
         append_unplaced(&tiler);

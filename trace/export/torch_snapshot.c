@@ -161,6 +161,18 @@ static void append_births(struct torch_device *device) {
     free(scratch.items);
 }
 
+// Going back in time, the viewer joins an unmapped span to its neighbours, so earlier blocks fit.
+static void append_unmappings(struct torch_device *device) {
+    pair_list spans = torch_fit_stand_ins(device);
+    for (size_t i = 0; i < spans.count; i++) {
+        struct pair span = spans.items[i];
+        append_entry(device, "segment_unmap",
+                     &(struct block){.address = span.key, .bytes = span.value - span.key},
+                     device->moment->state.at.time_ns);
+    }
+    free(spans.items);
+}
+
 static void append_failure(struct torch_device *device, const struct failure *failure) {
     const struct catalog *catalog = &device->trace->catalog;
     struct block asked = {0};
@@ -202,6 +214,8 @@ static void write_device(struct file *file, struct torch_device *device,
         append_events(device, &origins, &moment->listings);
     else
         append_births(device);
+    if (device->stand_ins)
+        append_unmappings(device);
     if (moment->at == AT_FAILURE)
         append_failure(device, &moment->profile.failures.last);
     pickle_do(pickle, PICKLE_APPEND);
