@@ -41,6 +41,18 @@ def test_the_data_are_the_commands_own_under_the_same_filters(tmp_path):
     assert {step: sum(times) for step, times in work.items()} == {2: 155 * US, 3: 195 * US}
 
 
+def test_a_timeline_has_the_work_that_earlier_steps_left_queued(page, tmp_path):
+    trace = opened(tmp_path)
+    for step, (start, duration) in enumerate([(1, 9), (110, 250), (360, 30), (390, 20)]):
+        trace.step(step, step * 100 * MS, 100 * MS, traced=True)
+        trace.launch(step * 100 * MS + US, start * MS, duration * MS)
+    page.open("report", trace.end().write().path, "--steps", "3")
+    (timeline,) = parts_of(page.path)["detail"][0]["timelines"]
+    work = sorted((event[3], event[4], event[0]) for event in timeline["events"] if event[0] >= 6)
+    assert work == [(-190 * MS, 250 * MS, 9), (60 * MS, 30 * MS, 9), (90 * MS, 20 * MS, 6)]
+    assert "launched earlier" in page.text("#timeline")
+
+
 def test_points_keep_every_step_and_the_slowest(tmp_path):
     trace = Trace(tmp_path)
     with trace.repeat(9999):

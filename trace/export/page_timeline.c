@@ -10,6 +10,7 @@
 #include <string.h>
 
 enum { EVENT_BYTES = 32, TIMELINES_MOST = 48, STEPS_KEPT = 1 << 16, LEAD_NS = 2000000 };
+enum { LOOK_BACK_NS = 20000000 };
 
 // The script has the same list.
 enum shown_kind {
@@ -21,7 +22,8 @@ enum shown_kind {
     SHOWN_WAIT,
     SHOWN_KERNEL,
     SHOWN_COMMUNICATION,
-    SHOWN_COPY
+    SHOWN_COPY,
+    SHOWN_QUEUED
 };
 
 struct shown {
@@ -118,6 +120,35 @@ static size_t write_event(struct chooser *chooser, struct shown event, uint64_t 
     return EVENT_BYTES + (name < names ? 0 : lesser(3 * (size_t)event.name.size, PAGE_TEXT_BYTES));
 }
 
+// Work that earlier calls left running or queued at `from_ns`, whatever the filters. It looks back
+// over ever longer times, until one has work that had all ended. False if some did not fit.
+static bool write_queued(struct chooser *chooser, uint64_t from_ns, size_t most_bytes,
+                         size_t *spent_bytes) {
+    bool fits = true, drained = false;
+    for (uint64_t to_ns = from_ns; to_ns && fits && !drained;) {
+        uint64_t back_ns = floored_difference(to_ns, capped_sum(from_ns - to_ns, LOOK_BACK_NS));
+        struct selection part = selection_between(chooser->trace, back_ns, to_ns);
+        struct merge *merge = merge_open(chooser->trace, KINDS_GPU, &part);
+        bool any = false, queued = false;
+        for (const struct merged *row; fits && (row = merge_peek(merge)); merge_pass(merge)) {
+            any |= row->timing == TIMING_GOOD;
+            if (row->timing != TIMING_GOOD || work_start_ns(row) + work_duration_ns(row) <= from_ns)
+                continue;
+            struct shown event = shown_work(&chooser->trace->catalog, row);
+            event.kind = SHOWN_QUEUED;
+            event.correlation = 0;
+            queued = true;
+            fits = *spent_bytes < most_bytes;
+            if (fits)
+                *spent_bytes += write_event(chooser, event, from_ns, NULL);
+        }
+        merge_close(merge);
+        drained = any && !queued;
+        to_ns = back_ns;
+    }
+    return fits;
+}
+
 static void write_events(struct chooser *chooser, struct stretch *stretch) {
     struct json *json = chooser->json;
     struct selection part = *chooser->selection;
@@ -130,6 +161,7 @@ static void write_events(struct chooser *chooser, struct stretch *stretch) {
     uint64_t untimed = 0;
     const struct merged *row;
     json_list(json, "events");
+    bool all_queued = write_queued(chooser, stretch->from_ns, most_bytes / 2, &spent_bytes);
     for (; (row = merge_peek(merge)) && spent_bytes < most_bytes; merge_pass(merge)) {
         if (row->timing != TIMING_GOOD)
             untimed++;
@@ -141,6 +173,7 @@ static void write_events(struct chooser *chooser, struct stretch *stretch) {
     if (row)
         stretch->to_ns = greater(row->time_ns, stretch->from_ns + 1);
     json_flag(json, "cut", row != NULL);
+    json_flag(json, "queue_cut", !all_queued);
     json_number(json, "untimed", untimed);
     chooser->left_bytes = floored_difference(chooser->left_bytes, spent_bytes);
     idmap_free(&links);

@@ -16,7 +16,8 @@ function timelineName({ step, stage, reason, part, start_ns, duration_ns }, repo
 function timelineNotes(timeline, layout, { timelines, traced_steps }) {
   const steps = new Set(timelines.map(({ step }) => step).filter((step) => step != null)).size;
   return [
-    "The streams show the work that these calls launched, however late it ran.",
+    "The streams show the work that these calls launched, however late it ran, and what traced calls before them left queued.",
+    timeline.queue_cut && "Only part of that queued work fits the page.",
     timeline.cut &&
       `It is cut after ${counted(layout.events.length, "event")}, to fit the page; \`--time\` picks a later part.`,
     timeline.untimed &&

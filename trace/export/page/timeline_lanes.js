@@ -11,6 +11,7 @@ const EVENT_KINDS = [
   { label: "kernel", paint: "blue", row: 3 },
   { label: "communication", paint: "orange", row: 3 },
   { label: "copy", paint: "green", row: 3 },
+  { label: "launched earlier", paint: "grey", row: 3 },
 ];
 const GPU_ROW = 3,
   LANES_A_GROUP = 24,
