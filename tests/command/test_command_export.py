@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import resource
+import subprocess
 from collections import Counter, defaultdict
 from decimal import Decimal
 from itertools import pairwise
@@ -9,7 +10,7 @@ from itertools import pairwise
 import pytest
 
 from tests.command import traces as t
-from tests.command.cli import gpushim, refusal
+from tests.command.cli import GPUSHIM, gpushim, refusal
 from tests.command.scoped import ENGINE, OPERATOR, opened, scoped_training
 from tests.command.traces import MIB, MS, SECOND, START, US, WALL, Trace, training
 
@@ -177,6 +178,30 @@ def test_a_trace_is_never_overwritten(tmp_path):
     for out in (trace.path, "soft.json", "hard.json", "other"):
         assert "trace" in refusal("export", "in", "-f", "chrome", "-o", out, cwd=tmp_path)
         assert (tmp_path / out).read_bytes() == data
+
+
+def test_a_private_file_stays_private_and_a_log_is_added_to(tmp_path):
+    arguments = ["export", training(tmp_path).write().path, "-f", "folded", "-o"]
+    out = tmp_path / "out"
+    out.touch(0o600)
+    gpushim(*arguments, out, umask=0o022)
+    assert out.stat().st_mode & 0o777 == 0o600
+    first = out.read_text()
+    with open(out, "a") as log:
+        subprocess.run([GPUSHIM, *arguments, "/dev/stdout"], stdout=log, check=True)
+    assert "gemm" in first and out.read_text() == 2 * first
+
+
+def test_an_export_that_would_be_read_with_its_source_is_warned_of(tmp_path):
+    training(tmp_path / "ours").write()
+    cases = [
+        ("ours", "theirs/"),
+        ("ours", "ours/"),
+        ("theirs", "a.json"),
+        ("theirs", "theirs/b.json"),
+    ]
+    said = [gpushim("export", a, "-f", "chrome", "-o", b, cwd=tmp_path).stderr for a, b in cases]
+    assert ["twice" in each for each in said] == [False, False, False, True]
 
 
 @pytest.mark.parametrize("name", ["out.json", "out.json.gz"])

@@ -13,6 +13,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -21,15 +22,16 @@ static const struct format {
     export_writer *write;
     int (*act)(const struct options *options); // instead, for a format that is not a stream
     bool is_timeline;
-    bool all_stages; // in one file, even in a folder
+    bool is_imported; // as a trace
+    bool all_stages;  // in one file, even in a folder
 } formats[] = {
-    {"chrome", ".trace.json.gz", chrome_write, .is_timeline = true},
+    {"chrome", ".trace.json.gz", chrome_write, .is_timeline = true, .is_imported = true},
     {"perfetto", ".pftrace", perfetto_write, .is_timeline = true},
     {"snapshot", ".pickle", torch_snapshot_write, .all_stages = true},
     {"pprof", ".pb.gz", .write = pprof_write},
     {"folded", ".folded", .write = folded_write},
-    {"sqlite", ".sqlite", database_write_tables, .all_stages = true},
-    {"rpd", ".rpd", .write = database_write_rpd},
+    {"sqlite", ".sqlite", database_write_tables, .is_imported = true, .all_stages = true},
+    {"rpd", ".rpd", database_write_rpd, .is_imported = true},
     {"parquet", .act = export_parquet},
 };
 
@@ -56,12 +58,7 @@ static void write_file(const struct format *format, const struct export_request 
     FILE *out = output_open(path);
     write(out, &fitted.request);
     output_finish(out);
-    struct stat status;
-    if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
-        char *printable = text_printable(text_of(path));
-        printf("wrote %s\n", printable);
-        free(printable);
-    }
+    output_announce(path);
 }
 
 // A file's name up to its stage. Its parts come from a trace, so they must not be able to leave the
@@ -239,6 +236,18 @@ static void write_with_other(const struct format *format, struct export_request 
     other_trace_free(&other);
 }
 
+// Other tools' traces have no run ids, so a folder of them is read whole, exports and all.
+static void warn_of_doubling(const struct run *run, const char *source, const char *path) {
+    char *copy = heap_printf("%s", path);
+    struct stat folder;
+    if (run->converted.count && source && stat(source, &folder) == 0 && strcmp(path, "-") != 0 &&
+        path_leads_to(is_folder(path) ? path : dirname(copy), &folder))
+        warning("the export lies among the traces in %s; move it, or the next reading of that "
+                "folder counts each event twice",
+                source);
+    free(copy);
+}
+
 int command_export(const struct options *options) {
     const struct format *format = format_named(options->export_format);
     const char *path = options->export_path;
@@ -270,6 +279,8 @@ int command_export(const struct options *options) {
         write_folder(format, request, path);
     else
         write_file(format, &request, path);
+    if (format->is_imported)
+        warn_of_doubling(&reading.run, options->path, path);
     sheet_warn(&reading.notes, reading.run.processes.count);
     reading_stop(&reading);
     return STATUS_DONE;

@@ -3,6 +3,7 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/report.h"
 #include "trace/common/version.h"
+#include "trace/export/output.h"
 #include "trace/export/page.h"
 #include "trace/export/page_course.h"
 #include "trace/export/page_timeline.h"
@@ -214,14 +215,6 @@ static void check_use(const struct reading *reading, const char *path) {
         fail("%s is a trace being read; give --html another name", path);
 }
 
-static void finish(FILE *page, const char *path) {
-    page_finish(page);
-    char *printable = text_printable(text_of(path));
-    if (strcmp(path, "-") != 0 && strncmp(path, "/dev/", strlen("/dev/")) != 0)
-        printf("wrote %s\n", printable);
-    free(printable);
-}
-
 void page_report(const struct options *options, const char *path) {
     struct report report = {0};
     struct survey survey = {0};
@@ -246,7 +239,8 @@ void page_report(const struct options *options, const char *path) {
     for (size_t i = 0; i < survey.detailed_count; i++)
         write_detail(page, inner, survey.detailed[i], survey.detailed_count,
                      &report.overview.findings);
-    finish(page, path);
+    page_finish(page);
+    output_announce(path);
     report_free(&report);
 }
 
@@ -263,5 +257,6 @@ void page_diff(const struct diff_view *view, const struct reading readings[SIDES
         write_breakdown(page, &inner);
         write_detail(page, inner, 0, SIDES, NULL);
     }
-    finish(page, path);
+    page_finish(page);
+    output_announce(path);
 }

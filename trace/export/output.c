@@ -3,6 +3,7 @@
 #include "trace/format/reader.h"
 #include "trace/model/heap.h"
 #include "trace/model/progress.h"
+#include "trace/model/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -75,7 +76,7 @@ static bool holds_trace(const char *path, const struct stat *status) {
     return status->st_size > 0 && result != READ_NOT_A_TRACE;
 }
 
-static int open_draft(const char *path) {
+static int open_draft(const char *path, mode_t mode) {
     output.final = realpath(path, NULL);
     if (!output.final)
         output.final = heap_printf("%s", path);
@@ -89,20 +90,26 @@ static int open_draft(const char *path) {
     output.draft = draft;
     mode_t mask = umask(0);
     umask(mask);
-    fchmod(fd, 0666 & ~mask);
+    fchmod(fd, mode & ~mask);
     return fd;
+}
+
+static bool is_standard_output(const char *path) {
+    struct stat status;
+    return strcmp(path, "-") == 0 ||
+           (fstat(STDOUT_FILENO, &status) == 0 && path_leads_to(path, &status));
 }
 
 static int open_place(const char *path) {
     struct stat status;
-    if (strcmp(path, "-") == 0)
+    if (is_standard_output(path))
         return dup(STDOUT_FILENO);
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode))
         return open(path, O_WRONLY | O_CLOEXEC);
     if (ends_with(path, ".gpushim") || (exists && holds_trace(path, &status)))
-        fail("%s is a gpushim trace, or named as one; give -o another name", path);
-    return open_draft(path);
+        fail("%s is a gpushim trace, or named as one; choose another name", path);
+    return open_draft(path, exists ? status.st_mode & 0666 : 0666);
 }
 
 FILE *output_open(const char *path) {
@@ -131,6 +138,15 @@ void output_finish(FILE *out) {
     free(draft);
     free(output.final);
     output.final = NULL;
+}
+
+void output_announce(const char *path) {
+    struct stat status;
+    if (is_standard_output(path) || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return;
+    char *printable = text_printable(text_of(path));
+    printf("wrote %s\n", printable);
+    free(printable);
 }
 
 void output_make_folder(const char *path) {

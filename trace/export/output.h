@@ -9,6 +9,9 @@
 FILE *output_open(const char *path);
 void output_finish(FILE *out);
 
+// Prints that the file was written, unless it is a pipe, a device or standard output.
+void output_announce(const char *path);
+
 // Makes a folder and those above it.
 void output_make_folder(const char *path);
 
