@@ -18,6 +18,7 @@ from tests.command.consumers import (
     snapshot,
     sqlite,
 )
+from tests.command.databases import alter
 from tests.command.test_command_names import ODD, with_kernels
 from tests.command.test_command_scale import within
 from tests.command.traces import (
@@ -210,6 +211,15 @@ def test_sqlite_reads_back_with_its_traced_steps_and_scopes(tmp_path):
     assert ("net.fc", "aten::mm", "void gemm<float>(float*)") in {
         chain[-3:] for chain in folded(tmp_path / "out")
     }
+
+
+@pytest.mark.parametrize("duration", ["-5", "'long'", "NULL"])
+def test_a_duration_that_was_spoilt_in_sqlite_is_unknown(tmp_path, duration):
+    out = tmp_path / "run.sqlite"
+    export(training(tmp_path / "in").write().path, "sqlite", out)
+    alter(out, f"UPDATE gpushim_kernels SET duration_ns = {duration} WHERE duration_ns = 100000")
+    relu = kernels(out)["relu"]
+    assert (relu["count"], relu["mean_ns"]) == (3, None)
 
 
 @pytest.mark.parametrize("kind", FORMATS[:-1])

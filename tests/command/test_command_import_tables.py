@@ -322,7 +322,7 @@ def test_too_long_a_value_is_refused(tmp_path):
 
 
 def test_other_databases_are_named_or_passed_over(tmp_path):
-    assert "not of rpd or Nsight" in refusal("report", alter(tmp_path / "a", "CREATE TABLE t (x)"))
+    assert "rpd or Nsight" in refusal("report", alter(tmp_path / "a", "CREATE TABLE t (x)"))
     simple(Rpd).save(tmp_path / "b")
     assert totals(tmp_path) == (3, 9000, 1000)
     assert "nvprof" in refusal("report", alter(tmp_path / "c", "CREATE TABLE StringTable (x)"))

@@ -7,7 +7,8 @@ from tests.command.loop import Loop, findings
 from tests.command.scoped import scoped_training
 from tests.command.test_command_memory_growth import failing, keeping
 from tests.command.test_command_names import ODD, spelled
-from tests.command.traces import MS, SECOND, US, Trace, training
+from tests.command.test_command_phases import FIELDS, TENSORS, TOLD
+from tests.command.traces import MIB, MS, SECOND, US, Trace, training
 from tests.paths import REPO
 
 RECORDED = REPO / "tests/detector/recorded"
@@ -153,6 +154,7 @@ def test_ranks_show_their_straggler_and_each_has_its_timeline(page, tmp_path):
     assert page.text("#ranks .readout") == "rank 9 · step 1 · 13.0 ms"
     page.press("r", on="header select")
     assert "Of rank 0;" in page.text("#timeline")
+    assert "Of all" in page.text("#kernels")
     size = {"width": 900, "height": 700, "deviceScaleFactor": 1, "mobile": False}
     page.chromium.call("Emulation.setDeviceMetricsOverride", **size)
     page.chromium.settle()
@@ -170,6 +172,17 @@ def test_memory_shows_a_leak_and_what_made_up_the_peak(page, tmp_path):
     assert page.text("#memory .readout").startswith("step 2 · reserved")
     page.click(".finding a", "Show memory")
     assert page.chromium.run("location.hash") == "#memory"
+
+
+def test_a_peak_outside_the_three_phases_is_drawn(page, tmp_path):
+    trace = Trace(tmp_path)
+    fields = FIELDS | {"backward_peak_bytes": 8 * MIB, "rest_peak_bytes": 9 * MIB}
+    for step in range(3):
+        trace.step(step, step * 100 * MS, 100 * MS, phase_source=TOLD, flags=TENSORS, **fields)
+    trace.sample(MS, 12 * MIB)
+    page.open("report", trace.end().write().path)
+    page.press("ArrowRight", on="#memory .chart")
+    assert "whole step 9.00 MiB · forward 7.00 MiB" in page.text("#memory .readout")
 
 
 def test_sections_without_data_name_the_setting(page, tmp_path):

@@ -76,7 +76,9 @@ static void add_device(const struct row *row) {
 
 // Work with no time stands at its call, or else at the work before it.
 static struct record_kernel work_in(const struct row *row) {
-    bool timed = table_has_number(row->table, "start_ns");
+    bool timed = table_has_number(row->table, "start_ns") &&
+                 table_has_number(row->table, "duration_ns") &&
+                 table_number(row->table, "duration_ns") >= 0;
     uint64_t start_ns = time_in(row, timed ? "start_ns" : "call_ns");
     if (start_ns == SINK_TIME_LIMIT_NS && row->owner->last_ns)
         start_ns = row->owner->last_ns;

@@ -169,7 +169,8 @@ static bool read_file(struct import *import, struct input *input) {
     free_tables(&tables);
     return database_close(tables.database) &&
            (dialect < end ||
-            import_disown(import, "it is an SQLite database, but not of rpd or Nsight Systems"));
+            import_disown(import,
+                          "it is an SQLite database, but not of gpushim, rpd or Nsight Systems"));
 }
 
 static bool recognises(struct text head) {

@@ -18,6 +18,7 @@ function memoryByStep({ points, steps_a_point }, top) {
       line("reserved", "grey.dashed", "reserved"),
       ...(hasPhases
         ? [
+            line("whole step", "sky", "peak"),
             line("forward", "blue", "forward"),
             line("backward", "orange", "backward"),
             line("optimizer", "green", "optimizer"),

@@ -102,6 +102,11 @@ const ofRank = (draw) => (page) => [
   draw(page),
 ];
 
+const ofAllRanks = (draw) => (page) => [
+  page.run.processes > 1 && note(`Of all ${count(page.run.processes)} processes.`),
+  draw(page),
+];
+
 function notesSection(page) {
   const parts = [
     page.findings,
@@ -137,8 +142,8 @@ const REPORT_SECTIONS = [
   ["steps", "Steps", ofRank(stepsSection), true],
   ["breakdown", "Breakdown", breakdownSection, true],
   ["timeline", "Timeline", ofRank(timelineSection), true],
-  ["kernels", "Kernels", kernelsSection],
-  ["scopes", "Scopes", scopesSection],
+  ["kernels", "Kernels", ofAllRanks(kernelsSection)],
+  ["scopes", "Scopes", ofAllRanks(scopesSection)],
   ["memory", "Memory", ofRank(memorySection), true],
   ["ranks", "Ranks", ranksSection],
   ["notes", "Notes", notesSection, true],
