@@ -259,6 +259,15 @@ def test_a_wait_on_another_gpu_is_recorded_or_marked_as_inferred(tmp_path, tell,
     assert ("inferred" in screen("breakdown", trace.path)) != recorded
 
 
+def test_the_critical_path_goes_through_the_work_that_a_blocking_copy_waited_for(tmp_path):
+    trace = Timed(tmp_path)
+    trace.run(10, 20, 1000, "long")
+    trace.copy(30, 1008, 1010, took=990, flags=PAGEABLE)
+    trace.run(1030, 1040, 1100, "last")
+    path = path_of(trace.breakdown())
+    assert (path["long"], path["last"], path["cuMemcpyAsync"]) == (980, 60, 10)
+
+
 def test_the_critical_path_goes_through_the_host_and_the_streams(tmp_path):
     trace = Timed(tmp_path)
     trace.run(0, 10, 400, "_Z4gemmPfi")

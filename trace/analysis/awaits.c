@@ -51,6 +51,13 @@ static bool could_hold(struct numbered_work other, const struct stint *stint, ui
     return other.end_ns > ready_ns && other.call_ns <= stint_anchor_ns(stint);
 }
 
+// A blocking copy's call returns after its work, so that return does not tell when it was launched.
+static bool queued_by_blocking_call(const struct stint *stint, uint64_t free_ns) {
+    uint64_t gap_ns = stint->start_ns - free_ns;
+    return stint->end_ns <= stint->return_ns && gap_ns <= HANDOFF_NS &&
+           gap_ns < floored_difference(free_ns, stint->call_ns);
+}
+
 static struct await await_of(const struct awaits *awaits, const struct gpu_work *work,
                              struct numbered_work before) {
     const struct stint *stint = &work->stint;
@@ -64,7 +71,7 @@ static struct await await_of(const struct awaits *awaits, const struct gpu_work 
     if (stint->start_ns - ready_ns > BACK_TO_BACK_NS && could_hold(last, stint, ready_ns) &&
         stint->start_ns - last.end_ns <= HANDOFF_NS)
         return (struct await){AWAITED_INFERRED, last.end_ns, last.number};
-    if (ready_ns > free_ns)
+    if (ready_ns > free_ns && !queued_by_blocking_call(stint, free_ns))
         return (struct await){AWAITED_HOST, launched_ns, 0};
     return (struct await){before.end_ns ? AWAITED_OWN_STREAM : AWAITED_NOTHING, free_ns,
                           before.number};
