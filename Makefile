@@ -79,7 +79,7 @@ $(BUILD)/gpushim: $(COMMAND_OBJECTS)
 
 # Only plain `make` checks: other goals must run from a finished build where no headers are.
 ifneq ($(filter all,$(or $(MAKECMDGOALS),all)),)
-$(SHIM_OBJECTS) $(COMMAND_OBJECTS): | check-build
+$(SHIM_OBJECTS) $(COMMAND_OBJECTS) $(PAGE_STAMP): | check-build
 endif
 
 SETUP_WITH = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \

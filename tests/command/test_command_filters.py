@@ -177,7 +177,8 @@ def test_steps_keep_their_kernels_across_pages(tmp_path):
         (["--ranks", "4"], "selects none"),
         (["--json", "--csv"], "not both"),
         (["--json=1"], "takes no value"),
-        (["--html"], "no option '--html'"),
+        (["--pdf"], "no option '--pdf'"),
+            (["--html"], "--html needs a value"),
         (["another"], "takes one PATH"),
     ],
 )
