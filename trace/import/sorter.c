@@ -97,10 +97,12 @@ void sorter_add(struct sorter *sorter, int64_t time_ns, uint32_t tag, const void
     if (sorter->pool->held_bytes >= POOL_BYTES)
         make_room(sorter);
     size_t at = sorter->held.count;
-    LIST_RESERVE(sorter->held, at + size_of(&head));
+    LIST_WIDEN(sorter->held, at + size_of(&head));
+    memset(sorter->held.items + at + size_of(&head) - 8, 0, 8); // the padding
     memcpy(sorter->held.items + at, &head, sizeof head);
     memcpy(sorter->held.items + at + sizeof head, data, size_bytes);
-    *LIST_ADD(sorter->order) = (struct pair){key_of(time_ns), at};
+    LIST_WIDEN(sorter->order, sorter->order.count + 1);
+    sorter->order.items[sorter->order.count++] = (struct pair){key_of(time_ns), at};
     sorter->held.count += size_of(&head);
     sorter->pool->held_bytes += size_of(&head);
 }
