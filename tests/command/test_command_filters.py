@@ -178,7 +178,7 @@ def test_steps_keep_their_kernels_across_pages(tmp_path):
         (["--json", "--csv"], "not both"),
         (["--json=1"], "takes no value"),
         (["--pdf"], "no option '--pdf'"),
-            (["--html"], "--html needs a value"),
+        (["--html"], "--html needs a value"),
         (["another"], "takes one PATH"),
     ],
 )
