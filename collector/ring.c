@@ -28,61 +28,62 @@ static size_t take_page(struct ring_pool *pool) {
     return page;
 }
 
+static size_t page_of(const struct ring_pool *pool, const char *inside) {
+    return (size_t)(inside - pool->pages) / pool->page_bytes;
+}
+
+static char *end_of(const struct ring_pool *pool, size_t page) {
+    return pool->pages + (page + 1) * pool->page_bytes - sizeof(struct ring_header);
+}
+
+void ring_mend(struct ring *ring, const struct ring_pool *pool) {
+    const char *place = ring_place(ring);
+    ring->write_end = place ? end_of(pool, page_of(pool, place)) : NULL;
+}
+
 bool ring_turn_page(struct ring *ring, struct ring_pool *pool) {
     size_t page = take_page(pool);
     if (page == SLOT_NONE)
         return false;
     char *start = pool->pages + page * pool->page_bytes;
     processor_prefetch_for_writing(start + CACHE_LINE_BYTES);
-    if (ring->write)
-        *(struct ring_header *)ring->write = (struct ring_header){RING_NEXT_PAGE, (uint32_t)page};
+    char *place = ring_place(ring);
+    if (place)
+        *(struct ring_header *)place = (struct ring_header){RING_NEXT_PAGE, (uint32_t)page};
     else
         ring->first = start;
-    ring->write = start;
-    ring->write_end = start + pool->page_bytes - sizeof(struct ring_header);
+    atomic_store_explicit(&ring->write, start, memory_order_release);
+    ring->write_end = end_of(pool, page);
     return true;
 }
 
 static void give_page(struct ring_pool *pool, const char *inside) {
     atomic_fetch_sub(&pool->pages_used, 1);
-    slots_give(pool->taken, (size_t)(inside - pool->pages) / pool->page_bytes);
-}
-
-static const struct ring_header *next_header(struct ring *ring, struct ring_pool *pool) {
-    if (!ring->read)
-        ring->read = ring->first;
-    for (;;) {
-        const struct ring_header *header = (const struct ring_header *)ring->read;
-        if (header->kind != RING_NEXT_PAGE)
-            return header;
-        const char *finished = ring->read;
-        ring->read = pool->pages + header->value * pool->page_bytes;
-        give_page(pool, finished);
-    }
+    slots_give(pool->taken, page_of(pool, inside));
 }
 
 uint64_t ring_drain(struct ring *ring, struct ring_pool *pool, ring_visitor *visit) {
-    uint64_t count = atomic_load_explicit(&ring->pushed, memory_order_acquire) - ring->popped;
-    for (uint64_t i = 0; i < count; i++) {
-        const struct ring_header *header = next_header(ring, pool);
-        visit(header->kind, header + 1);
-        ring->read += header->value;
+    const char *end = atomic_load_explicit(&ring->write, memory_order_acquire);
+    if (end && !ring->read)
+        ring->read = ring->first;
+    uint64_t count = 0;
+    while (ring->read != end) {
+        const struct ring_header *header = (const struct ring_header *)ring->read;
+        if (header->kind == RING_NEXT_PAGE) {
+            ring->read = pool->pages + header->value * pool->page_bytes;
+            give_page(pool, (const char *)header);
+        } else {
+            visit(header->kind, header + 1);
+            ring->read += header->value;
+            count++;
+        }
     }
-    ring->popped += count;
     return count;
 }
 
-// A producer that was cut off may have turned a page that the consumer has not reached.
 void ring_empty(struct ring *ring, struct ring_pool *pool) {
-    if (!ring->write)
-        return;
-    const char *read = ring->read ? ring->read : ring->first;
-    while (read != ring->write) {
-        const char *next =
-            pool->pages + ((const struct ring_header *)read)->value * pool->page_bytes;
-        give_page(pool, read);
-        read = next;
-    }
-    give_page(pool, read);
-    ring->write = ring->write_end = ring->first = ring->read = NULL;
+    if (ring->read)
+        give_page(pool, ring->read);
+    atomic_store_explicit(&ring->write, NULL, memory_order_relaxed);
+    ring->write_end = ring->first = ring->read = NULL;
 }

@@ -20,11 +20,11 @@ struct ring_pool {
 
 // All zero is an empty ring. The two sides are on separate cache lines.
 struct ring {
-    _Alignas(64) char *write, *write_end;
-    char *first; // set once, before the first record is published
-    _Atomic uint64_t pushed;
+    // One store to `write` commits a record, so a producer that is cancelled cannot half do so.
+    _Alignas(64) _Atomic(char *) write;
+    char *write_end;
+    char *first; // set before `write` leaves NULL
     _Alignas(64) char *read;
-    uint64_t popped;
 };
 
 bool ring_pool_init(struct ring_pool *pool, size_t size_bytes, struct bell *consumer);
@@ -42,9 +42,13 @@ static inline size_t ring_whole_bytes(size_t size_bytes) {
     return sizeof(struct ring_header) + (size_bytes + 7) / 8 * 8;
 }
 
+static inline char *ring_place(const struct ring *ring) {
+    return atomic_load_explicit(&ring->write, memory_order_relaxed);
+}
+
 // Producer. Whether a record fits without another page.
 static inline bool ring_fits(const struct ring *ring, size_t size_bytes) {
-    return (uintptr_t)ring->write_end - (uintptr_t)ring->write >= ring_whole_bytes(size_bytes);
+    return (uintptr_t)ring->write_end - (uintptr_t)ring_place(ring) >= ring_whole_bytes(size_bytes);
 }
 
 // Producer. Room for a record, aligned to 8 bytes, or NULL if the pool is used up. The consumer
@@ -53,20 +57,23 @@ static inline void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsi
                                  size_t size_bytes) {
     if (!ring_fits(ring, size_bytes) && !ring_turn_page(ring, pool))
         return NULL;
-    struct ring_header *header = (struct ring_header *)ring->write;
+    struct ring_header *header = (struct ring_header *)ring_place(ring);
     *header = (struct ring_header){kind, (uint32_t)ring_whole_bytes(size_bytes)};
     return header + 1;
 }
 
 static inline void ring_commit(struct ring *ring) {
-    ring->write += ((struct ring_header *)ring->write)->value;
+    char *place = ring_place(ring);
+    place += ((struct ring_header *)place)->value;
     // The consumer's core read these lines last. Fetched now, they come during the job's next call.
-    processor_prefetch_for_writing(ring->write + CACHE_LINE_BYTES);
-    processor_prefetch_for_writing(ring->write + 2 * CACHE_LINE_BYTES);
-    // Release: the record, and any page link before it, are visible to whoever sees the count.
-    uint64_t pushed = atomic_load_explicit(&ring->pushed, memory_order_relaxed);
-    atomic_store_explicit(&ring->pushed, pushed + 1, memory_order_release);
+    processor_prefetch_for_writing(place + CACHE_LINE_BYTES);
+    processor_prefetch_for_writing(place + 2 * CACHE_LINE_BYTES);
+    // Release: the record is visible to whoever sees the place after it.
+    atomic_store_explicit(&ring->write, place, memory_order_release);
 }
+
+// Producer. Makes the ring fit to write again, after a producer was cut off at any instruction.
+void ring_mend(struct ring *ring, const struct ring_pool *pool);
 
 // Consumer. Visits the records that were committed before the call, and returns their number.
 typedef void ring_visitor(unsigned kind, const void *record);

@@ -23,6 +23,8 @@ static void (*exit_handler)(struct thread *);
 static void retire(void *entry) {
     size_t slot = (size_t)((_Atomic(struct thread *) *)entry - pool);
     struct thread *thread = atomic_load(&pool[slot]);
+    ring_mend(&thread->ring, &state.host_pool);
+    ring_mend(&thread->events, &state.event_pool);
     thread->writing = false;
     thread->driver.frame = thread->runtime.frame = NULL;
     atomic_store(&thread->passage, 0);

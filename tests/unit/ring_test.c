@@ -1,6 +1,9 @@
 #include <pthread.h>
 #include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <string.h>
+#include <ucontext.h>
 
 #include "collector/ring.h"
 #include "tests/unit/unit.h"
@@ -86,6 +89,65 @@ static void a_record_left_half_made_holds_up_nothing(void **unused) {
     assert_int_equal(drain(0), 1);
 }
 
+#ifndef __SANITIZE_THREAD__ // its runtime must not be left in mid-call
+enum { SINGLE_STEP_FLAG = 0x100, STEPS_LIMIT = 5000 };
+static sigjmp_buf cut;
+static volatile int steps_left;
+
+static void start_stepping(int number, siginfo_t *facts, void *context) {
+    (void)number, (void)facts;
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] |= SINGLE_STEP_FLAG;
+}
+
+// Counts only the steps in this program's own code, since a library's may hold a lock.
+static void count_step(int number, siginfo_t *facts, void *context) {
+    extern char __executable_start[], etext[]; // NOLINT(*-reserved-identifier,cert-dcl*)
+    (void)number, (void)facts;
+    uintptr_t at = (uintptr_t)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    if (at >= (uintptr_t)__executable_start && at < (uintptr_t)etext && --steps_left < 0)
+        siglongjmp(cut, 1);
+}
+
+// Whether a push that turns a page came to its end within so many instructions.
+static bool push_for(int steps) {
+    static volatile bool finished;
+    finished = false;
+    steps_left = steps;
+    if (!sigsetjmp(cut, 1)) {
+        raise(SIGUSR1);
+        push(0, 1, 1000);
+        for (finished = true;;)
+            continue;
+    }
+    return finished;
+}
+
+static void a_producer_cut_off_at_any_instruction_leaves_a_sound_ring(void **unused) {
+    (void)unused;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = start_stepping, .sa_flags = SA_SIGINFO},
+              NULL);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = count_step, .sa_flags = SA_SIGINFO},
+              NULL);
+    bool finished = false;
+    for (int steps = 0; !finished; steps++) {
+        assert_in_range(steps, 0, STEPS_LIMIT);
+        start_afresh();
+        assert_true(push(0, 0, 1200));
+        finished = push_for(steps);
+        ring_mend(&producers[0].ring, &pool);
+        for (uint64_t serial = 2; serial < 8; serial++)
+            assert_true(push(0, serial, 1200));
+        assert_in_range(drain(0), 7 + finished, 8);
+        assert_int_equal(seen[0].next_serial, 8);
+        ring_empty(&producers[0].ring, &pool);
+        assert_in_range(atomic_load(&pool.pages_used), 0, !finished);
+    }
+}
+#define CUT_OFF_TEST cmocka_unit_test(a_producer_cut_off_at_any_instruction_leaves_a_sound_ring),
+#else
+#define CUT_OFF_TEST
+#endif
+
 static void *produce(void *argument) {
     struct producer *producer = argument;
     unsigned who = (unsigned)(producer - producers);
@@ -123,6 +185,6 @@ static void racing_producers_lose_only_what_they_are_refused(void **unused) {
     assert_in_range(atomic_load(&pool.pages_used), 1, PRODUCERS);
 }
 
-UNIT_MAIN(cmocka_unit_test(a_full_pool_refuses_until_it_is_drained),
+UNIT_MAIN(CUT_OFF_TEST cmocka_unit_test(a_full_pool_refuses_until_it_is_drained),
           cmocka_unit_test(a_record_left_half_made_holds_up_nothing),
           cmocka_unit_test(racing_producers_lose_only_what_they_are_refused))
