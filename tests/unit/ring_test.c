@@ -137,6 +137,7 @@ static void a_producer_cut_off_at_any_instruction_leaves_a_sound_ring(void **unu
         ring_mend(&producers[0].ring, &pool);
         for (uint64_t serial = 2; serial < 8; serial++)
             assert_true(push(0, serial, 1200));
+        assert_in_range(atomic_load(&pool.pages_used), 7, 8); // no page holds two of these
         assert_in_range(drain(0), 7 + finished, 8);
         assert_int_equal(seen[0].next_serial, 8);
         ring_empty(&producers[0].ring, &pool);
