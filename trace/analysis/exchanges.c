@@ -29,6 +29,12 @@ const char *operation_word(unsigned operation) {
     return operations[operation < OPERATION_LIMIT ? operation : OPERATION_UNKNOWN].word;
 }
 
+const char *operation_call_word(unsigned operation) {
+    if (operation == OPERATION_SEND || operation == OPERATION_RECEIVE)
+        return operation == OPERATION_SEND ? "send" : "receive";
+    return operation_word(operation);
+}
+
 static uint8_t operation_of_name(struct text name) {
     for (unsigned operation = 0; operation < OPERATION_LIMIT; operation++)
         if (operations[operation].kernel_words &&

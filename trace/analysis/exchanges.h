@@ -43,5 +43,7 @@ bool operation_holds_all(unsigned operation);
 
 // As in "all_reduce".
 const char *operation_word(unsigned operation);
+// The same for a call, which unlike a kernel tells a send from a receive.
+const char *operation_call_word(unsigned operation);
 
 #endif

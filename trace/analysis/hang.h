@@ -52,9 +52,6 @@ static inline bool hang_rank_waits(const struct hang_rank *rank) {
 // Where a dump finds the process, as in "in cuStreamSynchronize, at train.py:12 in step".
 void hang_describe(struct sentence *sentence, const struct glimpse *glimpse);
 
-// As `ranks` has it, but with sends and receives apart.
-const char *hang_operation_name(unsigned operation);
-
 // For hang_finish: gives `why` to the odd ones.
 void hang_find_odd(struct hang *hang);
 

@@ -71,18 +71,12 @@ static void find_circles(struct search *search) {
         measure(search, &search->circles.items[i]);
 }
 
-const char *hang_operation_name(unsigned operation) {
-    if (operation == OPERATION_SEND || operation == OPERATION_RECEIVE)
-        return operation == OPERATION_SEND ? "send" : "receive";
-    return operation_word(operation);
-}
-
 static bool is_collective(const struct record_dump_collective *row) {
     return row->sequence && row->operation != OPERATION_SEND && row->operation != OPERATION_RECEIVE;
 }
 
 static void say_operation(struct sentence *sentence, const struct record_dump_collective *row) {
-    sentence_add(sentence, "%s of %s bytes", hang_operation_name(row->operation),
+    sentence_add(sentence, "%s of %s bytes", operation_call_word(row->operation),
                  words_count(row->bytes).text);
     if (row->peer)
         sentence_add(sentence, " with root %u", row->peer - 1);

@@ -163,9 +163,7 @@ static void list_moments(pair_list *moments, const struct snapshot *snapshot) {
             *LIST_ADD(*moments) = (struct pair){block->freed.time_ns, 2 * i + 1};
     }
     *LIST_ADD(*moments) = (struct pair){snapshot->at.time_ns, 2 * count};
-    pair_list scratch = {0};
-    pairs_sort(moments, &scratch);
-    free(scratch.items);
+    pairs_sort_once(moments);
 }
 
 static struct life_event *moment_of(struct snapshot *snapshot, uint64_t place) {

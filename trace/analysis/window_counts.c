@@ -15,9 +15,7 @@ void window_counts_start(struct window_counts *counts, const struct selection *s
         if (coverage_includes(selection, &window))
             add_edges(&counts->edges, &window);
     *LIST_ADD(counts->edges) = (struct pair){.key = FOREVER};
-    pair_list scratch = {0};
-    pairs_sort(&counts->edges, &scratch);
-    free(scratch.items);
+    pairs_sort_once(&counts->edges);
 }
 
 void window_counts_add(struct window_counts *counts, uint64_t time_ns) {

@@ -81,10 +81,6 @@ void json_signed_thousandths(struct json *json, const char *key, bool negative, 
     put_digits(json, size % 1000, 3);
 }
 
-void json_thousandths(struct json *json, const char *key, uint64_t thousandths) {
-    json_signed_thousandths(json, key, false, thousandths);
-}
-
 void json_quoted(struct json *json, const char *key, const char *quoted) {
     start_value(json, key);
     fputs_unlocked(quoted, json->out);

@@ -31,7 +31,6 @@ void json_maybe(struct json *json, const char *key, struct maybe number);
 void json_flag(struct json *json, const char *key, bool value);
 
 // Thousandths, with all three decimals and no rounding.
-void json_thousandths(struct json *json, const char *key, uint64_t thousandths);
 void json_signed_thousandths(struct json *json, const char *key, bool negative, uint64_t size);
 
 // A text with no data, or a NULL string, is null.

@@ -2,6 +2,8 @@
 #include "trace/common/sticky.h"
 #include "trace/export/render_hang.h"
 
+#include "trace/analysis/exchanges.h"
+
 #include <inttypes.h>
 
 static void write_threads(struct json *json, const struct glimpse *glimpse) {
@@ -54,7 +56,7 @@ static void write_membership(struct json *json, const struct membership *part) {
         const struct record_dump_collective *row = &part->last.items[i];
         json_object(json, NULL);
         json_maybe(json, "sequence", known_if(row->sequence, row->sequence));
-        json_string(json, "operation", hang_operation_name(row->operation));
+        json_string(json, "operation", operation_call_word(row->operation));
         json_number(json, "bytes", row->bytes);
         json_maybe(json, "peer", known_if(row->peer, row->peer - 1));
         json_end_object(json);

@@ -49,15 +49,8 @@ static void produce_ranges(const struct table_source *source) {
 
 DEFINE_TABLE(ranges, RANGE_COLUMNS);
 
-// Unlike kernels, calls tell a send from a receive.
-static const char *operation_of(unsigned operation) {
-    if (operation == OPERATION_SEND || operation == OPERATION_RECEIVE)
-        return operation == OPERATION_SEND ? "send" : "receive";
-    return operation_word(operation);
-}
-
 #define COLLECTIVE_COLUMNS(C)                                 \
-    C(WORD, operation, operation_of(call->operation))         \
+    C(WORD, operation, operation_call_word(call->operation))  \
     C(TIME, start_ns, known_if(timed, call->start_ns))        \
     C(MAYBE, duration_ns, known_if(timed, call->duration_ns)) \
     C(NONZERO, correlation, call->correlation)                \

@@ -17,12 +17,6 @@ static uint64_t end_of(const struct block *block) {
     return capped_sum(block->address, block->bytes);
 }
 
-static void sort(pair_list *pairs) {
-    pair_list scratch = {0};
-    pairs_sort(pairs, &scratch);
-    free(scratch.items);
-}
-
 // Virtual memory is in the ledger by its handle, and of a pool only what is handed out.
 void torch_find_segments(struct torch_device *device, const struct snapshot *state,
                          struct origins *origins, struct blocks *segments) {
@@ -39,7 +33,7 @@ void torch_find_segments(struct torch_device *device, const struct snapshot *sta
     for (size_t i = 0; i < segments->list.count; i++)
         *LIST_ADD(spans) =
             (struct pair){segments->list.items[i].address, end_of(&segments->list.items[i])};
-    sort(&spans);
+    pairs_sort_once(&spans);
     for (size_t i = 0; i < state->blocks.list.count; i++) {
         const struct block *block = &state->blocks.list.items[i];
         size_t after = pairs_search(&spans, capped_sum(block->address, 1));
@@ -50,7 +44,7 @@ void torch_find_segments(struct torch_device *device, const struct snapshot *sta
 }
 
 static void merge_touched(struct torch_device *device) {
-    sort(&device->touched);
+    pairs_sort_once(&device->touched);
     struct pair *spans = device->touched.items;
     size_t kept = 0;
     for (size_t i = 0; i < device->touched.count; i++) {
@@ -164,7 +158,7 @@ static pair_list blocks_by_address(const struct device_moment *moment) {
     for (size_t i = 0; i < moment->state.blocks.list.count; i++)
         if (memory_moment_counts(moment, &moment->state.blocks.list.items[i]))
             *LIST_ADD(order) = (struct pair){moment->state.blocks.list.items[i].address, i};
-    sort(&order);
+    pairs_sort_once(&order);
     return order;
 }
 

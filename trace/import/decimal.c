@@ -1,13 +1,11 @@
 #include "trace/import/decimal.h"
 
+#include "trace/common/scan.h"
+
 #include <endian.h>
 #include <string.h>
 
 enum { SAFE_DIGITS = 19, EXPONENT_LIMIT = 1 << 27 };
-
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
 
 // Joins neighbouring digits, then pairs, then fours.
 static bool append_eight(uint64_t *value, const char *at) {
@@ -64,11 +62,11 @@ struct decimal decimal_of(struct text text, int places) {
     int64_t fraction = 0, exponent = 0;
     while (end - at >= 8 && append_eight(&value, at))
         at += 8;
-    for (; at < end && is_digit(*at); at++)
+    for (; at < end && scan_is_digit(*at); at++)
         value = value * 10 + (unsigned)(*at - '0');
     int64_t whole = at - start;
     if (at < end && *at == '.')
-        for (at++; at < end && is_digit(*at); at++, fraction++)
+        for (at++; at < end && scan_is_digit(*at); at++, fraction++)
             value = value * 10 + (unsigned)(*at - '0');
     if (!(whole + fraction) || (at < end && !read_exponent(at, end, &exponent)))
         return (struct decimal){0};

@@ -9,11 +9,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const char *name_in(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 // The number after the last `mark` that starts a word, with at most one sign between.
 static struct maybe number_after(const char *name, const char *mark) {
     struct maybe found = {0};
@@ -32,7 +27,7 @@ static struct maybe named_rank(const char *path) {
     static const char *const marks[] = {"rank", "TP", "worker"};
     struct maybe rank = {0};
     for (size_t i = 0; i < COUNT_OF(marks) && !rank.known; i++)
-        rank = number_after(name_in(path), marks[i]);
+        rank = number_after(basename(path), marks[i]);
     return rank;
 }
 
@@ -76,7 +71,8 @@ static void add_folder(struct run *run, struct scratch *store, const char *folde
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, wanted, versionsort);
     for (int i = 0; i < count; i++) {
-        char *path = heap_printf("%s%s%s", folder, *name_in(folder) ? "/" : "", entries[i]->d_name);
+        char *path =
+            heap_printf("%s%s%s", folder, *basename(folder) ? "/" : "", entries[i]->d_name);
         add_entry(run, store, path);
         free(path);
         free(entries[i]);
@@ -99,6 +95,6 @@ void import_run(struct run *run, const char *path, const struct spans *ranks) {
         if (outcome.problem)
             fail("cannot read %s: %s", path, outcome.problem);
     }
-    const char *name = name_in(is_folder && realpath(path, whole) ? whole : path);
+    const char *name = basename(is_folder && realpath(path, whole) ? whole : path);
     run->id = dictionary_keep(&run->ids, text_of(name));
 }

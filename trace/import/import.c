@@ -28,10 +28,6 @@ static const struct import_format *const formats[] = {
     &chrome_format,
 };
 
-struct sink *import_sink_at(const struct import *import, size_t index) {
-    return index < import->sinks.count ? import->sinks.items[index] : NULL;
-}
-
 struct sink *import_sink(struct import *import, uint64_t key) {
     if (import->sinks.count == PROCESSES_LIMIT && idmap_find(&import->keys, key) == IDMAP_ABSENT) {
         import->crowded = true;

@@ -17,9 +17,6 @@ struct import_format {
     bool (*read)(struct import *import, struct input *input);
 };
 
-// Every sink so far, in order of first use; NULL past the last.
-struct sink *import_sink_at(const struct import *import, size_t index);
-
 // The sink of one of the file's processes, made at the first use of `key`.
 struct sink *import_sink(struct import *import, uint64_t key);
 

@@ -40,12 +40,6 @@ struct sorter *sorter_new(struct sorter_pool *pool) {
     return sorter;
 }
 
-static void sort_held(struct sorter *sorter) {
-    pair_list scratch = {0};
-    pairs_sort(&sorter->order, &scratch);
-    free(scratch.items);
-}
-
 static const struct sorted *held_item(const struct sorter *sorter, size_t index) {
     return (const void *)(sorter->held.items + sorter->order.items[index].value);
 }
@@ -62,7 +56,7 @@ static void spill(struct sorter *sorter) {
     char buffer[WRITE_BYTES];
     size_t used = 0;
     uint64_t offset = file->size_bytes;
-    sort_held(sorter);
+    pairs_sort_once(&sorter->order);
     for (size_t i = 0; i < sorter->order.count; i++) {
         const struct sorted *item = held_item(sorter, i);
         if (used + size_of(item) > sizeof buffer) {
@@ -134,7 +128,7 @@ static void start_reading(struct sorter *sorter) {
     sorter->reading = true;
     if (!sorter->runs.count) {
         sorter->pool->held_bytes -= sorter->held.count;
-        sort_held(sorter);
+        pairs_sort_once(&sorter->order);
         return;
     }
     spill(sorter);

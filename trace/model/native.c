@@ -209,9 +209,7 @@ static void index_links(struct native *native) {
     for (size_t i = 0; i < native->chunks.count; i++)
         if (chunks[i].header.chunk_class == CHUNK_HOST && chunks[i].header.last_link)
             *LIST_ADD(native->linked) = (struct pair){chunks[i].header.first_link, i};
-    pair_list scratch = {0};
-    pairs_sort(&native->linked, &scratch);
-    free(scratch.items);
+    pairs_sort_once(&native->linked);
     uint64_t reach = 0;
     for (size_t i = 0; i < native->linked.count; i++) {
         reach = greater(reach, chunks[native->linked.items[i].value].header.last_link);

@@ -74,6 +74,12 @@ void pairs_sort(pair_list *pairs, pair_list *scratch) {
     }
 }
 
+void pairs_sort_once(pair_list *pairs) {
+    pair_list scratch = {0};
+    pairs_sort(pairs, &scratch);
+    free(scratch.items);
+}
+
 size_t pairs_search(const pair_list *pairs, uint64_t key) {
     size_t low = 0, high = pairs->count;
     while (low < high) {

@@ -15,6 +15,8 @@ typedef LIST(struct pair) pair_list;
 
 // Stable. `scratch` is memory to reuse between calls.
 void pairs_sort(pair_list *pairs, pair_list *scratch);
+// The same, with no memory kept.
+void pairs_sort_once(pair_list *pairs);
 
 // The index of the first pair whose key is at least `key`, or the count.
 size_t pairs_search(const pair_list *pairs, uint64_t key);

@@ -16,14 +16,9 @@ static bool has_suffix(const char *name) {
     return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
 }
 
-static const char *name_in(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 // A damaged header leaves only the name to give the segment's number.
 static void read_name(struct segment *segment) {
-    const char *name = name_in(segment->path);
+    const char *name = basename(segment->path);
     segment->stem = heap_copy(name, strlen(name) - (has_suffix(name) ? strlen(suffix) : 0));
     char *dot = strrchr(segment->stem, '.');
     struct maybe number = text_number(text_of(dot ? dot + 1 : NULL));
@@ -132,7 +127,7 @@ static void sort_without_copies(segment_list *segments) {
 
 static bool is_sibling(const char *name, const struct segment *of) {
     size_t length = strlen(of->stem);
-    if (strncmp(name, of->stem, length) != 0 || strcmp(name, name_in(of->path)) == 0)
+    if (strncmp(name, of->stem, length) != 0 || strcmp(name, basename(of->path)) == 0)
         return false;
     const char *rest = name + length;
     if (rest[0] == '.' && rest[1] >= '0' && rest[1] <= '9')
@@ -164,7 +159,7 @@ size_t segments_of_folder(const char *path, segment_list *segments) {
     DIR *folder = opendir(path);
     if (!folder)
         fail("cannot read %s: %s", path, strerror(errno));
-    char *prefix = heap_printf("%s%s", path, *name_in(path) ? "/" : "");
+    char *prefix = heap_printf("%s%s", path, *basename(path) ? "/" : "");
     size_t unreadable = add_folder(folder, prefix, NULL, segments);
     free(prefix);
     adopt_damaged(segments);
@@ -188,7 +183,7 @@ void segments_of_file(const char *path, segment_list *segments) {
     if (problem)
         fail("cannot read %s: %s", path, problem);
     struct segment given = segments->items[0];
-    char *prefix = heap_copy(path, (size_t)(name_in(path) - path));
+    char *prefix = heap_copy(path, (size_t)(basename(path) - path));
     DIR *folder = has_suffix(path) ? opendir(*prefix ? prefix : ".") : NULL;
     if (folder)
         add_folder(folder, prefix, &given, segments);
@@ -199,7 +194,7 @@ void segments_of_file(const char *path, segment_list *segments) {
 }
 
 void segments_of_same_process(const struct segment *of, segment_list *segments) {
-    char *prefix = heap_copy(of->path, (size_t)(name_in(of->path) - of->path));
+    char *prefix = heap_copy(of->path, (size_t)(basename(of->path) - of->path));
     DIR *folder = opendir(*prefix ? prefix : ".");
     if (folder)
         add_folder(folder, prefix, of, segments);

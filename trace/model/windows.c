@@ -59,14 +59,8 @@ void windows_add_gap(struct windows *windows, const struct record_gap *record) {
     *LIST_ADD(windows->gaps) = (struct pair){record->start_ns, record->end_ns};
 }
 
-static void sort_times(pair_list *times) {
-    pair_list scratch = {0};
-    pairs_sort(times, &scratch);
-    free(scratch.items);
-}
-
 static void finish_gaps(pair_list *gaps) {
-    sort_times(gaps);
+    pairs_sort_once(gaps);
     size_t kept = 0;
     for (size_t i = 0; i < gaps->count; i++) {
         struct pair gap = gaps->items[i];
@@ -127,7 +121,7 @@ struct text windows_label(const struct windows *windows, const struct piece *pie
 }
 
 void times_tidy(pair_list *times) {
-    sort_times(times);
+    pairs_sort_once(times);
     struct pair *items = times->items;
     size_t kept = 0;
     for (size_t i = 0; i < times->count; i++) {
