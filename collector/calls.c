@@ -211,6 +211,19 @@ __attribute__((noinline)) static void count_wait(const struct call *call) {
         steps_end_if_busy(call->thread, SOURCE_SYNC);
 }
 
+// On a thread that has no context, the runtime may try the driver first, and again once it has set
+// one. The name and the caller belong to the second try, and the first is no call of the job's.
+__attribute__((noinline)) static bool gives_name_back(const struct call *call) {
+    struct runtime_call *outer = &call->thread->runtime;
+    bool lacks_context = call->status == CUDA_ERROR_INVALID_CONTEXT ||
+                         call->status == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+                         call->status == CUDA_ERROR_NOT_INITIALIZED;
+    if (!lacks_context || !outer->frame || outer->api != call->api)
+        return false;
+    outer->name_taken = false;
+    return true;
+}
+
 HOT void call_leave(struct call *call) {
     struct thread *thread = call->thread;
     gate_leave(thread);
@@ -219,7 +232,7 @@ HOT void call_leave(struct call *call) {
         call->amount = allocations_end_free(&call->freeing, call->status == 0);
     if (call->ends_capture && !driver_is_capturing(call->stream))
         contexts_capture_ended();
-    bool traced = is_traced(call);
+    bool traced = !(call->status && gives_name_back(call)) && is_traced(call);
     if (traced)
         write_call(call);
     write_event(call, traced);
