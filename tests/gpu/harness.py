@@ -79,7 +79,7 @@ class Job:
     def __init__(self, folder, command, variables):
         self.folder, self.traces = folder, folder / "gpushim-out"
         self.limit_s = PYTHON_LIMIT_S if sys.executable in command else PROGRAM_LIMIT_S
-        self.judges_status = True
+        self.judges_status = self.judges_clock = True
         self.deadline = time.monotonic() + self.limit_s
         folder.mkdir()
         with open(folder / "stdout.log", "w") as out, open(folder / "stderr.log", "w") as errors:
@@ -171,7 +171,8 @@ class Job:
         ranks = self.answer("report")["ranks"]
         for rank in ranks:
             kernels = rank["kernels"]
-            faults = {key: kernels[key] for key in ("untimed", "without_launch", "before_launch")}
+            faults = {key: kernels[key] for key in ("untimed", "without_launch")}
+            faults["before_launch"] = self.judges_clock and kernels["before_launch"]
             faults |= {"lost": rank["lost"], "incomplete": not rank["complete"]}
             faults = {key: value for key, value in faults.items() if value != 0}
             if faults:
@@ -199,11 +200,12 @@ class Job:
         return {demangle(row["mangled"]): row["count"] for row in rows}
 
     def exported_names(self):
-        """How often each name stands on a slice or an instant of the Chrome export."""
+        """How often each name stands on a range or a mark of the job's, in the Chrome export."""
         path = self.folder / "chrome.json"
         self.ask("export", "-f", "chrome", "-o", path)
         events = json.loads(path.read_text())["traceEvents"]
-        return collections.Counter(event["name"] for event in events if event["ph"] in "XBbiI")
+        drawn = (event for event in events if event["ph"] in "XBbiI")
+        return collections.Counter(event["name"] for event in drawn if event["cat"] != "phase")
 
     def reference_durations_ns(self):
         """What torch.profiler saw in this job: every kernel's duration, by name."""

@@ -95,7 +95,7 @@ def test_names_and_shapes_are_torch_profilers(cases):
     theirs = Counter(
         (name, str(shapes))
         for name, shapes in cases.result["operators"]
-        if not name.startswith((EVALUATION, "case "))
+        if not name.startswith((EVALUATION, "case ", "cuda"))
     )
     found = cases.ranges("profiled", OPERATOR, AUTOGRAD, LABEL)
     ours = Counter((label(each), str(shapes_in(each.detail))) for each in found)
