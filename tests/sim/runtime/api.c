@@ -23,6 +23,15 @@ static CUresult allocate(const struct driver *driver, void **memory, size_t byte
     return bytes ? driver->cuMemAlloc((CUdeviceptr *)memory, bytes) : CUDA_SUCCESS;
 }
 
+// Like the real runtime, this sets a context only once the driver has asked for one.
+static CUresult allocate_in_order(const struct driver *driver, void **memory, size_t bytes,
+                                  CUstream stream) {
+    CUresult result = driver->cuMemAllocAsync((CUdeviceptr *)memory, bytes, stream);
+    if (result != CUDA_ERROR_INVALID_CONTEXT && result != CUDA_ERROR_CONTEXT_IS_DESTROYED)
+        return result;
+    return runtime_enter() ?: driver->cuMemAllocAsync((CUdeviceptr *)memory, bytes, stream);
+}
+
 static CUresult allocate_3d(const struct driver *driver, struct cudaPitchedPtr *memory,
                             struct cudaExtent extent) {
     memory->xsize = extent.width;
@@ -193,8 +202,10 @@ API(cudaMemPoolGetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute
 API(cudaMemPoolSetAttribute, (cudaMemPool_t pool, enum cudaMemPoolAttr attribute, void *value),
     driver->cuMemPoolSetAttribute(pool, (CUmemPool_attribute)attribute, value))
 API(cudaMemPoolTrimTo, (cudaMemPool_t pool, size_t kept_bytes), CUDA_SUCCESS)
-STREAM_API(cudaMallocAsync, _ptsz, (void **memory, size_t bytes, CUstream stream),
-    driver->cuMemAllocAsync((CUdeviceptr *)memory, bytes, stream))
+API_DEFINE(cudaMallocAsync, runtime_load, 0, (void **memory, size_t bytes, CUstream stream),
+    allocate_in_order(driver, memory, bytes, stream))
+API_DEFINE(cudaMallocAsync_ptsz, runtime_load, 1, (void **memory, size_t bytes, CUstream stream),
+    allocate_in_order(driver, memory, bytes, stream))
 STREAM_API(cudaMallocFromPoolAsync, _ptsz,
     (void **memory, size_t bytes, cudaMemPool_t pool, CUstream stream),
     driver->cuMemAllocFromPoolAsync((CUdeviceptr *)memory, bytes, pool, stream))
