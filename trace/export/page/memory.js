@@ -66,16 +66,20 @@ function memoryOverTime({ samples, sample_ns }, device) {
 }
 
 function holders(held) {
-  const lists = ["module", "line", "phase", "size"].filter((by) =>
-    held[`by_${by}`]?.some((row) => row.name),
-  );
+  const nameless = {
+    line: "(no stack)",
+    module: "(in no module)",
+    phase: "(phase unknown)",
+    size: "(not listed)",
+  };
+  const lists = Object.keys(nameless).filter((by) => held[`by_${by}`]?.some((row) => row.name));
   const box = el("div");
   const show = (index) =>
     fill(
       box,
       table(
         [
-          nameColumn(`By ${lists[index]}`, (row) => row.name ?? "(unknown)"),
+          nameColumn(`By ${lists[index]}`, (row) => row.name ?? nameless[lists[index]]),
           numberColumn("Share", (row) => shareOf(row.bytes, held.bytes), meter),
           numberColumn("Size", "bytes", bytes),
           numberColumn("Blocks", "blocks", count),
