@@ -166,8 +166,9 @@ def test_memory_shows_a_leak_and_what_made_up_the_peak(page, tmp_path):
     assert page.text("#memory .alert").startswith("Leak: 1.00 MiB a step of tensors")
     assert "train.py:41 in step" in page.text("#memory .alert")
     assert "optimizer state" in page.text("#memory .stack + .legend")
-    page.press("ArrowDown", on="#memory select")
     assert "train.py:41 in step" in first_cells(page, "#memory")
+    page.press("ArrowDown", on="#memory select")
+    assert first_cells(page, "#memory")[:2] == ["(in no module)", "layers.0"]
     page.press(*["ArrowRight"] * 3, on="#memory .chart")
     assert page.text("#memory .readout").startswith("step 2 · reserved")
     page.click(".finding a", "Show memory")
