@@ -25,7 +25,7 @@ static inline uint64_t mix_frame(uint64_t hash, struct python_stack *stack,
     uint64_t version = layout->version ? (uint32_t)int_at(frame->code, layout->version) : 0;
     uint64_t code = version ? (uintptr_t)frame->code
                             : python_code_hash(layout, frame->code, &stack->line_tables);
-    return mix(mix(hash, code), version << 32 | (uint32_t)frame->instruction);
+    return mix(hash, mix(code * MIX_FACTOR, version << 32 | (uint32_t)frame->instruction));
 }
 
 // Where the run of the loop is, if it begins with this frame.

@@ -11,6 +11,7 @@ struct table {
 
 static _Atomic(void *) shared_table;
 static atomic_size_t used;
+static atomic_uint unloads;
 
 static struct table *table(void) {
     return slots_map_once(&shared_table, sizeof(struct table));
@@ -95,4 +96,9 @@ void sites_forget_unloaded(void) {
             (!place->object || !atomic_load(&objects_at(place->object)->loaded)))
             atomic_store(&table()->sites.by_number[number].return_address, 0);
     }
+    atomic_fetch_add(&unloads, 1);
+}
+
+unsigned sites_unloads(void) {
+    return atomic_load(&unloads);
 }

@@ -49,4 +49,7 @@ size_t sites_count(void);
 
 void sites_forget_unloaded(void);
 
+// Changes whenever addresses have been forgotten.
+unsigned sites_unloads(void);
+
 #endif

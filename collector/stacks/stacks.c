@@ -3,20 +3,23 @@
 #include <errno.h>
 
 #include "collector/identity.h"
+#include "collector/stacks/memos.h"
 #include "collector/stacks/mix.h"
 #include "collector/stacks/python.h"
 #include "collector/stacks/sites.h"
-#include "collector/stacks/walk.h"
+#include "collector/stacks/trails.h"
 
 // A thread's working space, since a hook may use little of its stack.
 struct stack_room {
     uint32_t thread;
     const int *its_errno; // with the id, it tells that the room has passed to another thread
     bool busy;
+    struct memo_set memos[THREAD_MEMO_SETS];
     struct walk walk;
     size_t count;
     struct tree_frame merged[STACK_DEPTH_LIMIT + 1]; // innermost first
     struct python_stack python;
+    struct trails trails;
 };
 
 static const struct tree_frame cut = {.language = FRAME_CUT};
@@ -74,10 +77,15 @@ static uint32_t intern(struct tree_frame frame, uint32_t parent) {
     return id;
 }
 
-__attribute__((noinline)) static uint32_t intern_new(struct stack_room *room, uint32_t forward,
-                                                     uint64_t hash) {
+__attribute__((noinline)) static uint32_t find_or_intern(struct stack_room *room, uintptr_t start,
+                                                         uint32_t forward, uint64_t hash) {
+    uint32_t id = tree_recall(hash);
+    if (id)
+        return id;
+    if (start && !room->walk.count) // a trail gave the hash, but no frames
+        walk_stack(&room->walk, start);
     merge(room);
-    uint32_t id = forward ? intern((struct tree_frame){.language = FRAME_BACKWARD}, forward) : 0;
+    id = forward ? intern((struct tree_frame){.language = FRAME_BACKWARD}, forward) : 0;
     if (forward && !id)
         return 0;
     while (room->count)
@@ -97,6 +105,7 @@ __attribute__((noinline)) static struct stack_room *take_room(struct thread *thr
         room->its_errno = thread->its_errno;
         room->busy = true;
         walk_find_stack(&room->walk);
+        trails_forget(&room->trails);
     }
     return room;
 }
@@ -112,8 +121,21 @@ static inline struct stack_room *enter_room(struct thread *thread) {
     return room;
 }
 
+// A start of 0 asks for no native frames.
+static inline uint64_t hash_native(struct stack_room *room, uintptr_t start) {
+    room->walk.count = 0;
+    room->walk.whole = true;
+    uint64_t hash = start ? trails_follow(&room->trails, start) : MIX_START;
+    if (!hash) {
+        hash = walk_stack(&room->walk, start);
+        trails_keep(&room->trails, &room->walk, start, hash);
+    }
+    return hash;
+}
+
 static inline uint32_t identify(struct stack_room *room, const struct thread *thread,
-                                uint64_t hash) {
+                                uintptr_t start) {
+    uint64_t hash = hash_native(room, start);
     struct python_thread python;
     bool is_first = thread->id == (uint32_t)identity.pid;
     bool has_python = interpreter_enter(&python, is_first);
@@ -121,9 +143,12 @@ static inline uint32_t identify(struct stack_room *room, const struct thread *th
     if (has_python)
         hash = python_read(&room->python, python, hash);
     hash = mix(hash, thread->origin.forward_stack);
-    uint32_t id = tree_recall(hash);
+    if (start)
+        trails_move_on(&room->trails, hash);
+    uint32_t id = memos_recall(room->memos, THREAD_MEMO_SETS, hash);
     if (!id)
-        id = intern_new(room, thread->origin.forward_stack, hash);
+        id = memos_keep(room->memos, THREAD_MEMO_SETS, hash,
+                        find_or_intern(room, start, thread->origin.forward_stack, hash));
     if (has_python)
         interpreter_leave(is_first);
     return id;
@@ -135,11 +160,7 @@ static uint32_t capture(struct thread *thread, bool native) {
     uint32_t id = 0;
     if (room) {
         atomic_signal_fence(memory_order_seq_cst);
-        room->walk.count = 0;
-        room->walk.whole = true;
-        // Any start but 0, which mixing in a 0 would leave as it is.
-        uint64_t hash = UINT64_C(0x243f6a8885a308d3);
-        id = identify(room, thread, native ? walk_stack(&room->walk, hash) : hash);
+        id = identify(room, thread, native ? (uintptr_t)__builtin_frame_address(0) : 0);
         atomic_signal_fence(memory_order_seq_cst);
         room->busy = false;
     } else {

@@ -3,13 +3,15 @@
 #include <string.h>
 
 #include "collector/slots.h"
+#include "collector/stacks/memos.h"
 #include "collector/stacks/mix.h"
 
-enum { BUCKETS = 2 * TREE_LIMIT, MEMO_SETS = 1 << 13, MEMO_WAYS = 4 };
+enum { BUCKETS = 2 * TREE_LIMIT, MEMO_SETS = 1 << 13 };
 
-// A memo is a hash with an id in place of its low bits, most of which have chosen its set.
+_Static_assert((int)TREE_LIMIT <= MEMO_ID_LIMIT, "a memo holds any frame");
+
 struct table {
-    _Atomic uint64_t memos[MEMO_SETS][MEMO_WAYS];
+    struct memo_set memos[MEMO_SETS];
     _Atomic uint32_t buckets[BUCKETS]; // an id, or 0; storing one publishes its frame
     struct tree_frame frames[TREE_LIMIT];
 };
@@ -58,18 +60,9 @@ const struct tree_frame *tree_at(uint32_t id) {
 
 uint32_t tree_recall(uint64_t hash) {
     struct table *tree = table();
-    for (size_t way = 0; tree && way < MEMO_WAYS; way++) {
-        uint64_t memo = atomic_load(&tree->memos[hash % MEMO_SETS][way]);
-        if ((memo ^ hash) >> TREE_ID_BITS == 0)
-            return memo % TREE_LIMIT;
-    }
-    return 0;
+    return tree ? memos_recall(tree->memos, MEMO_SETS, hash) : 0;
 }
 
 void tree_remember(uint64_t hash, uint32_t id) {
-    _Atomic uint64_t *set = table()->memos[hash % MEMO_SETS];
-    size_t way = 0;
-    while (way < MEMO_WAYS && atomic_load(&set[way]))
-        way++;
-    atomic_store(&set[way < MEMO_WAYS ? way : id % MEMO_WAYS], hash - hash % TREE_LIMIT + id);
+    memos_keep(table()->memos, MEMO_SETS, hash, id);
 }

@@ -5,7 +5,7 @@
 
 #include "trace/format/schema.h"
 
-enum { TREE_ID_BITS = 19, TREE_LIMIT = 1 << TREE_ID_BITS };
+enum { TREE_LIMIT = 1 << 19 };
 
 struct tree_frame {
     uint32_t parent, language;

@@ -41,10 +41,6 @@ void walk_find_stack(struct walk *walk) {
     pthread_attr_destroy(&attributes);
 }
 
-BEFORE_SANITIZERS static inline uintptr_t word_at(uintptr_t address) {
-    return *(const uintptr_t *)address;
-}
-
 // A function that realigns its stack saves its true top among its registers, and copies its return
 // address to just above its frame pointer. Gives 0 if the frame is not like that.
 __attribute__((noinline)) static uintptr_t realigned_top(uintptr_t sp, uintptr_t bp, int32_t offset,
@@ -53,8 +49,8 @@ __attribute__((noinline)) static uintptr_t realigned_top(uintptr_t sp, uintptr_t
         return 0;
     uintptr_t place = bp + (uintptr_t)offset;
     for (int i = 0; i < SAVED_REGISTERS_MOST && sp <= place && place < bp; i++, place -= 8) {
-        uintptr_t top = word_at(place);
-        if (top > bp + 16 && top <= high && word_at(top - 8) == word_at(bp + 8))
+        uintptr_t top = walk_word_at(place);
+        if (top > bp + 16 && top <= high && walk_word_at(top - 8) == walk_word_at(bp + 8))
             return top;
     }
     return 0;
@@ -75,14 +71,14 @@ __attribute__((noinline)) static struct registers step(struct walk *walk, struct
     walk->whole = kind == RULE_OUTERMOST;
     if (kind == RULE_REALIGNED) {
         uintptr_t top = realigned_top(at.sp, at.bp, site->offset, walk->stack_high);
-        return (struct registers){top, top ? word_at(at.bp) : 0};
+        return (struct registers){top, top ? walk_word_at(at.bp) : 0};
     }
     uintptr_t top = (kind == RULE_FROM_SP ? at.sp : at.bp) + (uintptr_t)site->offset;
     uintptr_t saved = top + (uintptr_t)site->bp_offset;
     if ((kind != RULE_FROM_SP && kind != RULE_FROM_BP) || top < at.sp + 8 ||
         top > walk->stack_high || saved < at.sp)
         return (struct registers){0};
-    return (struct registers){top, saved < top ? word_at(saved) : at.bp};
+    return (struct registers){top, saved < top ? walk_word_at(saved) : at.bp};
 }
 
 // Nearly all frames of optimised code are of this kind.
@@ -94,7 +90,7 @@ static inline bool step_quickly(struct registers *at, const struct site *site, u
         return false;
     intptr_t bp_offset = site->bp_offset;
     if (bp_offset)
-        at->bp = word_at(top + (uintptr_t)bp_offset);
+        at->bp = walk_word_at(top + (uintptr_t)bp_offset);
     at->sp = top;
     return true;
 }
@@ -109,17 +105,18 @@ static inline size_t find_site(const struct sites *sites, size_t callee, uintptr
     return sites_number(return_address);
 }
 
-__attribute__((noinline)) uint64_t walk_stack(struct walk *walk, uint64_t hash) {
+uint64_t walk_stack(struct walk *walk, uintptr_t start) {
     const struct sites *sites = sites_table();
-    uintptr_t own = (uintptr_t)__builtin_frame_address(0), high = walk->stack_high;
-    struct registers at = {own + 16, word_at(own)};
+    uint64_t hash = MIX_START;
+    uintptr_t high = walk->stack_high;
+    struct registers at = {start + 16, walk_word_at(start)};
     struct walk_frame *frame = walk->frames;
     walk->whole = false;
     // On a stack that the job made for itself, there is no telling what is safe to read.
     if (!sites || at.sp <= walk->stack_low || at.sp >= high)
         at.sp = 0;
     for (size_t number = 0; at.sp && frame < walk->frames + WALK_LIMIT; frame++) {
-        uintptr_t return_address = word_at(at.sp - 8);
+        uintptr_t return_address = walk_word_at(at.sp - 8);
         if (!return_address)
             break;
         number = find_site(sites, number, return_address);

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "collector/libc_lookup.h"
+
 // Far above the depth limit, because most of an interpreter's frames are then left out.
 enum { WALK_LIMIT = 2048 };
 
@@ -26,7 +28,12 @@ struct walk {
 // Once on each thread, before its first walk.
 void walk_find_stack(struct walk *walk);
 
-// Returns `hash` with the frames mixed in.
-uint64_t walk_stack(struct walk *walk, uint64_t hash);
+// Gives a hash of the frames. `start` is the frame address of a function that has yet to return,
+// and its caller comes first.
+uint64_t walk_stack(struct walk *walk, uintptr_t start);
+
+BEFORE_SANITIZERS static inline uintptr_t walk_word_at(uintptr_t address) {
+    return *(const uintptr_t *)address;
+}
 
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collector/names.h"
+#include "collector/stacks/mix.h"
 #include "collector/state.h"
 
 // An eighth of the name table, so that a job whose shapes keep changing leaves room for the rest.
@@ -51,11 +52,6 @@ static struct torch_values tensors_in(const struct torch_value *value) {
     return libtorch_items(value);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ hash >> 32;
-}
-
 static inline uint64_t mix_tensor(uint64_t hash, const struct tensor_fields *tensor) {
     if (!tensor)
         return mix(hash, '-');
@@ -67,7 +63,7 @@ static inline uint64_t mix_tensor(uint64_t hash, const struct tensor_fields *ten
 }
 
 static uint64_t hash_of(struct torch_values inputs) {
-    uint64_t hash = UINT64_C(0x243f6a8885a308d3);
+    uint64_t hash = MIX_START;
     for (const struct torch_value *input = inputs.items; inputs.count--; input++) {
         hash = mix_tensor(hash, tensor_of(input));
         if (input->tag <= VALUE_TENSOR)
@@ -166,10 +162,8 @@ __attribute__((cold)) static uint32_t make_detail(struct torch_values inputs) {
     return id;
 }
 
-uint32_t inputs_describe(struct torch_values inputs) {
-    if (!inputs.count)
-        return 0;
-    uint64_t hash = hash_of(inputs), key = hash / NAMES_LIMIT;
+__attribute__((noinline)) static uint32_t find_or_make(struct torch_values inputs, uint64_t hash) {
+    uint64_t key = hash / NAMES_LIMIT;
     for (;; hash++) {
         _Atomic uint64_t *bucket = &buckets[hash % BUCKETS];
         uint64_t entry = atomic_load_explicit(bucket, memory_order_acquire);
@@ -183,4 +177,12 @@ uint32_t inputs_describe(struct torch_values inputs) {
             atomic_compare_exchange_strong(bucket, &entry, key * NAMES_LIMIT + id);
         return id;
     }
+}
+
+uint32_t inputs_describe(struct work *work, struct torch_values inputs) {
+    if (!inputs.count)
+        return 0;
+    uint64_t hash = hash_of(inputs);
+    uint32_t id = memos_recall(work->names, THREAD_MEMO_SETS, hash);
+    return id ? id : memos_keep(work->names, THREAD_MEMO_SETS, hash, find_or_make(inputs, hash));
 }

@@ -2,10 +2,10 @@
 #ifndef GPUSHIM_COLLECTOR_TORCH_INPUTS_H
 #define GPUSHIM_COLLECTOR_TORCH_INPUTS_H
 
-#include "collector/torch/libtorch.h"
+#include "collector/torch/work.h"
 
 // An id in the name table. 0 for no inputs, and for new ones once a job has had too many, which is
 // counted.
-uint32_t inputs_describe(struct torch_values inputs);
+uint32_t inputs_describe(struct work *work, struct torch_values inputs);
 
 #endif

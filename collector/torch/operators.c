@@ -1,8 +1,11 @@
 #include "collector/torch/operators.h"
 
 #include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "collector/clock.h"
+#include "collector/libc_lookup.h"
 #include "collector/names.h"
 #include "collector/torch/backward.h"
 #include "collector/torch/inputs.h"
@@ -13,6 +16,8 @@
 #define EVALUATION "autograd::engine::evaluate_function: "
 #define BUILT_IN "aten::"
 #define OPTIMIZER_STEP "Optimizer.step#"
+
+_Static_assert((int)NAMES_LIMIT <= MEMO_ID_LIMIT, "a memo holds any name");
 
 static bool is_evaluation(const char *name) {
     return name[0] && name[1] == EVALUATION[1] && !strncmp(name, EVALUATION, strlen(EVALUATION));
@@ -41,8 +46,9 @@ static struct open_scope *find_room(struct work *work) {
     return index ? &work->scopes[index - 1] : NULL;
 }
 
-static uint32_t detail_of(const struct record_function *function) {
-    return windows_are_tracing(RECORDS_SHAPES) ? inputs_describe(libtorch_inputs(function)) : 0;
+static uint32_t detail_of(struct work *work, const struct record_function *function) {
+    return windows_are_tracing(RECORDS_SHAPES) ? inputs_describe(work, libtorch_inputs(function))
+                                               : 0;
 }
 
 static inline struct open_scope *open_scope(struct work *work, enum range_scope kind) {
@@ -58,21 +64,18 @@ static inline struct open_scope *open_scope(struct work *work, enum range_scope 
     scope->entered_node = scope->is_optimizer = scope->takes_stack = false;
     scope->depth = (uint16_t)(scope - work->scopes);
     scope->thread = work->thread_id;
-    scope->detail = 0;
+    scope->name = scope->detail = 0;
     scope->sequence = 0;
     scope->start_ns = clock_now_ns();
     return scope;
 }
 
-// An operator's name stays where it is, but other names come and go at one address.
+// Names come and go at one address, so they are known by their text.
 static uint32_t name_of(struct work *work, const char *text) {
-    struct recent_name *recent = &work->names[(uintptr_t)text / 16 % RECENT_NAMES];
-    if (recent->id && !strncmp(text, recent->text.data, recent->text.size) &&
-        !text[recent->text.size])
-        return recent->id;
-    recent->id = names_intern(text, NAME_OF_LABEL);
-    recent->text = names_text(recent->id);
-    return recent->id;
+    uint64_t hash = XXH3_64bits(text, strlen(text));
+    uint32_t id = memos_recall(work->names, THREAD_MEMO_SETS, hash);
+    return id ? id
+              : memos_keep(work->names, THREAD_MEMO_SETS, hash, names_intern(text, NAME_OF_LABEL));
 }
 
 // A label's text travels with its record, since a job can make new ones for ever.
@@ -80,8 +83,7 @@ static void write_scope(struct work *work, const struct open_scope *scope, const
                         enum range_shape shape, uint64_t end_ns) {
     if (!windows_traced_since(RECORDS_OPS, scope->start_ns))
         return;
-    uint32_t name = scope->scope == SCOPE_LABEL ? 0 : name_of(work, label);
-    uint32_t size = name ? 0 : (uint32_t)strnlen(label, RANGE_TEXT_LIMIT_BYTES);
+    uint32_t size = scope->name ? 0 : (uint32_t)strnlen(label, RANGE_TEXT_LIMIT_BYTES);
     struct record_range *record =
         threads_reserve(work->thread, RECORD_RANGE, sizeof *record + size);
     if (!record)
@@ -91,7 +93,7 @@ static void write_scope(struct work *work, const struct open_scope *scope, const
     *record = (struct record_range){.start_ns = scope->start_ns,
                                     .duration_ns = end_ns - scope->start_ns,
                                     .thread = scope->thread,
-                                    .name = name,
+                                    .name = scope->name,
                                     .depth = scope->depth,
                                     .shape = (uint8_t)shape,
                                     .text = {(const char *)(record + 1), size},
@@ -119,12 +121,12 @@ static struct observer_context **start_operator(struct observer_context **result
     const char *name = libtorch.name(function);
     if (is_evaluation(name))
         return hand_over(result, work->evaluating = open_scope(work, SCOPE_AUTOGRAD));
-    uint32_t detail = detail_of(function);
+    uint32_t id = name_of(work, name), detail = detail_of(work, function);
     struct open_scope *scope = open_scope(work, SCOPE_OPERATOR);
     if (scope) {
+        scope->name = id;
         scope->detail = detail;
-        scope->takes_stack =
-            libtorch_sequence(function) >= 0 && !strncmp(name, BUILT_IN, strlen(BUILT_IN));
+        scope->takes_stack = libtorch_sequence(function) >= 0 && libc_starts_with(name, BUILT_IN);
     }
     return hand_over(result, scope);
 }
@@ -143,7 +145,7 @@ static struct observer_context **start_node(struct observer_context **result,
         if (number >= 0)
             node->sequence =
                 work_sequence_base(libtorch_forward_thread(function)) + (uint64_t)number;
-        node->detail = detail_of(function);
+        node->detail = detail_of(work, function);
         node->entered_node = true;
         backward_enter_node(work, node);
     }
@@ -157,8 +159,11 @@ static void end_node(const struct record_function *function, struct observer_con
         return;
     uint64_t end_ns = clock_now_ns();
     const char *name = libtorch.name(function);
-    write_scope(work, node, name + (is_evaluation(name) ? strlen(EVALUATION) : 0), RANGE_PUSHED,
-                end_ns);
+    name += is_evaluation(name) ? strlen(EVALUATION) : 0;
+    if (windows_traced_since(RECORDS_OPS, node->start_ns)) {
+        node->name = name_of(work, name);
+        write_scope(work, node, name, RANGE_PUSHED, end_ns);
+    }
     work->evaluating = NULL;
     if (node->entered_node)
         backward_leave_node(work, node, end_ns);
@@ -195,7 +200,8 @@ static void end_operator(const struct record_function *function, struct observer
     if (!scope)
         return;
     scope->sequence = sequence;
-    write_scope(work, scope, libtorch.name(function), shape_of(work, scope), end_ns);
+    write_scope(work, scope, scope->name ? "" : libtorch.name(function), shape_of(work, scope),
+                end_ns);
 }
 
 static struct observer_context **start_label(struct observer_context **result,

@@ -3,11 +3,12 @@
 #ifndef GPUSHIM_COLLECTOR_TORCH_WORK_H
 #define GPUSHIM_COLLECTOR_TORCH_WORK_H
 
+#include "collector/stacks/memos.h"
 #include "collector/threads.h"
 #include "collector/torch/libtorch.h"
 #include "trace/common/step_event.h"
 
-enum { OPEN_SCOPES_LIMIT = 256, OPEN_RUNS_LIMIT = 128, RECENT_NAMES = 251 };
+enum { OPEN_SCOPES_LIMIT = 256, OPEN_RUNS_LIMIT = 128 };
 
 // What a node displaces while it runs.
 struct outside_node {
@@ -24,7 +25,7 @@ struct open_scope {
     bool entered_node, is_optimizer;
     bool takes_stack; // for the operators in it too: no Python line lies between them
     uint16_t depth;
-    uint32_t thread, detail;
+    uint32_t thread, name, detail; // without a name, the text goes in the record
     uint64_t start_ns, sequence;
     struct outside_node outside;
 };
@@ -41,11 +42,6 @@ struct open_run {
     uint64_t start_ns;
 };
 
-struct recent_name {
-    struct text text;
-    uint32_t id;
-};
-
 struct work {
     struct thread *thread;
     uint32_t thread_id; // that it was last used for
@@ -53,10 +49,10 @@ struct work {
     uint64_t settled; // the nodes below this number have been given their origin
     uint32_t call;    // of the innermost module, forward or backward
     uint32_t module_depth, node_depth, scope_count;
-    bool holds_runs;               // during a node
-    struct open_scope *evaluating; // a node that the engine is about to call
+    bool holds_runs;                         // during a node
+    struct open_scope *evaluating;           // a node that the engine is about to call
+    struct memo_set names[THREAD_MEMO_SETS]; // of operators, nodes and inputs
     struct open_scope scopes[OPEN_SCOPES_LIMIT];
-    struct recent_name names[RECENT_NAMES];
     atomic_uint pass_depth; // read by any thread
     // Whoever has set `runs_busy` owns the rest. Runs below `floor` are around a node in progress.
     atomic_bool runs_busy;

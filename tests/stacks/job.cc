@@ -110,6 +110,26 @@ KEPT void shapes() {
     on_own_stack();
 }
 
+KEPT void further(size_t size, void (*next)(size_t)) {
+    volatile char room[128];
+    room[0] = 1;
+    AFTER(with_alloca(size + room[0] - 1, next));
+}
+
+// At one size the short way ends as deep as the long way, whose return addresses are still there.
+KEPT void lookalikes() {
+    for (size_t size = 2016; size <= 2400; size += 16) {
+        for (volatile int turn = 0; turn < 4; turn = turn + 1) {
+            void (*volatile way)(size_t, void (*)(size_t)) = turn < 3 ? further : with_alloca;
+            volatile size_t chosen = turn < 3 ? 2000 : size;
+            AFTER(way(chosen, probe));
+        }
+    }
+    // More than a thread keeps trails of, all as deep as each other.
+    for (size_t path = 0; path < 3 * 1024; path++)
+        AFTER(branch(40, path % 1024));
+}
+
 // The first that has room for an unwinder has barely enough.
 static void small_threads() {
     for (size_t size = 16 << 10; size <= 32 << 10; size += 512)
@@ -143,7 +163,8 @@ static void plugins() {
         printf("%p\n", reinterpret_cast<void *>(enter));
         fflush(stdout);
         require(getchar() != 'q');
-        enter(probe, i + 1);
+        for (volatile int turn = 0; turn < 3; turn = turn + 1)
+            enter(probe, i + 1);
         dlclose(plugin);
     }
 }
@@ -190,6 +211,7 @@ int main(int, char **words) {
     AFTER((name == "shapes"       ? shapes
            : name == "exceptions" ? exceptions
            : name == "plugins"    ? plugins
+           : name == "lookalikes" ? lookalikes
            : name == "small"      ? small_threads
            : name == "forks"      ? forks
                                   : variety)());

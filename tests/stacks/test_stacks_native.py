@@ -62,6 +62,17 @@ def test_a_stack_has_lines_and_inlined_callers_and_none_of_the_shims_frames(shap
     assert {frame.language for frame in call.frames} == {NATIVE}
 
 
+def test_a_stack_is_not_taken_for_an_earlier_one_that_ends_as_deep(job):
+    start(job, JOB, "lookalikes").finish()
+    calls = calls_of(job.out)
+    long_way, short_way = ("further", "with_alloca", "probe"), ("with_alloca", "probe")
+    ways = [tuple(call.functions("job")[3:]) for call in calls if call.amount >= 2000]
+    assert ways == [long_way, long_way, long_way, short_way] * 25
+    paths = [call.stack for call in calls if call.amount == 1]
+    assert len(set(paths)) == 1024
+    assert paths == paths[:1024] * 3
+
+
 def test_frames_of_changing_size_and_alignment_give_one_stack(shapes):
     calls = [call for size, call in shapes.items() if size >= 1000]
     assert len(calls) == 7
@@ -161,13 +172,16 @@ def test_a_stripped_program_gets_addresses_and_no_wrong_names(job):
 
 
 def test_a_library_loaded_where_another_was_has_its_own_frames(job):
-    outcome = start(job, JOB, "plugins", FIRST, SECOND, FIRST, SECOND).finish()
+    twin = Path(shutil.copy(FIRST, job.folder / "twin.so"))
+    plugins = [FIRST, SECOND, FIRST, twin, SECOND]
+    outcome = start(job, JOB, "plugins", *plugins).finish()
     addresses = outcome.stdout.split()[1:]
     if len(set(addresses)) == len(addresses):
         pytest.skip("the loader used no address twice")
     for size, call in by_size(job).items():
-        library, function = [("second.so", "in_second"), ("first.so", "in_first")][size % 2]
-        assert call.functions(library) == ["enter", function]
+        plugin = plugins[size - 1]
+        function = "in_second" if plugin == SECOND else "in_first"
+        assert call.functions(plugin.name) == ["enter", function]
         assert call.functions("job")[:2] == ["_start", "main"]
 
 
