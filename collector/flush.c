@@ -62,8 +62,7 @@ static void drain_rings(void) {
         announce_saved();
 }
 
-// While CUPTI records, its flushes set the pace instead. Ranks that started together drift apart,
-// so that they do not all write to a shared disk at once.
+// Ranks that started together drift apart, so that they do not all write to a shared disk at once.
 static uint64_t commit_period_ns(void) {
     uint64_t longest_ns = state.settings.flush_ns / 4 * 3;
     return longest_ns - longest_ns / 1024 * identity.process_id[0];
@@ -99,8 +98,7 @@ static bool is_due(uint64_t *due_ns, uint64_t period_ns) {
 // Returns when it next has something to do.
 static uint64_t work(void) {
     static uint64_t sample_ns, commit_ns;
-    if (atomic_exchange(&state.commit_wanted, false))
-        commit_ns = 0;
+    bool is_urgent = atomic_exchange(&state.commit_wanted, false);
     definitions_prepare();
     drain_rings();
     follow_rank(false);
@@ -110,6 +108,8 @@ static uint64_t work(void) {
         follow_rank(true);
         traffic_sample();
         output_commit();
+    } else if (is_urgent) {
+        output_commit_urgent();
     }
     return clock_earlier(sample_ns, commit_ns);
 }

@@ -13,8 +13,12 @@
 
 // Eight segments, so that dropping the oldest keeps most of the trace.
 enum { SEGMENTS_WANTED = 8, FULL_CHUNK_BYTES = 1 << 20 };
+// Each chunk pays anew for what recurs in its steps, and a step has many of the host's records.
+enum { FULL_HOST_CHUNK_BYTES = 3 << 20 };
 
 static struct chunk_builder *builders[CHUNK_CLASS_LIMIT];
+static struct chunk_builder *overdue; // GPU work that started before `sent_all_ns`
+static uint64_t sent_all_ns;
 static struct chunk_encoder *encoder;
 static uint32_t sequence, segment;
 static uint64_t segment_bytes, segment_limit_bytes;
@@ -24,8 +28,7 @@ static bool is_counted(enum chunk_class chunk_class) {
     return chunk_class == CHUNK_STEPS || chunk_class == CHUNK_HOST || chunk_class == CHUNK_GPU;
 }
 
-static void send(enum chunk_class chunk_class) {
-    const struct chunk_builder *builder = builders[chunk_class];
+static void send_builder(const struct chunk_builder *builder, enum chunk_class chunk_class) {
     if (!chunk_builder_count(builder))
         return;
     uint64_t counted = is_counted(chunk_class) ? chunk_builder_count(builder) : 0;
@@ -40,17 +43,31 @@ static void send(enum chunk_class chunk_class) {
 }
 
 static void send_and_clear(enum chunk_class chunk_class) {
-    send(chunk_class);
+    send_builder(builders[chunk_class], chunk_class);
     chunk_builder_clear(builders[chunk_class]);
+}
+
+static void send_overdue(void) {
+    send_builder(overdue, CHUNK_GPU);
+    chunk_builder_clear(overdue);
+}
+
+static void send_catalog_ahead(void) {
+    catalog_update(builders[CHUNK_CATALOG]);
+    send_builder(builders[CHUNK_CATALOG], CHUNK_CATALOG);
 }
 
 // The catalog goes before the records that need it, in case the file is cut, and again after
 // them, in case it is damaged.
 static void send_all(void) {
-    catalog_update(builders[CHUNK_CATALOG]);
-    send(CHUNK_CATALOG);
-    for (enum chunk_class other = CHUNK_STEPS; other <= CHUNK_LEDGER; other++)
+    sent_all_ns = clock_now_ns();
+    send_catalog_ahead();
+    chunk_builder_round_times(builders[CHUNK_HOST], builders[CHUNK_STEPS]);
+    for (enum chunk_class other = CHUNK_STEPS; other <= CHUNK_LEDGER; other++) {
+        if (other == CHUNK_GPU)
+            send_overdue();
         send_and_clear(other);
+    }
     send_and_clear(CHUNK_DUMPS);
     send_and_clear(CHUNK_CATALOG);
 }
@@ -95,12 +112,19 @@ static void begin_segment(void) {
         listings_note_segment();
 }
 
+static struct chunk_builder *new_builder(enum chunk_class chunk_class) {
+    size_t most_bytes = chunk_class == CHUNK_HOST ? FULL_HOST_CHUNK_BYTES : FULL_CHUNK_BYTES;
+    return chunk_builder_new(
+        chunk_class, segment_limit_bytes < most_bytes / 2 ? 2 * segment_limit_bytes : most_bytes);
+}
+
 bool output_start(void) {
     segment_limit_bytes = state.settings.max_size_bytes / SEGMENTS_WANTED;
-    size_t full_bytes =
-        segment_limit_bytes < FULL_CHUNK_BYTES / 2 ? 2 * segment_limit_bytes : FULL_CHUNK_BYTES;
+    overdue = new_builder(CHUNK_GPU);
+    if (!overdue)
+        return false;
     for (enum chunk_class each = CHUNK_CATALOG; each < CHUNK_CLASS_LIMIT; each++) {
-        builders[each] = chunk_builder_new(each, full_bytes);
+        builders[each] = new_builder(each);
         if (!builders[each])
             return false;
     }
@@ -117,15 +141,35 @@ void output_commit(void) {
         begin_segment();
 }
 
+// A listing or the catalog may tell of a failure, which the process may not outlive.
+void output_commit_urgent(void) {
+    if (chunk_builder_count(builders[CHUNK_LEDGER]) ||
+        chunk_builder_count(builders[CHUNK_CATALOG])) {
+        output_commit();
+    } else if (chunk_builder_count(overdue)) {
+        send_catalog_ahead();
+        send_overdue();
+        send_and_clear(CHUNK_CATALOG);
+    }
+}
+
+static bool is_overdue(unsigned kind, const void *record) {
+    if (kind == RECORD_KERNEL)
+        return ((const struct record_kernel *)record)->start_ns < sent_all_ns;
+    return kind == RECORD_TRANSFER &&
+           ((const struct record_transfer *)record)->start_ns < sent_all_ns;
+}
+
 void output_add(unsigned kind, const void *record) {
     enum chunk_class chunk_class = schema_kind(kind)->chunk_class;
+    struct chunk_builder *builder = is_overdue(kind, record) ? overdue : builders[chunk_class];
     catalog_observe(builders[CHUNK_CATALOG], kind, record);
     if (kind == RECORD_STEP)
         history_add_step(record);
     records_added += is_counted(chunk_class);
-    if (!chunk_builder_add(builders[chunk_class], kind, record))
+    if (!chunk_builder_add(builder, kind, record))
         state_lose(LOSS_DISK, is_counted(chunk_class));
-    if (chunk_builder_full(builders[chunk_class]) || chunk_builder_full(builders[CHUNK_CATALOG]))
+    if (chunk_builder_full(builder) || chunk_builder_full(builders[CHUNK_CATALOG]))
         output_commit();
 }
 

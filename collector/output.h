@@ -20,6 +20,8 @@ void output_rank_changed(void);
 
 // Sends on all that has been added.
 void output_commit(void);
+// Writes only what cannot wait for the next commit, such as GPU work from before the last one.
+void output_commit_urgent(void);
 
 // Commits, marks the trace as complete, and waits until that is on disk. If more is added, as
 // after an exec that failed, the mark no longer counts.

@@ -86,6 +86,32 @@ static void each_codec_decodes_as_specified(void **state) {
     assert_memory_equal(texts[1].data, "b", 2);
 }
 
+#define LOAD_FORECAST(uses, ...) \
+    LOAD_CALLS(3, COLUMN(NAME, 0, 0, 0), COLUMN(DURATION, 7, uses, __VA_ARGS__))
+
+// In units of 32: a code of 20 from class 8 and the bits 100, less 1; a miss of one unit down, in
+// class 5 + 60; and none, in class 4 + 60, but with a remainder of 21 - 16.
+static void a_forecast_decodes_as_specified(void **state) {
+    (void)state;
+    assert_int_equal(LOAD_FORECAST(1 << NAME, 0, 5, 0x80 | 8, 60, 0xc0 | 60, 4 | 21 << 3), READ_OK);
+    ASSERT_CALLS(duration_ns, 319, 288, 325);
+    assert_int_equal(LOAD_FORECAST(1 << NAME, 1, 5, 0x80 | 8, 60, 0xc0 | 60, 4 | 21 << 3), READ_OK);
+    ASSERT_CALLS(duration_ns, 319, 607, 932);
+}
+
+static void wrong_forecasts_are_damage(void **state) {
+    (void)state;
+    assert_int_equal(LOAD_FORECAST(1 << NAME, 0, 10, 0, 0, 0), READ_OK);
+    assert_damaged(LOAD_FORECAST(1 << NAME, 0, 11, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(0, 0, 0, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(1 << NAME, 2 + NAME, 0, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(1 << NAME, 2 + API, 0, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(1 << NAME, 2 + 64, 0, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(1 << NAME, 0, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(1 << NAME, 0, 0, 0, 0, 0, 0));
+    assert_damaged(LOAD_FORECAST(1 << NAME, 0, 0, 0, 0, 63, 1, 2, 3, 4, 5, 6, 7));
+}
+
 static void absent_fields_read_as_zero_or_empty(void **state) {
     (void)state;
     assert_int_equal(LOAD_CALLS(2, COLUMN(AMOUNT, 1, 0, 5, 6)), READ_OK);
@@ -212,9 +238,9 @@ static void sizes_past_the_limits_are_refused(void **state) {
 
 static size_t sample_payload(uint32_t seed, struct chunk_header *header, uint8_t *raw,
                              size_t room) {
-    static uint8_t stored[1 << 16];
+    static uint8_t stored[1 << 17];
     int fd = sample_file();
-    sample_append_chunk(fd, 1 + seed % (CHUNK_CLASS_LIMIT - 1), seed, 3);
+    sample_append_chunk(fd, 1 + seed % (CHUNK_CLASS_LIMIT - 1), seed, seed % 23 ? 3 : 64);
     *header = sample_first_header(fd);
     ssize_t got = pread(fd, stored, sizeof stored, SEGMENT_HEADER_BYTES + CHUNK_HEADER_BYTES);
     close(fd);
@@ -245,7 +271,7 @@ static size_t touch_all_rows(void) {
 
 static void a_mutated_payload_loads_whole_or_not_at_all(void **state) {
     (void)state;
-    static uint8_t raw[1 << 16];
+    static uint8_t raw[1 << 17];
     uint64_t seed = 8;
     size_t loaded = 0;
     for (uint32_t round = 0; round < 10000; round++) {
@@ -262,6 +288,8 @@ static void a_mutated_payload_loads_whole_or_not_at_all(void **state) {
 
 UNIT_MAIN(cmocka_unit_test(the_checksum_is_xxh64),
           cmocka_unit_test(each_codec_decodes_as_specified),
+          cmocka_unit_test(a_forecast_decodes_as_specified),
+          cmocka_unit_test(wrong_forecasts_are_damage),
           cmocka_unit_test(absent_fields_read_as_zero_or_empty),
           cmocka_unit_test(unknown_kinds_and_classes_are_counted_and_skipped),
           cmocka_unit_test(unknown_fields_are_skipped_whatever_their_codec),

@@ -150,7 +150,7 @@ static void constant_columns_cost_nothing_a_row(void **state) {
 }
 
 // A model of a launch-bound job: 600 kernels a step, and microseconds of jitter at 1 ns resolution.
-static void a_jittery_kernel_with_its_call_takes_under_ten_bytes(void **state) {
+static void a_jittery_kernel_with_its_call_takes_under_seven_bytes(void **state) {
     (void)state;
     enum { KERNELS = 16000 };
     struct chunk_builder *calls = chunk_builder_new(CHUNK_HOST, 1 << 20);
@@ -179,7 +179,7 @@ static void a_jittery_kernel_with_its_call_takes_under_ten_bytes(void **state) {
         chunk_builder_add(kernels, RECORD_KERNEL, &kernel);
     }
     assert_in_range(header_of(calls).stored_bytes + header_of(kernels).stored_bytes, 1,
-                    9 * KERNELS);
+                    7 * KERNELS);
 }
 
 static void each_kind_has_at_most_one_time_span_and_link(void **state) {
@@ -206,5 +206,5 @@ UNIT_MAIN(cmocka_unit_test(the_segment_header_comes_back),
           cmocka_unit_test(a_builder_fills_counts_and_clears),
           cmocka_unit_test(the_largest_builder_is_still_readable),
           cmocka_unit_test(constant_columns_cost_nothing_a_row),
-          cmocka_unit_test(a_jittery_kernel_with_its_call_takes_under_ten_bytes),
+          cmocka_unit_test(a_jittery_kernel_with_its_call_takes_under_seven_bytes),
           cmocka_unit_test(each_kind_has_at_most_one_time_span_and_link))

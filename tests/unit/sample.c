@@ -19,14 +19,15 @@ uint64_t sample_number(const void *record, const struct schema_field *field) {
 static uint64_t styled_value(uint64_t column_seed, size_t row) {
     static const uint64_t extremes[] = {
         0, 0, 1, 127, 128, INT64_MAX, (uint64_t)INT64_MAX + 1, (uint64_t)INT64_MAX + 2, UINT64_MAX};
-    uint64_t style = random_below(&column_seed, 6), base = random_next(&column_seed);
+    uint64_t style = random_below(&column_seed, 7), base = random_next(&column_seed);
     uint64_t row_seed = base + row, noise = random_next(&row_seed);
     const uint64_t values[] = {0,
                                base,
                                noise % 4,
                                (base >> 20) + row * 900 + noise % 2000,
                                extremes[noise % COUNT_OF(extremes)],
-                               noise};
+                               noise,
+                               row * 6400 + noise % 40 * 32 + (noise % 29 ? noise % 3 / 2 : 7)};
     return values[style];
 }
 

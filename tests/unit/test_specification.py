@@ -9,6 +9,7 @@ import subprocess
 from tests.paths import BUILD, REPO
 
 MASK = 2**64 - 1
+GOLDEN = 0x9E3779B97F4A7C15
 PAGE = (REPO / "docs/format.md").read_text()
 KINDS = {
     int(kind): (int(chunk_class), fields.replace("`", "").split(", "))
@@ -50,7 +51,53 @@ def zig(value):
     return 2 * value if value < 2**63 else 2 * (2**64 - value) - 1
 
 
+def signed(value):
+    return (value + 2**63 & MASK) - 2**63
+
+
+def key_hash(used, row):
+    key = 0
+    for column in used.values():
+        key = (key + column[row]) * GOLDEN & MASK
+    return key
+
+
+class Bits:
+    def __init__(self, data):
+        self.left = int.from_bytes(data, "little")
+
+    def take(self, count):
+        self.left, taken = divmod(self.left, 2**count)
+        return taken
+
+    def code(self, size):
+        if size < 4:
+            return size
+        if size == 63:
+            return self.take(64)
+        return (2 + size % 2 << size // 2 - 1) + self.take(size // 2 - 1)
+
+
+def decode_forecast(data, rows, used):
+    base, shift, symbols, bits = data.varint(), data.varint(), data.read(rows), Bits(data.read())
+    spans = used.pop(base - 2) if base >= 2 else [0] * rows
+    values, history, half, amounts, sizes = [], 0, 2**shift // 2, [0] * 4096, [0] * 4096
+    for row, symbol in enumerate(symbols):
+        history = (history << 8) + (key_hash(used, row) >> 56) & MASK
+        slot = (history * GOLDEN & MASK) >> 52
+        was, size = amounts[slot], (symbol + (sizes[slot] + 8) // 16) % 64
+        amount = (was + half >> shift) + unzig(bits.code(size)) << shift
+        amount += bits.take(shift) - half if symbol >> 6 == 3 else [0, 1, -1][symbol >> 6]
+        move = min(signed(amount - was) >> 2, (zig(was) >> 4) + 2)
+        amounts[slot] = (was + move if was else amount) & MASK
+        sizes[slot] = sizes[slot] * 3 // 4 + 4 * size if was else 10 * size
+        values.append(amount + (values[-1] + spans[row - 1] if base and row else 0) & MASK)
+    return values
+
+
 def decode(codec, data, rows, used):
+    if codec == 7:
+        return decode_forecast(data, rows, used)
     if codec == 0:
         return [data.varint()] * rows
     codes = [data.varint() for _ in range(rows)]
@@ -68,12 +115,10 @@ def decode(codec, data, rows, used):
         elif codec == 3:
             previous += unzig(code - 1 if code <= zig(-previous) else code)
         elif codec == 4:
-            previous += (used[0][row - 1] if row else 0) + unzig(code)
+            previous += (next(iter(used.values()))[row - 1] if row else 0) + unzig(code)
         else:
-            key = 0
-            for column in used:
-                key = (key + column[row]) * 0x9E3779B97F4A7C15 & MASK
-            previous = last[key >> 52] = last[key >> 52] + unzig(code)
+            slot = key_hash(used, row) >> 52
+            previous = last[slot] = last[slot] + unzig(code)
         values.append(previous & MASK)
     return values
 
@@ -84,7 +129,7 @@ def read_tables(payload, codecs):
         columns = {}
         while body.more():
             field, codec, uses, data = body.varint(), body.varint(), body.varint(), body.section()
-            used = [columns[number] for number in range(64) if uses >> number & 1]
+            used = {number: columns[number] for number in range(64) if uses >> number & 1}
             columns[field] = decode(codec, data, rows, used)
             codecs.add(codec)
         empty = [b"" if field.endswith(" text") else 0 for field in KINDS[kind][1]]
@@ -130,7 +175,7 @@ def test_a_reader_written_from_the_specification_agrees(tmp_path):
     chunks, codecs = [], set()
     while file.more():
         chunks.append(read_chunk(file, len(chunks), codecs))
-    assert codecs == set(range(7))
+    assert codecs == set(range(8))
     records = [record for chunk in chunks for record in chunk]
     for (kind, values), line in zip(records, given.splitlines(), strict=True):
         words = [f"x{value.hex()}" if isinstance(value, bytes) else str(value) for value in values]

@@ -44,6 +44,7 @@ void chunk_builder_free(struct chunk_builder *builder) {
         format_buffer_free(&builder->tables[kind].records);
         format_buffer_free(&builder->tables[kind].texts);
     }
+    format_buffer_free(&builder->cells);
     free(builder);
 }
 

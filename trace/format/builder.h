@@ -14,10 +14,20 @@ struct table {
     struct format_buffer texts;   // the bytes of the texts, row by row and field by field
 };
 
+// A device's highest totals in the tensor events so far.
+struct highest {
+    uint64_t allocated_bytes, reserved_bytes;
+    uint16_t device;
+};
+enum { HIGHEST_SLOTS = 64 };
+
 struct chunk_builder {
     enum chunk_class chunk_class;
     size_t full_bytes, used_bytes, count;
     struct table tables[RECORD_KIND_LIMIT];
+    // For rounding.c; these outlast a clearing.
+    struct format_buffer cells;
+    struct highest highest[HIGHEST_SLOTS];
 };
 
 static inline const struct text *record_text(const void *record, const struct schema_field *field) {

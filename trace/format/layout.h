@@ -53,6 +53,7 @@ enum codec {
     CODEC_GAP,
     CODEC_KEYED,
     CODEC_TEXT,
+    CODEC_FORECAST,
     CODEC_LIMIT
 };
 

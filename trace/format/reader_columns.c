@@ -1,6 +1,5 @@
 #include "trace/format/reader_columns.h"
 
-#include <endian.h>
 #include <string.h>
 
 enum { WORD_BYTES = 8, BLOCK_BYTES = 64 };
@@ -32,12 +31,6 @@ bool cursor_section(struct cursor *cursor, struct cursor *section) {
     *section = (struct cursor){cursor->at, cursor->at + size_bytes};
     cursor->at = section->end;
     return true;
-}
-
-static inline uint64_t word_at(const uint8_t *at) {
-    uint64_t word;
-    memcpy(&word, at, sizeof word);
-    return le64toh(word);
 }
 
 // One bit for each byte of a block, set if a varint ends there.
@@ -141,7 +134,9 @@ static void undo_gaps(uint64_t *values, const uint64_t *spans, size_t rows) {
     }
 }
 
-static void hash_keys(struct column_context *context, uint64_t key_fields) {
+void column_hash_keys(struct column_context *context, uint64_t key_fields) {
+    if (context->hashed_fields == key_fields)
+        return;
     const size_t rows = context->rows;
     uint64_t *hashes = context->hashes;
     memset(hashes, 0, rows * sizeof *hashes);
@@ -154,8 +149,7 @@ static void hash_keys(struct column_context *context, uint64_t key_fields) {
 }
 
 static void undo_keyed(uint64_t *values, struct column_context *context, uint64_t key_fields) {
-    if (context->hashed_fields != key_fields)
-        hash_keys(context, key_fields);
+    column_hash_keys(context, key_fields);
     const size_t rows = context->rows;
     const uint64_t *hashes = context->hashes;
     uint64_t *last = context->last_by_slot;
@@ -173,6 +167,8 @@ static bool uses_fit_codec(const struct column *column) {
 bool column_decode_numbers(const struct column *column, struct column_context *context,
                            uint64_t *values) {
     const size_t rows = context->rows;
+    if (column->codec == CODEC_FORECAST)
+        return column_decode_forecast(column, context, values);
     if (!uses_fit_codec(column) ||
         !read_codes(column->data, column->codec == CODEC_CONSTANT ? 1 : rows, values))
         return false;

@@ -80,7 +80,7 @@ enum chunk_class {
 // Roles tell the codec what to expect, and the chunk header what to summarise:
 //   TIME, SPAN   the record's start on the trace clock (CLOCK_MONOTONIC), and its length
 //   LINK         a correlation id, unique in the process, or 0 for none
-//   KEY          records that agree in these tend to agree in SPAN and ANY
+//   KEY          records that agree in these tend to agree in SPAN, ANY and the time since the last
 //   SLOW         close to the previous record's value
 //   ANY          nothing known
 
@@ -343,8 +343,8 @@ enum chunk_class {
 // follows, as in `held`) only if the birth was not traced.
 #define TENSOR_FIELDS(F, k)          \
     F(k, U64, time_ns, TIME)         \
-    F(k, U64, address, SLOW)         \
-    F(k, U64, bytes, ANY)            \
+    F(k, U64, address, ANY)          \
+    F(k, U64, bytes, KEY)            \
     F(k, U64, allocated_bytes, SLOW) \
     F(k, U64, reserved_bytes, SLOW)  \
     F(k, U32, thread, SLOW)          \

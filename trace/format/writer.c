@@ -11,7 +11,9 @@ enum {
     HURRIED_LEVEL = -1,
     // Columns have little in common, so a longer window would only cost memory.
     WINDOW_LOG = 17,
-    // A zstd block has one set of entropy tables. From this size on, a column pays for its own.
+    // Among jittery times, shorter repeats are by chance, and cost more than they save.
+    LEAST_MATCH_BYTES = 7,
+    // A zstd block has one set of entropy tables. From this size on, a part pays for its own.
     OWN_BLOCK_BYTES = 256,
     BLOCK_HEADER_BYTES = 3,
 };
@@ -41,13 +43,15 @@ struct chunk_encoder *chunk_encoder_new(void) {
         return NULL;
     encoder->zstd = ZSTD_createCCtx();
     if (encoder->zstd && configure(encoder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL) &&
-        configure(encoder->zstd, ZSTD_c_windowLog, WINDOW_LOG))
+        configure(encoder->zstd, ZSTD_c_windowLog, WINDOW_LOG) &&
+        configure(encoder->zstd, ZSTD_c_minMatch, LEAST_MATCH_BYTES))
         return encoder;
     chunk_encoder_free(encoder);
     return NULL;
 }
 
 void chunk_encoder_hurry(struct chunk_encoder *encoder) {
+    encoder->payload.hurried = true;
     configure(encoder->zstd, ZSTD_c_compressionLevel, HURRIED_LEVEL);
 }
 
@@ -73,8 +77,8 @@ static bool compress(ZSTD_CCtx *zstd, const struct payload *payload, ZSTD_outBuf
         return false;
     ZSTD_inBuffer in = {.src = payload->bytes.data};
     size_t start = 0;
-    for (size_t column = 0; column < payload->column_count; column++) {
-        size_t end = payload->column_ends[column];
+    for (size_t part = 0; part < payload->part_count; part++) {
+        size_t end = payload->part_ends[part];
         bool sizeable = end - start >= OWN_BLOCK_BYTES && end < payload->bytes.size;
         if (sizeable && !compress_to(zstd, out, &in, end, ZSTD_e_flush))
             return false;
@@ -110,7 +114,7 @@ const uint8_t *chunk_encode(struct chunk_encoder *encoder, const struct chunk_bu
     if (!payload_fill(payload, builder))
         return NULL;
     size_t most_bytes =
-        ZSTD_compressBound(payload->bytes.size) + payload->column_count * BLOCK_HEADER_BYTES;
+        ZSTD_compressBound(payload->bytes.size) + payload->part_count * BLOCK_HEADER_BYTES;
     uint8_t *chunk = format_buffer_reuse(&encoder->chunk, CHUNK_HEADER_BYTES + most_bytes);
     if (!chunk)
         return NULL;

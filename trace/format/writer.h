@@ -24,6 +24,12 @@ bool chunk_builder_full(const struct chunk_builder *builder);
 size_t chunk_builder_count(const struct chunk_builder *builder);
 void chunk_builder_clear(struct chunk_builder *builder);
 
+enum { LEAST_TENSOR_UNIT_NS = 256, MOST_TENSOR_UNIT_NS = 1024, CALL_UNIT_NS = 16 };
+
+// Rounds the times of tensor events up, and those of calls inwards, to whole units. It keeps
+// their order against all times in either builder, and leaves a few records as they are.
+void chunk_builder_round_times(struct chunk_builder *host, const struct chunk_builder *steps);
+
 // The compressor and its scratch memory.
 struct chunk_encoder;
 

@@ -1,8 +1,11 @@
 #include "trace/format/writer_columns.h"
 
+#include "trace/format/writer_forecast.h"
+
 #include <string.h>
 
 enum { HEAD_BYTES = 3 * VARINT_BYTES + LENGTH_BYTES }; // the most for a table or a column
+enum { LEAST_ROWS_TO_FORECAST = 64 };
 
 // One table on its way into a payload.
 struct job {
@@ -150,10 +153,41 @@ static uint8_t *column_begin(struct payload *payload, size_t field, enum codec c
     return varint_put(varint_put(varint_put(out, field), codec), uses) + LENGTH_BYTES;
 }
 
+static void part_end(struct payload *payload, const uint8_t *end) {
+    payload->bytes.size = (size_t)(end - payload->bytes.data);
+    payload->part_ends[payload->part_count++] = (uint32_t)payload->bytes.size;
+}
+
 static void column_end(struct payload *payload, uint8_t *data, const uint8_t *end) {
     fixed_put(data - LENGTH_BYTES, (uint64_t)(end - data), LENGTH_BYTES);
-    payload->bytes.size = (size_t)(end - payload->bytes.data);
-    payload->column_ends[payload->column_count++] = (uint32_t)payload->bytes.size;
+    part_end(payload, end);
+}
+
+static bool suits_forecast(const struct job *job, enum field_role role) {
+    return (role == ROLE_TIME || role == ROLE_SPAN) && job->key_fields && !job->payload->hurried &&
+           job->rows >= LEAST_ROWS_TO_FORECAST && !all_equal(job->values, job->rows);
+}
+
+static bool put_forecast(const struct job *job, size_t field, enum field_role role) {
+    struct payload *payload = job->payload;
+    struct forecast_column column = {job->rows, BASE_ZERO, job->values, job->hashes,
+                                     &payload->forecasts};
+    uint64_t uses = job->key_fields;
+    if (role == ROLE_TIME) {
+        for (size_t row = job->rows - 1; row; row--)
+            job->values[row] -= job->values[row - 1] + job->spans[row - 1];
+        uses |= job->span_field;
+        column.base = job->span_field ? (uint8_t)(BASE_END + __builtin_ctzll(job->span_field))
+                                      : BASE_PREVIOUS;
+    }
+    size_t most_bytes = FORECAST_HEAD_BYTES + job->rows * FORECAST_ROW_BYTES + FORECAST_SLACK_BYTES;
+    uint8_t *data = column_begin(payload, field, CODEC_FORECAST, uses, most_bytes);
+    if (!data)
+        return false;
+    const uint8_t *end = forecast_put(data, &column);
+    part_end(payload, data + FORECAST_HEAD_BYTES + job->rows);
+    column_end(payload, data, end);
+    return true;
 }
 
 static bool put_numbers(struct job *job, size_t field) {
@@ -170,6 +204,8 @@ static bool put_numbers(struct job *job, size_t field) {
     } else if (role == ROLE_LINK) {
         note_links(job);
     }
+    if (suits_forecast(job, role))
+        return put_forecast(job, field, role);
     uint64_t uses = 0;
     enum codec codec = code_values(job, role, &uses);
     const size_t count = codec == CODEC_CONSTANT ? 1 : job->rows;
@@ -257,7 +293,7 @@ static bool put_table(struct payload *payload, unsigned kind, const struct table
 
 bool payload_fill(struct payload *payload, const struct chunk_builder *builder) {
     payload->times = payload->links = (struct extent){.least = UINT64_MAX, .most = 0};
-    payload->column_count = 0;
+    payload->part_count = 0;
     if (!format_buffer_reuse(&payload->bytes, 0))
         return false;
     for (unsigned kind = 0; kind < RECORD_KIND_LIMIT; kind++)

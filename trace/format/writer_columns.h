@@ -4,7 +4,7 @@
 #define GPUSHIM_FORMAT_WRITER_COLUMNS_H
 
 #include "trace/format/builder.h"
-#include "trace/format/layout.h"
+#include "trace/format/forecast.h"
 
 // Empty while least > most.
 struct extent {
@@ -13,13 +13,16 @@ struct extent {
 
 // All zeros is a valid one.
 struct payload {
+    bool hurried; // it makes no forecasts
     struct format_buffer bytes;
     struct extent times, links;
-    size_t column_count;
-    uint32_t column_ends[RECORD_KIND_LIMIT * FIELDS_LIMIT]; // offsets into `bytes`
+    // A part is a run of like bytes: a column, or for a forecast its symbols and then its bits.
+    size_t part_count;
+    uint32_t part_ends[RECORD_KIND_LIMIT * (FIELDS_LIMIT + 2)]; // offsets into `bytes`
 
     struct format_buffer values, spans, hashes; // scratch: one uint64_t a row
     uint64_t last_by_slot[KEY_SLOTS];
+    struct forecasts forecasts;
 };
 
 // False without memory.
