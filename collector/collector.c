@@ -37,7 +37,9 @@
 enum { LEAST_EVENT_BYTES = 1 << 20 };
 
 struct state state;
-HOT_DATA _Atomic(enum phase) state_current_phase;
+HOT_FLAG unsigned state_recorded;
+// The first flag to be linked starts their line.
+HOT_FLAG _Alignas(64) _Atomic(enum phase) state_current_phase;
 
 static void complain(void *fatal_seen, bool fatal, const char *message) {
     // One bad value is enough to decide what happens, and so gets the one warning.
@@ -74,6 +76,7 @@ static void prepare(void) {
         return;
     log_prepare();
     settings_load(&state.settings, environ, complain, &(bool){false});
+    state_recorded = state.settings.record;
     meta_prepare(environ);
     fix_folder(state.settings.dir);
     after_prepare(environ);

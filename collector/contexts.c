@@ -12,7 +12,7 @@ static struct slot {
 } slots[CONTEXTS_LIMIT];
 static atomic_bool overflowed, have_graphs;
 
-HOT_DATA atomic_int contexts_captures;
+HOT_FLAG atomic_int contexts_captures;
 
 static bool is_device(CUdevice device) {
     return device >= 0 && device < DEVICES_LIMIT;

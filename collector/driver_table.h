@@ -23,10 +23,10 @@
     TWO(_ptsz, 7000, cuLaunchKernel, , 4000, LAUNCH, WORK, \
         (CUfunction f, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by, unsigned bz, \
          unsigned shared, CUstream s, void **p, void **e), (f, x, y, z, bx, by, bz, shared, s, p, e), \
-        , LAUNCHED(s, f, x, y, z)) \
+        kernel_names_expect(f), LAUNCHED(s, f, x, y, z)) \
     TWO(_ptsz, 11060, cuLaunchKernelEx, , 11060, LAUNCH, WORK, \
         (const CUlaunchConfig *c, CUfunction f, void **p, void **e), (c, f, p, e), \
-        , LAUNCHED(c->hStream, f, c->gridDimX, c->gridDimY, c->gridDimZ)) \
+        kernel_names_expect(f), LAUNCHED(c->hStream, f, c->gridDimX, c->gridDimY, c->gridDimZ)) \
     TWO(_ptsz, 9000, cuLaunchCooperativeKernel, , 9000, LAUNCH, WORK, \
         (CUfunction f, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by, unsigned bz, \
          unsigned shared, CUstream s, void **p), (f, x, y, z, bx, by, bz, shared, s, p), \

@@ -4,6 +4,9 @@
 
 #include "collector/ticks.h"
 
+_Static_assert(EVENT_PHASE < 1 << EVENT_KIND_BITS, "a label holds the last kind");
+_Static_assert(sizeof(struct level_event) <= sizeof(struct launch_event), "levels are shortest");
+
 static _Atomic uint64_t edges_dropped;
 static atomic_uint kinds_dropped;
 
@@ -16,7 +19,7 @@ static size_t eighths_allowed(enum step_event_kind kind) {
     return is_level(kind) ? 4 : kind < EVENT_RANGE || kind == EVENT_PHASE ? 7 : 8;
 }
 
-bool events_make_room(struct thread *thread, enum step_event_kind kind) {
+HOT bool events_make_room(struct thread *thread, enum step_event_kind kind) {
     size_t used = atomic_load_explicit(&state.event_pool.pages_used, memory_order_relaxed);
     bool allowed = used * 8 < state.event_pool.page_count * eighths_allowed(kind);
     if (allowed && ring_turn_page(&thread->events, &state.event_pool))
@@ -62,20 +65,43 @@ static uint64_t *previous_ns; // of its latest event
 
 // Between two merges no more can arrive than the pool holds, and no more can be left over.
 bool events_init(void) {
-    capacity = 2 * state.event_pool.page_count * state.event_pool.page_bytes / sizeof *waiting;
+    capacity = 2 * state.event_pool.page_count * state.event_pool.page_bytes /
+               ring_whole_bytes(sizeof(struct level_event));
     waiting = slots_map(capacity * sizeof *waiting);
     spare = slots_map(capacity * sizeof *spare);
     return waiting && spare;
 }
 
-static void collect(unsigned kind, const void *event) {
-    (void)kind;
+static struct event expand(unsigned label, const void *record) {
+    enum event_shape shape = label % (1 << EVENT_SHAPE_BITS);
+    if (shape == SHAPE_FULL)
+        return *(const struct event *)record;
+    label >>= EVENT_SHAPE_BITS;
+    struct event event = {.step = {.thread = label >> EVENT_KIND_BITS,
+                                   .kind = (uint8_t)(label % (1 << EVENT_KIND_BITS))}};
+    if (shape == SHAPE_LEVEL) {
+        const struct level_event *level = record;
+        event.step.time_ns = level->time_ns;
+        event.step.amount = level->amount;
+        event.step.span_ns = level->span_ns;
+    } else {
+        const struct launch_event *launch = record;
+        event.step.time_ns = launch->time_ns;
+        event.step.amount = launch->blocks;
+        event.step.stream = launch->stream;
+        event.name = launch->name;
+        event.api = launch->api;
+    }
+    return event;
+}
+
+static void collect(unsigned label, const void *record) {
     if (waiting_count == capacity) {
-        events_drop(((const struct event *)event)->step.kind);
+        events_drop(expand(label, record).step.kind);
         return;
     }
     struct event *copy = &waiting[waiting_count++];
-    *copy = *(const struct event *)event;
+    *copy = expand(label, record);
     *previous_ns = copy->step.time_ns ? ticks_to_ns(copy->step.time_ns) : *previous_ns + 1;
     copy->step.time_ns = *previous_ns;
     // The ring may still hold events of the thread that had it before.

@@ -16,20 +16,40 @@ struct event {
 // span_ns is its bytes and `identity` its category.
 #define EVENT_RECORDED (UINT32_C(1) << 31)
 
+// The commonest two are shorter in the ring, which the job must win back from the step thread's
+// cache line by line. A ring header's kind holds the shape, the kind of event and the thread's id.
+enum event_shape { SHAPE_FULL, SHAPE_LEVEL, SHAPE_LAUNCH };
+enum { EVENT_SHAPE_BITS = 2, EVENT_KIND_BITS = 5 };
+struct level_event {
+    uint64_t time_ns, amount, span_ns;
+};
+struct launch_event {
+    uint64_t time_ns;
+    uint32_t blocks, stream, name, api;
+};
+
 bool events_make_room(struct thread *thread, enum step_event_kind kind);
 void events_drop(enum step_event_kind kind);
 
 // The job's threads. Room for one, or NULL, which is counted; then events_commit.
-static inline struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
-    if (thread->writing) {
+__attribute__((always_inline)) static inline void *events_reserve_as(struct thread *thread,
+                                                                     enum step_event_kind kind,
+                                                                     enum event_shape shape,
+                                                                     size_t size_bytes) {
+    if (UNLIKELY(thread->writing)) {
         events_drop(kind);
         return NULL;
     }
     threads_set_writing(thread, true);
-    if (ring_fits(&thread->events, sizeof(struct event)) || events_make_room(thread, kind))
-        return ring_reserve(&thread->events, &state.event_pool, 0, sizeof(struct event));
+    unsigned label = (thread->id << EVENT_KIND_BITS | kind) << EVENT_SHAPE_BITS | shape;
+    if (LIKELY(ring_fits(&thread->events, size_bytes)) || events_make_room(thread, kind))
+        return ring_begin(&thread->events, label, size_bytes);
     threads_set_writing(thread, false);
     return NULL;
+}
+
+static inline struct event *events_reserve(struct thread *thread, enum step_event_kind kind) {
+    return events_reserve_as(thread, kind, SHAPE_FULL, sizeof(struct event));
 }
 
 static inline void events_commit(struct thread *thread) {

@@ -9,8 +9,8 @@
 // Beside the passages, in gate_barriers.
 enum { HELD_FOR_WINDOW = 4, HELD_FOR_PROBE = 8 };
 
-HOT_DATA atomic_uint gate_barriers;
-HOT_DATA atomic_bool gate_closer_fences;
+HOT_FLAG atomic_uint gate_barriers;
+HOT_FLAG atomic_bool gate_closer_fences;
 static _Atomic uint64_t hold_deadline_ns;
 static atomic_bool breached, holds_futile, probing;
 static struct bell opened;

@@ -29,7 +29,7 @@ void gate_wait(struct thread *thread, enum passage passage);
 // The job's threads. A thread announces itself before it looks at the barriers, and the closer
 // closes before it looks, so one of them always sees the other.
 static inline void gate_announce(struct thread *thread, enum passage passage) {
-    if (passage == PASSAGE_WORK && atomic_load(&gate_closer_fences)) {
+    if (passage == PASSAGE_WORK && LIKELY(atomic_load(&gate_closer_fences))) {
         atomic_store_explicit(&thread->passage, passage, memory_order_relaxed);
         atomic_signal_fence(memory_order_seq_cst);
     } else {

@@ -11,8 +11,8 @@ void quick_launch_fail(struct call *call, int status) {
     call_leave(call);
 }
 
-__attribute__((noinline)) static void leave_in_full(struct call *call, void *stream, void *function,
-                                                    uint64_t blocks) {
+__attribute__((cold, noinline)) static void leave_in_full(struct call *call, void *stream,
+                                                          void *function, uint64_t blocks) {
     call_begin(call, call->api, call->thread);
     call_returned(call, 0);
     call_launched(call, stream, function, blocks);
@@ -24,22 +24,18 @@ HOT void quick_launch_leave(struct call *call, void *stream, void *function, uin
     struct kernel_name name;
     uint32_t api = atomic_load_explicit(&call->api->id, memory_order_acquire);
     // A start means that CUPTI has given the call a correlation id, so it needs a record.
-    if (!api || thread->driver.start_ns || contexts_capturing() ||
-        !kernel_names_known(function, &name) || name.ends_step) {
+    if (UNLIKELY(!api || blocks > UINT32_MAX || thread->driver.start_ns || contexts_capturing() ||
+                 !kernel_names_known(function, &name) || name.ends_step)) {
         leave_in_full(call, stream, function, blocks);
         return;
     }
     gate_leave(thread);
     threads_count_up(&thread->launches, 1);
-    struct event *event = events_reserve(thread, EVENT_LAUNCH);
+    struct launch_event *event =
+        events_reserve_as(thread, EVENT_LAUNCH, SHAPE_LAUNCH, sizeof *event);
     if (event) {
-        *event = (struct event){.step = {.time_ns = ticks_now(),
-                                         .amount = blocks,
-                                         .thread = thread->id,
-                                         .stream = call_number_for(stream),
-                                         .kind = EVENT_LAUNCH},
-                                .name = name.id,
-                                .api = api};
+        *event = (struct launch_event){ticks_now(), (uint32_t)blocks, call_number_for(stream),
+                                       name.id, api};
         events_commit(thread);
     }
     thread->driver.frame = NULL;

@@ -11,10 +11,11 @@
 __attribute__((always_inline)) static inline bool
 quick_launch_enter(struct call *call, struct api *api, const void *frame) {
     struct thread *thread = threads_local.thread;
-    if (!thread || thread->driver.frame || thread->runtime.frame || state_phase() != PHASE_RUNNING)
+    if (UNLIKELY(!thread || thread->driver.frame || thread->runtime.frame ||
+                 state_phase() != PHASE_RUNNING))
         return false;
     gate_announce(thread, PASSAGE_WORK);
-    if (atomic_load(&gate_barriers) || windows_are_tracing(TRACING_ON)) {
+    if (UNLIKELY(atomic_load(&gate_barriers)) || windows_are_tracing(TRACING_ON)) {
         gate_leave(thread);
         return false;
     }
@@ -30,7 +31,7 @@ void quick_launch_fail(struct call *call, int status);
 
 // Whether a runtime launch can do without lending its name: no record of it will be kept.
 static inline bool quick_launch_needs_no_name(void) {
-    return state_phase() == PHASE_RUNNING && !windows_are_tracing(TRACING_ON);
+    return LIKELY(state_phase() == PHASE_RUNNING) && !windows_are_tracing(TRACING_ON);
 }
 
 #endif

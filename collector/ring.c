@@ -41,7 +41,7 @@ void ring_mend(struct ring *ring, const struct ring_pool *pool) {
     ring->write_end = place ? end_of(pool, page_of(pool, place)) : NULL;
 }
 
-bool ring_turn_page(struct ring *ring, struct ring_pool *pool) {
+HOT bool ring_turn_page(struct ring *ring, struct ring_pool *pool) {
     size_t page = take_page(pool);
     if (page == SLOT_NONE)
         return false;

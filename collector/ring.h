@@ -51,15 +51,20 @@ static inline bool ring_fits(const struct ring *ring, size_t size_bytes) {
     return (uintptr_t)ring->write_end - (uintptr_t)ring_place(ring) >= ring_whole_bytes(size_bytes);
 }
 
-// Producer. Room for a record, aligned to 8 bytes, or NULL if the pool is used up. The consumer
-// sees nothing of it before ring_commit.
+// Producer. Room for a record that fits, aligned to 8 bytes. The consumer sees nothing of it before
+// ring_commit.
+static inline void *ring_begin(struct ring *ring, unsigned kind, size_t size_bytes) {
+    struct ring_header *header = (struct ring_header *)ring_place(ring);
+    *header = (struct ring_header){kind, (uint32_t)ring_whole_bytes(size_bytes)};
+    return header + 1;
+}
+
+// Producer. The same for any record, or NULL if the pool is used up.
 static inline void *ring_reserve(struct ring *ring, struct ring_pool *pool, unsigned kind,
                                  size_t size_bytes) {
     if (!ring_fits(ring, size_bytes) && !ring_turn_page(ring, pool))
         return NULL;
-    struct ring_header *header = (struct ring_header *)ring_place(ring);
-    *header = (struct ring_header){kind, (uint32_t)ring_whole_bytes(size_bytes)};
-    return header + 1;
+    return ring_begin(ring, kind, size_bytes);
 }
 
 static inline void ring_commit(struct ring *ring) {

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-size_t slots_take(slot_word *words, size_t count) {
+HOT size_t slots_take(slot_word *words, size_t count) {
     for (size_t word = 0; word < SLOT_WORDS(count); word++) {
         uint64_t taken = atomic_load_explicit(&words[word], memory_order_relaxed);
         while (~taken) {

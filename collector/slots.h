@@ -10,7 +10,11 @@
 
 // For what runs in every launch: kept together, it takes few cache lines and pages from the job.
 #define HOT __attribute__((hot))
-#define HOT_DATA __attribute__((section(".data.hot")))
+#define HOT_DATA __attribute__((section("hot_data")))
+// What every hook reads and nobody often writes. All of it fits one line.
+#define HOT_FLAG __attribute__((section("hot_flags")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 #define SLOT_NONE SIZE_MAX
 #define SLOT_WORDS(count) (((count) + 63) / 64)

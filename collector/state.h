@@ -30,6 +30,7 @@ struct state {
 
 extern struct state state __attribute__((visibility("hidden")));
 extern _Atomic(enum phase) state_current_phase __attribute__((visibility("hidden")));
+extern unsigned state_recorded __attribute__((visibility("hidden"))); // repeats settings.record
 
 // Acquire: whoever sees a phase sees what was set up before it.
 static inline enum phase state_phase(void) {
@@ -43,7 +44,7 @@ static inline bool state_is_alive(void) {
 }
 
 static inline bool state_records(unsigned what) {
-    return (state.settings.record & what) != 0;
+    return (state_recorded & what) != 0;
 }
 
 static inline void state_lose(enum loss_cause cause, uint64_t count) {

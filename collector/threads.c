@@ -52,7 +52,6 @@ static bool runs_autograd(void) {
 
 static void identify(struct thread *thread) {
     thread->id = (uint32_t)syscall(SYS_gettid);
-    atomic_store(&thread->owner, thread->id);
     atomic_store(&thread->autograd_id, runs_autograd() ? thread->id : 0);
     thread->its_errno = &errno;
     thread->introduced = false;

@@ -40,24 +40,24 @@ struct failed_request {
     bool by_framework;
 };
 
+// Only the owner writes to these. Any thread may read the atomic ones.
 struct thread {
     struct ring ring, events;
-    atomic_uint left_behind; // the rings of an ended thread that still hold a page
-    // Written by the owner, read by any thread.
-    _Atomic uint64_t launches, sync_ns;
-    atomic_uint passage;          // see gate.h
-    _Atomic(struct work *) work;  // see torch/work.h
-    atomic_uint autograd_id;      // the owner's id if it is one of autograd's threads, else 0
-    atomic_uint owner;            // its id
-    _Atomic(struct api *) inside; // the call that it is in, unless that is a quick launch
-    // The owner's alone.
-    uint32_t id;
-    int *its_errno; // saves two calls into libc in each hook
-    bool introduced, writing;
-    struct driver_call driver;
-    struct runtime_call runtime;
+    // One line, as far as runtime.frame, holds what a watched launch or tensor needs.
+    _Atomic uint64_t launches;
+    atomic_uint passage; // see gate.h
+    _Atomic uint32_t id;
     struct origin origin;
+    struct driver_call driver;
+    bool introduced, writing;
+    struct runtime_call runtime;
     struct failed_request failed;
+    _Atomic(struct api *) inside; // the call that it is in, unless that is a quick launch
+    int *its_errno;               // saves two calls into libc in each hook
+    _Atomic uint64_t sync_ns;
+    _Atomic(struct work *) work; // see torch/work.h
+    atomic_uint autograd_id;     // the owner's id if it is one of autograd's threads, else 0
+    atomic_uint left_behind;     // an ended thread's rings with a page; their consumers clear it
     struct range_stack ranges;
     struct stack_room *stack_room; // NULL until it first captures a stack
     const void *runtime_caller;    // of the latest runtime call that allocates or frees
@@ -80,7 +80,7 @@ struct thread *threads_adopt(void);
 
 // NULL on our own threads, and when the pool is used up.
 static inline struct thread *threads_current(void) {
-    return threads_local.thread ? threads_local.thread : threads_adopt();
+    return LIKELY(threads_local.thread) ? threads_local.thread : threads_adopt();
 }
 
 // For walking the pool from any thread. An entry below the count may still be NULL.

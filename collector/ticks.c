@@ -10,7 +10,7 @@
 #define TIGHT_PAIR_NS MICROSECOND
 enum { PAIR_TRIES = 4 };
 
-HOT_DATA atomic_bool ticks_are_usable;
+HOT_FLAG atomic_bool ticks_are_usable;
 static atomic_bool is_trusted;
 
 struct pair {

@@ -7,6 +7,7 @@
 
 #include "collector/clock.h"
 #include "collector/processor.h"
+#include "collector/slots.h"
 
 // Marks a reading as the counter's.
 #define TICKS_MARK (UINT64_C(1) << 63)
@@ -15,7 +16,7 @@ extern atomic_bool ticks_are_usable __attribute__((visibility("hidden")));
 
 // Any thread.
 static inline uint64_t ticks_now(void) {
-    return atomic_load_explicit(&ticks_are_usable, memory_order_relaxed)
+    return LIKELY(atomic_load_explicit(&ticks_are_usable, memory_order_relaxed))
                ? processor_counter() | TICKS_MARK
                : clock_now_ns();
 }

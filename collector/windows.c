@@ -8,7 +8,7 @@
 #include "collector/torch/adapter.h"
 #include "collector/window_log.h"
 
-HOT_DATA struct window_flags window_flags;
+HOT_FLAG struct window_flags window_flags;
 
 // Guards what follows. Taken after the plans' lock and before the window log's.
 static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};

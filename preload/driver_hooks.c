@@ -59,7 +59,10 @@
 // A call is recorded under the name that the program's source has, without the suffixes.
 #define HOOK(symbol, type, null_stream, name, category, passage, parameters, arguments, before, \
              after)                                                                             \
+    FOR_LAUNCHES(category, HOT_DATA)                                                            \
     static struct api api_##symbol = {#name, CALL_##category, PASSAGE_##passage, 0};            \
+    FOR_LAUNCHES(category, HOT_DATA) static _Atomic(void *) reals_##symbol[ROUTES];             \
+    FOR_LAUNCHES(category, HOT) static CUresult handed_##symbol parameters;                     \
     WRAPPERS(symbol, type, parameters,                                                          \
              RECORDING(symbol, CALL_##category, null_stream, arguments, before, after))
 #define ONE(name, suffix, since, ...) \

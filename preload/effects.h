@@ -13,6 +13,12 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+// Places a hook's code and data by its category: launches' go with the rest of what is hot.
+#define FOR_LAUNCHES(category, attribute) SECOND_OF(IS_##category(attribute), , )
+#define IS_LAUNCH(attribute) , attribute
+#define SECOND_OF(...) SECOND_ARGUMENT(__VA_ARGS__)
+#define SECOND_ARGUMENT(first, second, ...) second
+
 #define STREAM(stream) effects_stream(stream, usual)
 #define QUEUED(stream, bytes) call_queued(&call, STREAM(stream), bytes)
 #define LAUNCHED(stream, function, x, y, z)                                       \

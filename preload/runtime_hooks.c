@@ -29,12 +29,16 @@ _Static_assert((int)INDEX_COUNT <= (int)RUNTIME_HOOKS_LIMIT, "each hook has a ta
 #define SOURCE_NAME(name) (&#name[INDEX_##name == INDEX___cudaLaunchKernel ? sizeof "__" - 1 : 0])
 #define HOOK(symbol, null_stream, name, category, parameters, arguments, before, after)            \
     _Static_assert(__builtin_types_compatible_p(__typeof__(name), cudaError_t parameters), #name); \
-    EXPORTED cudaError_t export_##symbol parameters __asm__(#symbol);                              \
+    FOR_LAUNCHES(category, HOT) EXPORTED cudaError_t export_##symbol parameters __asm__(#symbol);  \
     cudaError_t export_##symbol parameters {                                                       \
         static struct api api = {SOURCE_NAME(name), CALL_##category, PASSAGE_FREE, 0};             \
+        __typeof__(name) *real =                                                                   \
+            runtime_hooks_shortcut(INDEX_##symbol, __builtin_return_address(0));                   \
+        if (CALL_##category == CALL_LAUNCH && LIKELY(real) && quick_launch_needs_no_name())        \
+            return real arguments;                                                                 \
         struct runtime_target target = runtime_hooks_target(                                       \
             INDEX_##symbol, #symbol, RUNTIME_LIBRARY, __builtin_return_address(0));                \
-        __typeof__(name) *real = target.function;                                                  \
+        real = target.function;                                                                    \
         if (!real)                                                                                 \
             return cudaErrorInitializationError;                                                   \
         if (CALL_##category == CALL_LAUNCH && quick_launch_needs_no_name())                        \

@@ -2,7 +2,10 @@
 #ifndef GPUSHIM_PRELOAD_RUNTIME_HOOKS_H
 #define GPUSHIM_PRELOAD_RUNTIME_HOOKS_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define RUNTIME_LIBRARY "libcudart"
 
@@ -20,6 +23,22 @@ struct runtime_target {
 // two versions of the runtime can share a process.
 struct runtime_target runtime_hooks_target(unsigned index, const char *symbol, const char *library,
                                            const void *caller);
+
+// The first hooks are the launches. Each has its target at hand for the first library to call it.
+enum { RUNTIME_SHORTCUTS = 8 };
+extern struct runtime_shortcut {
+    _Alignas(32) _Atomic uintptr_t start; // set once
+    _Atomic uintptr_t end;
+    _Atomic(void *) function;
+} runtime_shortcuts[RUNTIME_SHORTCUTS] __attribute__((visibility("hidden")));
+
+// NULL if runtime_hooks_target must be asked.
+static inline void *runtime_hooks_shortcut(unsigned index, const void *caller) {
+    struct runtime_shortcut *shortcut = &runtime_shortcuts[index % RUNTIME_SHORTCUTS];
+    bool applies = index < RUNTIME_SHORTCUTS && (uintptr_t)caller < shortcut->end &&
+                   (uintptr_t)caller >= shortcut->start;
+    return applies ? shortcut->function : NULL;
+}
 
 // Forgets all targets and callers, once a library has been unloaded: another may take its place.
 void runtime_hooks_unlink(void);

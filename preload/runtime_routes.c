@@ -20,6 +20,9 @@ static struct target {
 static struct caller { _Atomic uintptr_t start, end; } callers[CALLERS_LIMIT];
 static atomic_size_t caller_count;
 
+HOT_DATA struct runtime_shortcut runtime_shortcuts[RUNTIME_SHORTCUTS];
+static _Atomic(struct caller *) shortcut_owners[RUNTIME_SHORTCUTS];
+
 static size_t add_caller(const void *address) {
     struct loaded_object object;
     bool in_library = loader_find_address(address, &object);
@@ -57,9 +60,19 @@ static void *resolve(const char *symbol, const char *library, const void *caller
     return global ? global : scope_of_library(symbol, library);
 }
 
+static void offer_shortcut(unsigned index, struct caller *caller, void *function) {
+    struct caller *owner = NULL;
+    if (!atomic_compare_exchange_strong(&shortcut_owners[index], &owner, caller) && owner != caller)
+        return;
+    runtime_shortcuts[index].start = caller->start;
+    runtime_shortcuts[index].function = function;
+    runtime_shortcuts[index].end = caller->end;
+}
+
 HOT struct runtime_target runtime_hooks_target(unsigned index, const char *symbol,
                                                const char *library, const void *caller) {
-    struct target *target = &targets[find_caller(caller)][index];
+    size_t row = find_caller(caller);
+    struct target *target = &targets[row][index];
     void *function = atomic_load(&target->function);
     if (!function) {
         int saved = errno;
@@ -67,6 +80,8 @@ HOT struct runtime_target runtime_hooks_target(unsigned index, const char *symbo
         function = resolve(symbol, library, caller);
         atomic_store(&target->is_runtime, scope_is_in_library(function, library));
         atomic_store(&target->function, function);
+        if (index < RUNTIME_SHORTCUTS && row < CALLERS_LIMIT)
+            offer_shortcut(index, &callers[row], function);
         errno = saved;
     }
     return (struct runtime_target){function, atomic_load(&target->is_runtime)};
@@ -80,6 +95,8 @@ static void clear_row(size_t row) {
 
 // A caller that is still loaded keeps its row, since other threads may be using it.
 void runtime_hooks_unlink(void) {
+    for (size_t i = 0; i < RUNTIME_SHORTCUTS; i++)
+        runtime_shortcuts[i].end = 0;
     size_t count = atomic_load(&caller_count);
     for (size_t i = 0; i < count && i < CALLERS_LIMIT; i++) {
         struct loaded_object object;

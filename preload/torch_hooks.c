@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collector/collector.h"
+#include "collector/memory/packed.h"
 #include "collector/memory/tensors.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
@@ -47,14 +48,13 @@ __attribute__((noinline)) static void *link_all(enum hook wanted, const void *ca
 #define REAL(hook, function) ((__typeof__(function) *)real_of(hook, __builtin_return_address(0)))
 static inline void *real_of(enum hook hook, const void *caller) {
     void *real = reals[hook];
-    return real ? real : link_all(hook, caller);
+    return LIKELY(real) ? real : link_all(hook, caller);
 }
 
 HOT void export_report(void *address, int64_t change_bytes, size_t allocated_bytes,
                        size_t reserved_bytes, struct device device) {
     __typeof__(export_report) *real = REAL(REPORT, export_report);
-    // The slot has mostly left the cache, and the wait for it would be most of the hook's cost.
-    ledger_expect(&ledgers.gpu_tensors, (uintptr_t)address);
+    packed_expect((uintptr_t)address);
     if (real)
         real(address, change_bytes, allocated_bytes, reserved_bytes, device);
     if (device.type == DEVICE_TYPE_CUDA)

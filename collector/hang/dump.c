@@ -55,7 +55,7 @@ static void add_callers(struct dump *dump) {
     for (size_t i = 0, count = threads_count(); i < count; i++) {
         struct thread *thread = threads_at(i);
         const char *call = call_of(thread);
-        struct record_dump_thread *row = call ? thread_row(dump, thread->owner) : NULL;
+        struct record_dump_thread *row = call ? thread_row(dump, thread->id) : NULL;
         if (row)
             row->api = names_intern(call, NAME_OF_CODE);
     }
@@ -64,7 +64,7 @@ static void add_callers(struct dump *dump) {
 static bool stays_in_call(const struct record_dump_thread *row) {
     for (size_t i = 0, count = threads_count(); i < count; i++) {
         const char *call = call_of(threads_at(i));
-        if (call && threads_at(i)->owner == row->thread)
+        if (call && threads_at(i)->id == row->thread)
             return names_intern(call, NAME_OF_CODE) == row->api;
     }
     return false;

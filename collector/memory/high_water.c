@@ -5,7 +5,7 @@
 
 enum { DEPARTED_LIMIT = 1 << 17, PEAK_TRIES = 4 };
 
-_Atomic uint32_t high_water_epochs[ACCOUNTS];
+HOT_DATA _Atomic uint32_t high_water_epochs[ACCOUNTS];
 
 // The sizes can be off by what other threads did at the same instant.
 static struct mark {

@@ -7,6 +7,7 @@
 
 #include "collector/memory/accounts.h"
 #include "collector/memory/ledger.h"
+#include "collector/slots.h"
 
 struct high_water_peak {
     uint32_t epoch; // 0 if there is none yet
@@ -27,7 +28,8 @@ void high_water_keep(struct ledger_slot *slot);
 // Takes a block out of its ledger. It joins the list first, so a reader that walks the ledgers and
 // then the list may see it twice, but cannot miss it.
 static inline void high_water_vacate(struct ledger_slot *slot, uint16_t device) {
-    if (atomic_load_explicit(&slot->epoch, memory_order_relaxed) != high_water_epoch(device))
+    uint32_t epoch = atomic_load_explicit(&slot->epoch, memory_order_relaxed);
+    if (UNLIKELY(epoch != high_water_epoch(device)))
         high_water_keep(slot);
     ledger_vacate(slot);
 }

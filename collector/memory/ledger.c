@@ -7,10 +7,9 @@
 
 enum { PROBES = 16 };
 
-#define PUT(field, value) atomic_store_explicit(&slot->field, value, memory_order_release)
 #define GET(field) atomic_load_explicit(&slot->field, memory_order_acquire)
 
-HOT_DATA struct ledgers ledgers;
+struct ledgers ledgers;
 
 static size_t table_slots(int table) {
     return ((size_t)1 << (LEDGER_FIRST_BITS + 2 * table)) + PROBES;
@@ -18,20 +17,10 @@ static size_t table_slots(int table) {
 
 static inline bool fill(struct ledger_slot *slot, uint32_t stamp,
                         const struct ledger_entry *entry) {
-    uint32_t use = (stamp & ~(uint32_t)LEDGER_STAGE_MASK) + LEDGER_NEXT_USE;
+    uint32_t use = ledger_next_use(stamp);
     if (!atomic_compare_exchange_strong(&slot->stamp, &stamp, use | LEDGER_FILLING))
         return false;
-    PUT(key, entry->key);
-    PUT(bytes, entry->bytes);
-    PUT(owner, entry->owner);
-    PUT(born, entry->born);
-    PUT(placed, entry->placed);
-    PUT(stack, entry->stack);
-    PUT(module, entry->module);
-    PUT(epoch, entry->epoch);
-    PUT(detail, (uint32_t)entry->memory << 24 | (uint32_t)entry->space << 16 | entry->device);
-    PUT(references, 1);
-    PUT(stamp, use | LEDGER_FULL);
+    ledger_write(slot, use, entry);
     return true;
 }
 
@@ -40,7 +29,7 @@ bool ledger_overwrite(struct ledger_slot *slot, const struct ledger_entry *entry
     return (stamp & LEDGER_STAGE_MASK) != LEDGER_FILLING && fill(slot, stamp, entry);
 }
 
-HOT bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry) {
+bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry) {
     for (int table = 0; table < LEDGER_TABLES; table++) {
         struct ledger_slot *first = ledger->tables[table];
         if (!first)
@@ -82,7 +71,7 @@ static inline bool holds(struct ledger_slot *slot, enum ledger_space space, uint
            (uint8_t)(GET(detail) >> 16) == space && GET(stamp) == stamp;
 }
 
-HOT struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space space, uint64_t key) {
+struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space space, uint64_t key) {
     for (int table = 0; table < LEDGER_TABLES; table++) {
         struct ledger_slot *first = ledger->tables[table];
         if (!first)
@@ -100,12 +89,15 @@ struct ledger_slot *ledger_release(struct ledger *ledger, enum ledger_space spac
     return slot && atomic_fetch_sub(&slot->references, 1) == 1 ? slot : NULL;
 }
 
-void ledger_each(struct ledger *ledger, ledger_visitor *visit, void *context) {
+static void each_of(struct ledger_slot *slots, size_t count, ledger_visitor *visit, void *context) {
     struct ledger_entry entry;
-    for (int table = 0; table < LEDGER_TABLES; table++) {
-        struct ledger_slot *slots = ledger->tables[table];
-        for (size_t i = 0; slots && i < table_slots(table); i++)
-            if (ledger_copy(&slots[i], &entry))
-                visit(&slots[i], &entry, context);
-    }
+    for (size_t i = 0; slots && i < count; i++)
+        if (ledger_copy(&slots[i], &entry))
+            visit(&slots[i], &entry, context);
+}
+
+void ledger_each(struct ledger *ledger, ledger_visitor *visit, void *context) {
+    each_of(ledger->packed_slots, ledger->packed_count, visit, context);
+    for (int table = 0; table < LEDGER_TABLES; table++)
+        each_of(ledger->tables[table], table_slots(table), visit, context);
 }

@@ -43,6 +43,8 @@ enum { LEDGER_TABLES = 4, LEDGER_FIRST_BITS = 12 };
 // All zero is an empty ledger, which maps its memory as it needs it.
 struct ledger {
     _Atomic(void *) tables[LEDGER_TABLES]; // of slots
+    _Atomic(void *) packed_slots;          // see packed.h
+    atomic_size_t packed_count;
 };
 
 // Apart, so that a data set of small tensors cannot crowd out what is on the GPUs.
@@ -55,10 +57,13 @@ static inline struct ledger *ledger_of_tensors(uint16_t device) {
 }
 
 // Addresses differ in few, middle bits, so they are mixed twice.
-static inline size_t ledger_home(int table, uint64_t key) {
+static inline uint64_t ledger_hash(uint64_t key) {
     uint64_t hash = key * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    return hash >> (64 - LEDGER_FIRST_BITS - 2 * table);
+    return (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+static inline size_t ledger_home(int table, uint64_t key) {
+    return ledger_hash(key) >> (64 - LEDGER_FIRST_BITS - 2 * table);
 }
 
 // Starts to fetch the slot that a key is most likely to have.
@@ -90,10 +95,38 @@ bool ledger_copy(struct ledger_slot *slot, struct ledger_entry *entry);
 
 enum { LEDGER_EMPTY, LEDGER_FILLING, LEDGER_FULL, LEDGER_STAGE_MASK = 3, LEDGER_NEXT_USE = 4 };
 
+static inline uint32_t ledger_next_use(uint32_t stamp) {
+    return (stamp & ~(uint32_t)LEDGER_STAGE_MASK) + LEDGER_NEXT_USE;
+}
+
+#define LEDGER_PUT(field, value) atomic_store_explicit(&slot->field, value, memory_order_release)
+
+// The slot is at the stage of filling, for that use.
+static inline void ledger_write(struct ledger_slot *slot, uint32_t use,
+                                const struct ledger_entry *entry) {
+    LEDGER_PUT(key, entry->key);
+    LEDGER_PUT(bytes, entry->bytes);
+    LEDGER_PUT(owner, entry->owner);
+    LEDGER_PUT(born, entry->born);
+    LEDGER_PUT(placed, entry->placed);
+    LEDGER_PUT(stack, entry->stack);
+    LEDGER_PUT(module, entry->module);
+    LEDGER_PUT(epoch, entry->epoch);
+    LEDGER_PUT(detail,
+               (uint32_t)entry->memory << 24 | (uint32_t)entry->space << 16 | entry->device);
+    LEDGER_PUT(references, 1);
+    LEDGER_PUT(stamp, use | LEDGER_FULL);
+}
+
+// For an empty slot that no other thread can be filling.
+static inline void ledger_fill_alone(struct ledger_slot *slot, const struct ledger_entry *entry) {
+    uint32_t use = ledger_next_use(atomic_load_explicit(&slot->stamp, memory_order_relaxed));
+    LEDGER_PUT(stamp, use | LEDGER_FILLING);
+    ledger_write(slot, use, entry);
+}
+
 static inline void ledger_vacate(struct ledger_slot *slot) {
-    uint32_t stamp = atomic_load_explicit(&slot->stamp, memory_order_relaxed);
-    atomic_store_explicit(&slot->stamp, (stamp & ~(uint32_t)LEDGER_STAGE_MASK) + LEDGER_NEXT_USE,
-                          memory_order_release);
+    LEDGER_PUT(stamp, ledger_next_use(atomic_load_explicit(&slot->stamp, memory_order_relaxed)));
 }
 
 #endif

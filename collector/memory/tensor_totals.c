@@ -7,22 +7,25 @@
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
 _Static_assert(DEVICES_LIMIT <= 64, "each GPU has a bit");
+_Static_assert(DEVICE_ALL + 1 == DEVICE_HOST && DEVICE_HOST == UINT16_MAX, "see account_of");
 
 struct peaks {
     _Atomic uint64_t recent_bytes, bytes, time_ns;
 };
 
 // DEVICE_ALL has only peaks: its totals are summed, which needs no locked instruction.
-static struct account {
-    _Alignas(64) _Atomic uint64_t allocated_bytes, reserved_bytes;
+static HOT_DATA struct account {
+    _Alignas(64) _Atomic uint64_t allocated_bytes;
+    _Atomic uint64_t reserved_bytes;
     struct peaks allocated, reserved;
 } accounts[ACCOUNTS];
 
-static HOT_DATA _Atomic uint64_t gpus_seen;
+static HOT_FLAG _Atomic uint64_t gpus_seen;
 static HOT_DATA atomic_bool host_is_lost;
 
+// DEVICE_ALL and DEVICE_HOST wrap round to the front, beside the first GPUs.
 static struct account *account_of(uint16_t device) {
-    return &accounts[accounts_index(device)];
+    return &accounts[(uint16_t)(device - DEVICE_ALL)];
 }
 
 bool tensors_known(uint16_t device) {
@@ -34,8 +37,8 @@ bool tensors_known(uint16_t device) {
 static inline struct tensor_totals sum_of(uint64_t gpus) {
     struct tensor_totals sum = {0};
     for (; gpus; gpus &= gpus - 1) {
-        sum.allocated_bytes += LOAD(accounts[__builtin_ctzll(gpus)].allocated_bytes);
-        sum.reserved_bytes += LOAD(accounts[__builtin_ctzll(gpus)].reserved_bytes);
+        sum.allocated_bytes += LOAD(account_of((uint16_t)__builtin_ctzll(gpus))->allocated_bytes);
+        sum.reserved_bytes += LOAD(account_of((uint16_t)__builtin_ctzll(gpus))->reserved_bytes);
     }
     return sum;
 }
@@ -97,7 +100,7 @@ __attribute__((noinline)) static struct tensor_totals follow_in_full(uint16_t de
                                                                      struct tensor_totals totals) {
     if (!(gpus_seen >> device & 1))
         gpus_seen |= UINT64_C(1) << device;
-    if (!is_low(&accounts[device], totals))
+    if (!is_low(account_of(device), totals))
         lift_peaks(device, totals);
     struct tensor_totals all = sum_of(gpus_seen);
     if (!is_low(account_of(DEVICE_ALL), all))
@@ -106,12 +109,12 @@ __attribute__((noinline)) static struct tensor_totals follow_in_full(uint16_t de
 }
 
 HOT struct tensor_totals tensors_set_totals(uint16_t device, struct tensor_totals totals) {
-    struct account *account = &accounts[device];
+    struct account *account = account_of(device);
     atomic_store_explicit(&account->allocated_bytes, totals.allocated_bytes, memory_order_relaxed);
     atomic_store_explicit(&account->reserved_bytes, totals.reserved_bytes, memory_order_relaxed);
     bool is_plain = LOAD(gpus_seen) == UINT64_C(1) << device && is_low(account, totals) &&
                     is_low(account_of(DEVICE_ALL), totals);
-    return is_plain ? totals : follow_in_full(device, totals);
+    return LIKELY(is_plain) ? totals : follow_in_full(device, totals);
 }
 
 uint64_t tensors_change_host(int64_t change_bytes) {

@@ -7,6 +7,7 @@
 #include "collector/memory/births.h"
 #include "collector/memory/failures.h"
 #include "collector/memory/high_water.h"
+#include "collector/memory/packed.h"
 #include "collector/stacks/stacks.h"
 #include "collector/ticks.h"
 #include "collector/windows.h"
@@ -41,16 +42,12 @@ static uint64_t present_stretch(void) {
 }
 
 // With a time of 0 it follows the thread's previous event.
-static inline void tell(struct thread *thread, enum step_event_kind kind, uint64_t time,
-                        struct tensor_totals totals) {
-    struct event *event = events_reserve(thread, kind);
+__attribute__((always_inline)) static inline void
+tell(struct thread *thread, enum step_event_kind kind, uint64_t time, struct tensor_totals totals) {
+    struct level_event *event = events_reserve_as(thread, kind, SHAPE_LEVEL, sizeof *event);
     if (!event)
         return;
-    *event = (struct event){.step = {.time_ns = time,
-                                     .amount = totals.allocated_bytes,
-                                     .span_ns = totals.reserved_bytes,
-                                     .thread = thread->id,
-                                     .kind = (uint8_t)kind}};
+    *event = (struct level_event){time, totals.allocated_bytes, totals.reserved_bytes};
     events_commit(thread);
 }
 
@@ -58,14 +55,14 @@ __attribute__((always_inline)) static inline void
 enter(struct ledger *ledger, struct ledger_entry *entry, struct thread *thread, bool traced) {
     if (thread) {
         entry->module = thread->origin.module;
-        if (wants(RECORDS_STACKS) &&
+        if (UNLIKELY(wants(RECORDS_STACKS)) &&
             (entry->device != DEVICE_HOST || entry->bytes >= LEAST_HOST_BYTES_FOR_STACK))
             entry->stack = stacks_capture(thread);
     }
     entry->born = entry->placed = traced ? clock_now_ns() : ticks_now();
     entry->owner = traced ? present_stretch() : 0;
     entry->epoch = high_water_epoch(entry->device);
-    if (ledger_add(ledger, entry))
+    if (LIKELY(ledger == &ledgers.gpu_tensors && packed_add(entry)) || ledger_add(ledger, entry))
         return;
     state_lose(entry->device == DEVICE_HOST ? LOSS_HOST_TENSORS : LOSS_TENSORS, 1);
     // On the CPU only the table knows how much a free gives back.
@@ -112,7 +109,7 @@ static inline void add_on_gpu(struct thread *thread, struct ledger_entry *entry,
         tell(thread, EVENT_TENSORS, entry->born, all);
     if (traced)
         record(thread, entry, totals, false);
-    if (thread && thread->failed.number)
+    if (thread && UNLIKELY(thread->failed.number))
         failures_note_tensor(thread, entry->device);
 }
 
@@ -128,7 +125,9 @@ __attribute__((noinline)) static void record_free(struct thread *thread, struct 
 // that is plain unless it follows another thread's work.
 static inline void free_on_gpu(struct thread *thread, uint64_t address, uint64_t bytes,
                                uint16_t device, struct tensor_totals totals) {
-    struct ledger_slot *slot = ledger_find(&ledgers.gpu_tensors, LEDGER_ADDRESS, address);
+    struct ledger_slot *slot = packed_remove(device, address);
+    if (UNLIKELY(!slot))
+        slot = ledger_find(&ledgers.gpu_tensors, LEDGER_ADDRESS, address);
     if (thread && windows_are_tracing(RECORDS_MEMORY))
         record_free(thread, slot, entry_for(address, bytes, device), totals);
     if (slot)
@@ -136,7 +135,7 @@ static inline void free_on_gpu(struct thread *thread, uint64_t address, uint64_t
     struct tensor_totals all = tensors_set_totals(device, totals);
     bool follows = atomic_load_explicit(&last_thread, memory_order_relaxed) == thread;
     if (thread)
-        tell(thread, EVENT_TENSORS, follows ? 0 : ticks_now(), all);
+        tell(thread, EVENT_TENSORS, LIKELY(follows) ? 0 : ticks_now(), all);
 }
 
 static inline bool is_watched(unsigned device) {
@@ -146,7 +145,7 @@ static inline bool is_watched(unsigned device) {
 
 HOT void tensors_report(uint64_t address, int64_t change_bytes, struct tensor_totals totals,
                         unsigned device) {
-    if (!is_watched(device))
+    if (UNLIKELY(!is_watched(device)))
         return;
     struct thread *thread = threads_current();
     if (change_bytes < 0) {

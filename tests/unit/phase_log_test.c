@@ -6,16 +6,16 @@
 #include "tests/unit/unit.h"
 #include "trace/common/detector_traits.h"
 
-enum { POOL_BYTES = 64 << 10, MAIN = 1, AUTOGRAD = 2 };
+enum { POOL_BYTES = 64 << 10, MAIN = 1, AUTOGRAD = 2, HIGHEST_THREAD_ID = 1 << 22 };
 
 struct state state;
+unsigned state_recorded = RECORDS_MEMORY;
 
 bool tensors_host_is_lost(void) {
     return false;
 }
 
 static void start(void) {
-    state.settings.record = RECORDS_MEMORY;
     assert_true(ring_pool_init(&state.host_pool, POOL_BYTES, &state.flush_bell));
     assert_true(ring_pool_init(&state.event_pool, POOL_BYTES, &state.step_bell));
     assert_true(threads_prepare(NULL) && events_init() && phase_log_init());
@@ -155,9 +155,45 @@ static void events_are_autograd_s_by_the_name_of_their_thread(void **unused) {
     assert_int_equal(visited, 2);
 }
 
+static struct event merged[2];
+
+static void keep_merged(struct event *event) {
+    merged[visited++ % 2] = *event;
+}
+
+static void short_events_reach_the_step_thread_whole(void **unused) {
+    (void)unused;
+    start();
+    struct thread *thread = threads_current();
+    thread->id = HIGHEST_THREAD_ID;
+    struct level_event *level =
+        events_reserve_as(thread, EVENT_HOST_TENSORS, SHAPE_LEVEL, sizeof *level);
+    *level = (struct level_event){10, UINT64_MAX, 3};
+    events_commit(thread);
+    struct launch_event *launched =
+        events_reserve_as(thread, EVENT_LAUNCH, SHAPE_LAUNCH, sizeof *launched);
+    *launched = (struct launch_event){20, UINT32_MAX, 4, 5, 6};
+    events_commit(thread);
+    events_merge(UINT64_MAX, keep_merged);
+    const struct event expected[] = {{.step = {.time_ns = 10,
+                                               .span_ns = 3,
+                                               .amount = UINT64_MAX,
+                                               .thread = HIGHEST_THREAD_ID,
+                                               .kind = EVENT_HOST_TENSORS}},
+                                     {.step = {.time_ns = 20,
+                                               .amount = UINT32_MAX,
+                                               .thread = HIGHEST_THREAD_ID,
+                                               .stream = 4,
+                                               .kind = EVENT_LAUNCH},
+                                      .name = 5,
+                                      .api = 6}};
+    assert_memory_equal(merged, expected, sizeof expected);
+}
+
 UNIT_MAIN(cmocka_unit_test(a_moment_is_placed_in_its_step_and_phase_or_else_guessed),
           cmocka_unit_test(a_told_update_is_over_when_its_scope_ends),
           cmocka_unit_test(a_reminder_comes_before_a_moment_is_forgotten),
           cmocka_unit_test(only_a_traced_step_has_records_of_its_phases),
           cmocka_unit_test(levels_are_dropped_first_and_leave_room_for_launches),
-          cmocka_unit_test(events_are_autograd_s_by_the_name_of_their_thread))
+          cmocka_unit_test(events_are_autograd_s_by_the_name_of_their_thread),
+          cmocka_unit_test(short_events_reach_the_step_thread_whole))

@@ -22,7 +22,7 @@ $(call unit_test,rounding,$(UNIT_FORMAT),asan)
 $(call unit_test,damage,$(UNIT_FORMAT),asan)
 $(call unit_test,payload,$(UNIT_FORMAT),asan)
 $(call unit_test,ring,collector/ring.c collector/slots.c collector/bell.c,asan tsan)
-$(call unit_test,ledger,collector/memory/ledger.c collector/slots.c,asan tsan)
+$(call unit_test,ledger,$(addprefix collector/,memory/ledger.c memory/packed.c slots.c),asan tsan)
 $(call unit_test,phase_log,$(UNIT_COMMON) $(addprefix collector/,phase_log.c events.c threads.c \
 	ticks.c proc.c ring.c slots.c bell.c),asan)
 
