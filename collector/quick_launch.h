@@ -15,7 +15,7 @@ quick_launch_enter(struct call *call, struct api *api, const void *frame) {
                  state_phase() != PHASE_RUNNING))
         return false;
     gate_announce(thread, PASSAGE_WORK);
-    if (UNLIKELY(atomic_load(&gate_barriers)) || windows_are_tracing(TRACING_ON)) {
+    if (UNLIKELY(atomic_load(&gate_barriers) || windows_are_tracing(TRACING_ON))) {
         gate_leave(thread);
         return false;
     }

@@ -17,7 +17,7 @@ enum { TRACING_ON = 1 << 30 };
 extern struct window_flags window_flags __attribute__((visibility("hidden")));
 
 static inline bool windows_are_tracing(unsigned what) {
-    return UNLIKELY(atomic_load_explicit(&window_flags.tracing, memory_order_relaxed) & what);
+    return atomic_load_explicit(&window_flags.tracing, memory_order_relaxed) & what;
 }
 
 // Whether it has been traced at any time since then.

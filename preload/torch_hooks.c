@@ -73,7 +73,7 @@ void export_failure(int64_t bytes, size_t allocated_bytes, size_t reserved_bytes
 }
 
 // The CPU's allocator reports only while a profiler is on, so its memory is seen one level down.
-void *export_allocate(size_t bytes) {
+HOT void *export_allocate(size_t bytes) {
     __typeof__(export_allocate) *real = REAL(ALLOCATE, export_allocate);
     void *address = real ? real(bytes) : NULL;
     if (address)
@@ -81,7 +81,7 @@ void *export_allocate(size_t bytes) {
     return address;
 }
 
-void export_free(void *address) {
+HOT void export_free(void *address) {
     __typeof__(export_free) *real = REAL(FREE, export_free);
     if (address)
         tensors_free_on_host((uintptr_t)address);

@@ -9,7 +9,7 @@ enum { PROBES = 16 };
 
 #define GET(field) atomic_load_explicit(&slot->field, memory_order_acquire)
 
-struct ledgers ledgers;
+HOT_DATA struct ledgers ledgers;
 
 static size_t table_slots(int table) {
     return ((size_t)1 << (LEDGER_FIRST_BITS + 2 * table)) + PROBES;
@@ -29,7 +29,7 @@ bool ledger_overwrite(struct ledger_slot *slot, const struct ledger_entry *entry
     return (stamp & LEDGER_STAGE_MASK) != LEDGER_FILLING && fill(slot, stamp, entry);
 }
 
-bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry) {
+HOT bool ledger_add(struct ledger *ledger, const struct ledger_entry *entry) {
     for (int table = 0; table < LEDGER_TABLES; table++) {
         struct ledger_slot *first = ledger->tables[table];
         if (!first)
@@ -71,7 +71,7 @@ static inline bool holds(struct ledger_slot *slot, enum ledger_space space, uint
            (uint8_t)(GET(detail) >> 16) == space && GET(stamp) == stamp;
 }
 
-struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space space, uint64_t key) {
+HOT struct ledger_slot *ledger_find(struct ledger *ledger, enum ledger_space space, uint64_t key) {
     for (int table = 0; table < LEDGER_TABLES; table++) {
         struct ledger_slot *first = ledger->tables[table];
         if (!first)

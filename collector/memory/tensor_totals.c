@@ -117,7 +117,7 @@ HOT struct tensor_totals tensors_set_totals(uint16_t device, struct tensor_total
     return LIKELY(is_plain) ? totals : follow_in_full(device, totals);
 }
 
-uint64_t tensors_change_host(int64_t change_bytes) {
+HOT uint64_t tensors_change_host(int64_t change_bytes) {
     struct account *account = account_of(DEVICE_HOST);
     uint64_t bytes = atomic_fetch_add(&account->allocated_bytes, (uint64_t)change_bytes) +
                      (uint64_t)change_bytes;
@@ -130,6 +130,6 @@ void tensors_lose_host(void) {
     host_is_lost = true;
 }
 
-bool tensors_host_is_lost(void) {
+HOT bool tensors_host_is_lost(void) {
     return LOAD(host_is_lost);
 }

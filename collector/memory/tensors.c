@@ -33,7 +33,7 @@ bool tensors_is_allocator(const void *caller) {
 }
 
 static inline bool wants(unsigned what) {
-    return state_records(what) || windows_are_tracing(what);
+    return (state_recorded | window_flags.tracing) & what;
 }
 
 // Not 0, and different for each stretch of tracing.
@@ -59,8 +59,8 @@ enter(struct ledger *ledger, struct ledger_entry *entry, struct thread *thread, 
             (entry->device != DEVICE_HOST || entry->bytes >= LEAST_HOST_BYTES_FOR_STACK))
             entry->stack = stacks_capture(thread);
     }
-    entry->born = entry->placed = traced ? clock_now_ns() : ticks_now();
-    entry->owner = traced ? present_stretch() : 0;
+    entry->born = entry->placed = UNLIKELY(traced) ? clock_now_ns() : ticks_now();
+    entry->owner = UNLIKELY(traced) ? present_stretch() : 0;
     entry->epoch = high_water_epoch(entry->device);
     if (LIKELY(ledger == &ledgers.gpu_tensors && packed_add(entry)) || ledger_add(ledger, entry))
         return;
@@ -107,7 +107,7 @@ static inline void add_on_gpu(struct thread *thread, struct ledger_entry *entry,
     struct tensor_totals all = tensors_set_totals(entry->device, totals);
     if (thread)
         tell(thread, EVENT_TENSORS, entry->born, all);
-    if (traced)
+    if (UNLIKELY(traced))
         record(thread, entry, totals, false);
     if (thread && UNLIKELY(thread->failed.number))
         failures_note_tensor(thread, entry->device);
@@ -128,7 +128,7 @@ static inline void free_on_gpu(struct thread *thread, uint64_t address, uint64_t
     struct ledger_slot *slot = packed_remove(device, address);
     if (UNLIKELY(!slot))
         slot = ledger_find(&ledgers.gpu_tensors, LEDGER_ADDRESS, address);
-    if (thread && windows_are_tracing(RECORDS_MEMORY))
+    if (thread && UNLIKELY(windows_are_tracing(RECORDS_MEMORY)))
         record_free(thread, slot, entry_for(address, bytes, device), totals);
     if (slot)
         high_water_vacate(slot, device);
@@ -227,7 +227,7 @@ static struct tensor_totals change_host(struct thread *thread, int64_t change_by
     return (struct tensor_totals){bytes, bytes};
 }
 
-void tensors_add_on_host(uint64_t address, uint64_t bytes) {
+HOT void tensors_add_on_host(uint64_t address, uint64_t bytes) {
     if (!watches_host())
         return;
     ledger_expect(&ledgers.host_tensors, address);
@@ -236,18 +236,18 @@ void tensors_add_on_host(uint64_t address, uint64_t bytes) {
     struct ledger_entry entry = entry_for(address, bytes, DEVICE_HOST);
     enter(&ledgers.host_tensors, &entry, thread, traced);
     struct tensor_totals totals = change_host(thread, (int64_t)bytes);
-    if (traced)
+    if (UNLIKELY(traced))
         record(thread, &entry, totals, false);
 }
 
-void tensors_free_on_host(uint64_t address) {
+HOT void tensors_free_on_host(uint64_t address) {
     struct ledger_slot *slot =
         watches_host() ? ledger_find(&ledgers.host_tensors, LEDGER_ADDRESS, address) : NULL;
     if (!slot)
         return;
     struct thread *thread = host_thread();
     struct tensor_totals totals = change_host(thread, -(int64_t)slot->bytes);
-    if (thread && windows_are_tracing(RECORDS_MEMORY))
+    if (thread && UNLIKELY(windows_are_tracing(RECORDS_MEMORY)))
         record_free(thread, slot, (struct ledger_entry){0}, totals);
     high_water_vacate(slot, DEVICE_HOST);
 }
