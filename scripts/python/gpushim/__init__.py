@@ -1,0 +1,26 @@
+"""GPU times and memory inside a Python program, with or without the shim preloaded."""
+
+TYPE_CHECKING = False
+
+# Each name's module is imported when the name is first used, so that this import costs nothing.
+_HOMES = {
+    "Error": "_errors",
+}
+
+__all__ = [
+    "Error",
+]
+
+if TYPE_CHECKING:
+    from ._errors import Error
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = __import__(f"{__name__}.{_HOMES[name]}", fromlist=[name])
+        globals()[name] = value = getattr(module, name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})
