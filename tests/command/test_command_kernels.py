@@ -187,6 +187,14 @@ def test_a_period_goes_by_the_order_in_which_kernels_ran(tmp_path):
     assert "12 ns [2] k" in text and "Not every count is a multiple of the period" in text
 
 
+def test_outside_leaves_out_a_scope_with_all_that_is_in_it(trained):
+    assert groups(trained, "name", "--outside", "Net") == {("gemm",): 40 * US, ("adam",): 20 * US}
+    assert groups(trained, "name", "--outside", "Ne") == groups(trained, "name")
+    assert groups(trained, "name", "--outside", "Net", "--match", "a", "--one") == {
+        ("adam",): 20 * US
+    }
+
+
 def test_copies_have_bytes_and_bandwidth(tmp_path):
     trace = opened(tmp_path)
     trace.transfer(1, 10, 1000, 25_000)

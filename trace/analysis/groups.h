@@ -26,10 +26,11 @@ extern const char *const group_by_words[BY_LIMIT];
 
 struct grouping {
     size_t by[BY_LIMIT], by_count;
-    struct text match; // a part of the name, demangled or as recorded; with no data, any
-    bool whole_match;  // it is all of the recorded name
-    uint64_t period;   // 0 for none
-    bool in_detail;    // percentiles and launch shapes are wanted
+    struct text match;   // a part of the name, demangled or as recorded; with no data, any
+    bool whole_match;    // it is all of the recorded name
+    struct text outside; // a scope whose work is left out, at any depth; with no data, none
+    uint64_t period;     // 0 for none
+    bool in_detail;      // percentiles and launch shapes are wanted
 };
 
 // It has no padding, so that its bytes can be its key.

@@ -298,14 +298,25 @@ static void read_batches(struct reader *reader, struct trace *trace,
     add_by_name(reader, &by_name);
 }
 
+static bool is_left_out(const struct groups *groups, uint32_t path) {
+    const struct paths *paths = &groups->paths;
+    struct text scope = groups->grouping.outside;
+    for (; scope.data && path != PATH_ROOT; path = paths->list.items[path].parent)
+        if (text_equal(paths_text(paths, paths->list.items[path].word), scope))
+            return true;
+    return false;
+}
+
 static void read_walk(struct reader *reader, struct trace *trace, const struct selection *selection,
                       unsigned options) {
     struct walk *walk = walk_open(trace, selection, &reader->groups->paths, options);
     for (const struct visit *visit; (visit = walk_next(walk));) {
         const struct merged *row = visit->row;
-        if (visit->kind == VISIT_WORK && row->kind == RECORD_KERNEL)
+        if (visit->kind != VISIT_WORK || is_left_out(reader->groups, visit->path))
+            continue;
+        if (row->kind == RECORD_KERNEL)
             add_kernel(reader, &row->record.kernel, row->timing, visit);
-        else if (visit->kind == VISIT_WORK)
+        else
             add_transfer(reader, &row->record.transfer, row->timing, visit);
     }
     reader->groups->left_out += walk_close(walk);
@@ -329,7 +340,7 @@ static size_t last_key(const struct grouping *grouping) {
 }
 
 bool grouping_walks(const struct grouping *grouping) {
-    return last_key(grouping) >= BY_PHASE || grouping->period;
+    return last_key(grouping) >= BY_PHASE || grouping->period || grouping->outside.data;
 }
 
 void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection) {
@@ -344,7 +355,7 @@ void groups_read(struct groups *groups, struct trace *trace, const struct select
         read_batches(&reader, trace, selection);
     else
         read_walk(&reader, trace, selection,
-                  (last_key(grouping) >= BY_OPERATOR ? WALK_SCOPES : 0) |
+                  (last_key(grouping) >= BY_OPERATOR || grouping->outside.data ? WALK_SCOPES : 0) |
                       (grouping->period ? WALK_BY_START : 0));
     groups->uneven |= end_periods(&groups->kernels, grouping->period);
     end_periods(&groups->copies, grouping->period);

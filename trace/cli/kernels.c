@@ -54,7 +54,10 @@ static struct text find_the_one(const struct options *options, struct text match
     struct reading reading;
     struct groups groups;
     reading_start(&reading, options);
-    groups_init(&groups, &(struct grouping){.by = {BY_NAME}, .by_count = 1, .match = match});
+    groups_init(&groups, &(struct grouping){.by = {BY_NAME},
+                                            .by_count = 1,
+                                            .match = match,
+                                            .outside = text_of(options->outside)});
     read_groups(&reading, &groups, SIZE_MAX);
     const struct group_table *table = options->copies ? &groups.copies : &groups.kernels;
     const struct kernel_row *one = NULL;
@@ -79,6 +82,7 @@ static struct grouping grouping_of(const struct options *options) {
     struct grouping grouping = {.by = {BY_NAME},
                                 .match = text_of(options->match),
                                 .whole_match = options->one,
+                                .outside = text_of(options->outside),
                                 .period = options->period,
                                 .in_detail = options->match || options->sheet_format != SHEET_TEXT};
     grouping.by_count =

@@ -152,6 +152,12 @@ static void take_depth(struct options *options, const char *value) {
     options->depth = count_of("--depth", value, 1, 100000);
 }
 
+static void take_outside(struct options *options, const char *value) {
+    if (options->outside)
+        fail("--outside is given twice");
+    options->outside = value;
+}
+
 static void take_match(struct options *options, const char *value) {
     if (options->match)
         fail("--match is given twice");
@@ -350,6 +356,8 @@ static const struct option table[] = {
      "only names that contain this, with percentiles, launch shape and occupancy", take_match},
     {"--one", NULL, NULL, TAKES_KERNELS,
      "fail unless just one name matches, or one is TEXT exactly", take_one},
+    {"--outside", NULL, "SCOPE", TAKES_KERNELS,
+     "leave out what was launched in a scope of this name, as `tree` shows it", take_outside},
     {"--period", NULL, "N", TAKES_KERNELS,
      "split a kernel that runs N times an iteration into N rows", take_period},
     {"--copies", NULL, NULL, TAKES_KERNELS, "copies and memsets in place of kernels", take_copies},

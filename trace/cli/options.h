@@ -57,7 +57,7 @@ struct options {
     uint64_t top;
     bool top_given;
     const char *by; // as typed, or NULL
-    const char *match, *per;
+    const char *match, *outside, *per;
     uint64_t period, depth; // 0 if not given
     bool one, copies, self;
     bool detect;
