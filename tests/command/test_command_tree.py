@@ -39,6 +39,14 @@ def test_work_belongs_to_what_launched_it_however_late_it_ran(trained):
     ]
 
 
+def test_without_phases_the_same_work_lies_under_the_scopes_alone(trained):
+    split, whole = tree(trained), tree(trained, "--no-phases")
+    assert {row["phase"] for row in whole.values()} == {None}
+    assert whole["Net"]["per_step"] == split["forward/Net"]["per_step"]
+    tops = [[row for row in found.values() if row["depth"] == 0] for found in (split, whole)]
+    assert [sum(row["gpu_ns"] for row in rows) for rows in tops] == [4 * 185 * US] * 2
+
+
 def test_each_scope_has_total_and_self_times(trained):
     found = tree(trained)
     net = found["forward/Net"]

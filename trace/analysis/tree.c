@@ -218,7 +218,8 @@ void tree_read(struct tree *tree, struct trace *trace, const struct selection *s
                             .pieces_left = selection_stretches(selection)->count +
                                            selection->step_times.count + TIME_PIECES_LIMIT};
     *LIST_ADD(reader.slots) = (struct gathering){.open = true};
-    struct walk *walk = walk_open(trace, selection, &tree->paths, options[tree->by]);
+    struct walk *walk = walk_open(trace, selection, &tree->paths,
+                                  options[tree->by] | (tree->without_phases ? WALK_NO_PHASES : 0));
     for (const struct visit *visit; (visit = walk_next(walk));)
         take(&reader, visit);
     hand_in_all(&reader);

@@ -35,6 +35,7 @@ struct tree_row {
 
 struct tree {
     enum tree_by by;
+    bool without_phases; // may be set before reading
     struct paths paths;
     struct idmap keys;
     LIST(struct tree_tally) tallies;

@@ -177,6 +177,7 @@ SWITCH_TAKER(detect)
 SWITCH_TAKER(one)
 SWITCH_TAKER(copies)
 SWITCH_TAKER(self)
+SWITCH_TAKER(no_phases)
 
 static void take_export_format(struct options *options, const char *value) {
     options->export_format = value;
@@ -371,6 +372,8 @@ static const struct option table[] = {
      "show means for a step, or the run's totals: step, run (step, if any is whole)", take_per},
     {"--self", NULL, NULL, TAKES_TREE,
      "show each scope's own times, without those of the scopes in it", take_self},
+    {"--no-phases", NULL, NULL, TAKES_TREE, "give each scope one row, whatever phases it ran in",
+     take_no_phases},
     {"--depth", NULL, "N", TAKES_TREE, "show only so many levels", take_depth},
     {"--steps-a", NULL, "LIST", TAKES_DIFF, "only these steps of A", take_steps_a},
     {"--steps-b", NULL, "LIST", TAKES_DIFF, "only these steps of B", take_steps_b},

@@ -60,7 +60,7 @@ struct options {
     const char *match, *outside, *per;
     uint64_t period, depth; // 0 if not given
     bool one, copies, self;
-    bool detect;
+    bool detect, no_phases;
     bool files_only;
     const char *export_format, *export_path, *python, *run_id;
     const char *measure, *at; // as typed, or NULL

@@ -27,6 +27,7 @@ int command_tree(const struct options *options) {
     struct tree tree;
     reading_start(&reading, options);
     tree_init(&tree, by);
+    tree.without_phases = options->no_phases;
     while (reading_next(&reading)) {
         tree_read(&tree, reading.trace, &reading.selection);
         notes_on_health(&reading.own_notes, reading.trace);

@@ -33,7 +33,7 @@ struct walk {
 struct walk *walk_open(struct trace *trace, const struct selection *selection, struct paths *paths,
                        unsigned options) {
     struct walk *walk = heap_zeroed(1, sizeof *walk);
-    uint64_t kinds = KIND(STEP) | KIND(PHASE) | KINDS_GPU |
+    uint64_t kinds = KIND(STEP) | (options & WALK_NO_PHASES ? 0 : KIND(PHASE)) | KINDS_GPU |
                      (options & WALK_SCOPES ? KIND(RANGE) : 0) |
                      (options & WALK_CALLS ? KIND(CALL) : 0);
     *walk = (struct walk){.trace = trace,
@@ -97,7 +97,7 @@ static bool selects(const struct selection *selection, uint64_t time_ns) {
 static void begin_step(struct walk *walk, const struct merged *row) {
     const struct merged_step *step = &row->record.step;
     walk->step_end_ns = row->end_ns;
-    walk->has_phases = step->phase_source != PHASES_UNKNOWN;
+    walk->has_phases = step->phase_source != PHASES_UNKNOWN && !(walk->options & WALK_NO_PHASES);
     walk->moment = (struct moment){
         .step = known(step->number),
         .step_start_ns = row->time_ns,

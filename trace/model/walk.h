@@ -19,6 +19,7 @@ enum {
     // comes early or late only if half a million pieces wait, or if it starts 0.1 s before its
     // call.
     WALK_BY_START = 8,
+    WALK_NO_PHASES = 16,
 };
 
 // Where the job is. Steps and phases hold for all threads.
