@@ -70,7 +70,7 @@ install_engines() {
         echo "setup: the tests of Parquet tables need Python 3.11 or later, and will be skipped"
         return
     fi
-    echo "setup: installing from PyPI into $engines (0.7 GB): $(pins_in "$pins")"
+    echo "setup: installing from PyPI into $engines (1 GB): $(pins_in "$pins")"
     rm -rf "$engines"
     mkdir -p "$engines/spark"
     { pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$engines/site" \
@@ -78,7 +78,7 @@ install_engines() {
         "$VENV/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
             --dest "$scratch/spark" "$(grep '^pyspark' "$pins")" &&
         tar -xzf "$scratch"/spark/pyspark-*.tar.gz -C "$engines/spark" --strip-components 1; } ||
-        fail "could not fetch pyarrow, DuckDB and Spark"
+        fail "could not fetch pyarrow and the engines"
     echo "$wanted" >"$engines/installed.txt"
 }
 

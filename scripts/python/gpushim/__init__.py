@@ -5,14 +5,24 @@ TYPE_CHECKING = False
 # Each name's module is imported when the name is first used, so that this import costs nothing.
 _HOMES = {
     "Error": "_errors",
+    "Tables": "_load",
+    "Timing": "_bench",
+    "bench": "_bench",
+    "load": "_load",
 }
 
 __all__ = [
     "Error",
+    "Tables",
+    "Timing",
+    "bench",
+    "load",
 ]
 
 if TYPE_CHECKING:
+    from ._bench import Timing, bench
     from ._errors import Error
+    from ._load import Tables, load
 else:
 
     def __getattr__(name: str) -> object:

@@ -279,6 +279,8 @@ ENTRY(INIT, cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event),
 ENTRY(INIT, cuEventQuery, , 2000, (CUevent event),
       event_check(event) ?: reached(event->time_ns, event->waiter))
 ENTRY(INIT, cuEventSynchronize, , 2000, (CUevent event), event_synchronize(event))
+ENTRY(INIT, cuEventElapsedTime, , 2000, (float *milliseconds, CUevent start, CUevent end),
+      event_elapsed(milliseconds, start, end))
 ENTRY(INIT, cuEventElapsedTime, _v2, 12080, (float *milliseconds, CUevent start, CUevent end),
       event_elapsed(milliseconds, start, end))
 // clang-format on
