@@ -1,7 +1,5 @@
 """Takes the machine's drift out of the times of processes that took turns."""
 
-import itertools
-import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
@@ -13,34 +11,6 @@ NEIGHBOURS, PASSES = 4, 4
 
 # Each process's step time over bare, in one wave of processes.
 Ratios = dict[Variant, list[float]]
-
-
-def logs_of_probes(worker: Worker) -> list[list[float]]:
-    """For each step of each turn, from the probes on its two sides."""
-    return [[math.log(sum(pair)) for pair in itertools.pairwise(turn)] for turn in worker.probes_ns]
-
-
-def sensitivity(workers: Sequence[Worker]) -> float:
-    """The power of the probe's time by which a step's time goes. It is fitted within each process
-    and each place in a turn, so that no variant's cost enters it."""
-    together = spread = 0.0
-    for worker in workers:
-        places = (
-            zip(*turns[1:], strict=True) for turns in (logs_of_probes(worker), worker.turns_ns)
-        )
-        for probes, times_ns in zip(*places, strict=True):
-            deviations = [probe - statistics.mean(probes) for probe in probes]
-            together += sum(d * math.log(t) for d, t in zip(deviations, times_ns, strict=True))
-            spread += sum(d * d for d in deviations)
-    return together / spread if spread > 1e-9 else 0
-
-
-def steadied(worker: Worker, power: float) -> list[list[float]]:
-    """Each turn's step times, less what the probes say of the CPU's speed at that moment."""
-    return [
-        [time_ns / math.exp(power * probe) for time_ns, probe in zip(*turn, strict=True)]
-        for turn in zip(worker.turns_ns, logs_of_probes(worker), strict=True)
-    ]
 
 
 def refined(
@@ -57,18 +27,16 @@ def refined(
 
 
 def process_ratios(
-    workers: Sequence[Worker], summary: Callable[[list[float]], float], bare: Sequence[Variant]
+    workers: Sequence[Worker], summary: Callable[[list[int]], float], bare: Sequence[Variant]
 ) -> Ratios:
     """A process's first turn only warms up. The bare processes' mean is made 1."""
-    power = sensitivity(workers)
-    steady = {worker: list(map(summary, steadied(worker, power)[1:])) for worker in workers}
     played = [
-        (began, worker, time_ns)
+        (began, worker, summary(times_ns))
         for worker in workers
-        for began, time_ns in zip(worker.turn_starts[1:], steady[worker], strict=True)
+        for began, times_ns in zip(worker.turn_starts[1:], worker.turns_ns[1:], strict=True)
     ]
     turns = [(worker, time_ns) for _, worker, time_ns in sorted(played, key=lambda turn: turn[0])]
-    times = {worker: statistics.median(steady[worker]) for worker in workers}
+    times = {w: statistics.median(map(summary, w.turns_ns[1:])) for w in workers}
     for _ in range(PASSES):
         times = refined(turns, times)
     scale = statistics.mean(times[worker] for worker in workers if worker.variant in bare)

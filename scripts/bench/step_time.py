@@ -139,7 +139,6 @@ def variant_row(waves: Waves, variant: Variant) -> Row:
 def raw_times(workers: Sequence[Worker]) -> dict[str, object]:
     return {
         "turns_ns": [worker.turns_ns for worker in workers],
-        "probes_ns": [worker.probes_ns for worker in workers],
         "turn_starts_s": [worker.turn_starts for worker in workers],
     }
 

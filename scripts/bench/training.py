@@ -136,23 +136,10 @@ def pin(busy_threads: set[int], cpus: list[int]) -> None:
             os.sched_setaffinity(thread, cpus[:1] if thread in busy_threads else cpus[1:])
 
 
-def time_ns(work: Callable[[], object]) -> int:
+def time_step_ns(step: Step) -> int:
     start_ns = time.perf_counter_ns()
-    work()
+    step()
     return time.perf_counter_ns() - start_ns
-
-
-def probe_ns() -> int:
-    """How slow this CPU is just now, by a loop in C that no profiler hooks."""
-    return sorted(time_ns(lambda: sum(range(4000))) for _ in range(3))[1]
-
-
-def take_turn(step: Step, steps: int) -> dict[str, list[int]]:
-    times_ns, probes_ns = [], [probe_ns()]
-    for _ in range(steps):
-        times_ns.append(time_ns(step))
-        probes_ns.append(probe_ns())
-    return {"times_ns": times_ns, "probes_ns": probes_ns}
 
 
 def main() -> None:
@@ -170,7 +157,8 @@ def main() -> None:
         for request in requests:
             if request.strip() == "stop":
                 break
-            print(json.dumps(take_turn(step, int(request))), file=replies)
+            times_ns = [time_step_ns(step) for _ in range(int(request))]
+            print(json.dumps({"times_ns": times_ns}), file=replies)
         os.sched_setaffinity(0, cpus)
         print(json.dumps({"kernels": finish(), "steps": next(counter)}), file=replies)
     if torch.distributed.is_initialized():

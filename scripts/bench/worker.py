@@ -62,7 +62,6 @@ class Worker:
         self.variant, self.folder = variant, stack.new_folder(variant.loads)
         self.job_pid: int | None = None
         self.turns_ns: list[list[int]] = []
-        self.probes_ns: list[list[int]] = []  # before and after each step of each turn
         self.turn_starts: list[float] = []
         self.kernels: int | None = None
         self.steps_run, self.steps_found, self.step_source = 0, 0, "none"
@@ -112,9 +111,7 @@ class Worker:
         self._signal(signal.SIGCONT)
         self.turn_starts.append(time.monotonic())
         os.write(self.requests, f"{steps}\n".encode())
-        reply = self._reply(time.monotonic() + 5 + steps * 0.1)
-        self.turns_ns.append(reply["times_ns"])
-        self.probes_ns.append(reply["probes_ns"])
+        self.turns_ns.append(self._reply(time.monotonic() + 5 + steps * 0.1)["times_ns"])
         self._signal(signal.SIGSTOP)
 
     def ask_to_stop(self) -> None:

@@ -18,7 +18,6 @@ class Process:
     variant: object
     cost: float
     turns_ns: list = field(default_factory=list)
-    probes_ns: list = field(default_factory=list)
     turn_starts: list = field(default_factory=list)
 
 
@@ -68,27 +67,12 @@ def test_pairing_cancels_drift_a_slow_turn_and_each_processs_offset():
             speed = (50, 10, 13, 9, 20, 11)[now // 50]
             process.turn_starts.append(now)
             process.turns_ns.append([speed * process.cost] * 2)
-            process.probes_ns.append([1] * 3)
     processes[-1].turns_ns[2][0] *= 10
     waves = [pairing.process_ratios(processes, statistics.mean, CONTROLS)]
     tracing = pairing.gap(waves, TRACING, CONTROLS)
     assert tracing.value == pytest.approx(0.1, abs=0.001)
     assert tracing.low < 0.08 and tracing.high > 0.12
     assert pairing.gap(waves, BARE_AGAIN, [BARE]).value == pytest.approx(0, abs=0.001)
-
-
-def test_probes_cancel_a_slowness_that_changes_with_every_turn():
-    costs, chance, now = {BARE: 1, BARE_AGAIN: 1, TRACING: 1.1}, random.Random(0), 0
-    processes = [Process(name, cost) for name, cost in costs.items() for _ in range(2)]
-    for _ in range(8):
-        for process in processes:
-            now, slowness = now + 1, chance.choice([1, 1.5, 2])
-            process.turn_starts.append(now)
-            process.turns_ns.append([cold * process.cost * slowness**0.8 for cold in (1.2, 1)])
-            process.probes_ns.append([slowness] * 3)
-    assert pairing.sensitivity(processes) == pytest.approx(0.8)
-    waves = [pairing.process_ratios(processes, statistics.mean, CONTROLS)]
-    assert pairing.gap(waves, TRACING, CONTROLS).value == pytest.approx(0.1)
 
 
 def test_variants_are_compared_only_in_the_waves_that_they_share():
