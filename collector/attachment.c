@@ -272,9 +272,15 @@ bool attachment_is_recording(void) {
     return stage == RECORDING;
 }
 
+bool attachment_flush(void) {
+    if (!has_buffers || stage == FAILED)
+        return false;
+    cupti_session_flush(false);
+    return true;
+}
+
 uint64_t attachment_mark(void) {
-    if (has_buffers && stage != FAILED)
-        cupti_session_flush(false);
+    attachment_flush();
     return cupti_buffers_lent();
 }
 

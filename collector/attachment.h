@@ -21,6 +21,9 @@ bool attachment_is_recording(void);
 uint64_t attachment_mark(void);
 bool attachment_has_reached(uint64_t mark);
 
+// Has CUPTI deliver the work that has ended. False if it holds no records of ours anyway.
+bool attachment_flush(void);
+
 // Collects the records of the work launched so far, until the deadline at most.
 void attachment_collect(uint64_t deadline_ns);
 

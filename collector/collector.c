@@ -23,6 +23,7 @@
 #include "collector/memory/tensors.h"
 #include "collector/meta.h"
 #include "collector/plans.h"
+#include "collector/program_windows.h"
 #include "collector/ranges.h"
 #include "collector/step_thread.h"
 #include "collector/torch/adapter.h"
@@ -67,8 +68,10 @@ static void fix_folder(char *dir) {
 static void after_fork_in_child(void) {
     loader_after_fork_in_child();
     threads_after_fork();
-    if (state_phase() != PHASE_WAITING)
-        atomic_store(&state_current_phase, PHASE_OFF);
+    if (state_phase() == PHASE_WAITING || state_phase() == PHASE_OFF)
+        return;
+    state.off_cause = "this process was forked after CUDA or the collector had started";
+    atomic_store(&state_current_phase, PHASE_OFF);
 }
 
 static void prepare(void) {
@@ -80,6 +83,8 @@ static void prepare(void) {
     meta_prepare(environ);
     fix_folder(state.settings.dir);
     after_prepare(environ);
+    if (state.settings.capture == CAPTURE_OFF)
+        state.off_cause = "GPUSHIM_CAPTURE is off";
     bool on = state.settings.capture != CAPTURE_OFF && threads_prepare(ranges_abandon) &&
               pthread_atfork(loader_before_fork, loader_after_fork, after_fork_in_child) == 0;
     atomic_store(&state_current_phase, on ? PHASE_WAITING : PHASE_OFF);
@@ -92,6 +97,7 @@ bool collector_prepare(void) {
 }
 
 void collector_disable(void) {
+    state.off_cause = "another copy of libgpushim.so is at work in this process; use that one";
     atomic_store(&state_current_phase, PHASE_OFF);
 }
 
@@ -142,6 +148,7 @@ static bool start(void) {
     adapter_prepare();
     bool chosen = identity_is_chosen();
     uint64_t start_ns = windows_start(chosen, plans_start(chosen));
+    program_windows_start(start_ns);
     if (!step_thread_start(start_ns) || !flush_start() || !control_start(stop_tracing) ||
         !watch_start()) {
         log_warn("no thread could be started; recording nothing");
@@ -231,6 +238,7 @@ void collector_end(enum end_reason reason) {
     warn_of_losses();
     if (whole)
         say_where();
+    state.off_cause = "the process is ending";
     atomic_store(&state_current_phase, PHASE_OFF);
 }
 

@@ -24,8 +24,8 @@
 #define SAVE_WAIT_NS (60 * SECOND)
 #define UNFINISHED_WORK_WAIT_NS SECOND
 
-static struct request first_round, meet_rival, collect, finish;
-static atomic_bool ending_process;
+static struct request first_round, meet_rival, collect, flush_cupti, finish;
+static atomic_bool ending_process, cupti_may_hold_more;
 static void (*before_cupti_exits)(void);
 
 static void end_process(void *unused) {
@@ -95,6 +95,12 @@ static void serve(void) {
         attachment_collect(deadline_ns);
         request_finish(&collect, ticket);
     }
+    ticket = request_take(&flush_cupti);
+    if (ticket) {
+        devices_describe_new();
+        cupti_may_hold_more = attachment_flush();
+        request_finish(&flush_cupti, ticket);
+    }
     end_process_if_asked();
     log_print_pending();
 }
@@ -124,6 +130,8 @@ static void run(void *unused) {
     stop_everything();
     request_finish(&meet_rival, UINT64_MAX);
     request_finish(&collect, UINT64_MAX);
+    cupti_may_hold_more = false;
+    request_finish(&flush_cupti, UINT64_MAX);
     request_finish(&finish, UINT64_MAX);
 }
 
@@ -151,6 +159,10 @@ void control_meet_rival(uint64_t deadline_ns) {
 
 bool control_collect(uint64_t deadline_ns) {
     return request_make(&collect, &state.control_bell, deadline_ns);
+}
+
+bool control_flush_cupti(uint64_t deadline_ns) {
+    return !request_make(&flush_cupti, &state.control_bell, deadline_ns) || cupti_may_hold_more;
 }
 
 bool control_finish(uint64_t deadline_ns) {

@@ -16,6 +16,9 @@ void control_wait_for_first_round(void);
 // Gets the records of the GPU work so far into the rings.
 bool control_collect(uint64_t deadline_ns);
 
+// Has CUPTI deliver the work that has ended. False only if it has nothing more to deliver.
+bool control_flush_cupti(uint64_t deadline_ns);
+
 // Lets go of CUPTI if another profiler wants it, or notes that it is free again.
 void control_meet_rival(uint64_t deadline_ns);
 

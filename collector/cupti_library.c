@@ -123,12 +123,14 @@ bool cupti_library_is_first_trouble(void) {
 bool cupti_library_check(CUptiResult result, const char *function) {
     if (result == CUPTI_SUCCESS)
         return true;
+    bool shared = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    if (shared)
+        cupti.taken = true;
     if (!cupti_library_is_first_trouble())
         return false;
     const char *text = NULL;
     if (cupti.cuptiGetResultString(result, &text) != CUPTI_SUCCESS || !text)
         text = "an unknown error";
-    bool shared = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     log_warn("%s failed with %s (%d) in CUPTI at %s%s; GPU records may be missing", function, text,
              result, cupti.path, shared ? ": another profiler is using it" : "");
     return false;

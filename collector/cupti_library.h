@@ -29,6 +29,7 @@ struct cupti {
     CUPTI_FUNCTIONS(CUPTI_MEMBER)
     atomic_bool loaded; // publishes the rest
     bool injected;      // an outside tool, such as Nsight, has been put into the process
+    atomic_bool taken;  // by a profiler whose calls we did not see
     uint32_t version;
     char path[4096];
 };

@@ -4,7 +4,7 @@
 
 #include "collector/ticks.h"
 
-_Static_assert(EVENT_PHASE < 1 << EVENT_KIND_BITS, "a label holds the last kind");
+_Static_assert(EVENT_WINDOW < 1 << EVENT_KIND_BITS, "a label holds the last kind");
 _Static_assert(sizeof(struct level_event) <= sizeof(struct launch_event), "levels are shortest");
 
 static _Atomic uint64_t edges_dropped;

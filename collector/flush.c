@@ -1,5 +1,7 @@
 #include "collector/flush.h"
 
+#include <string.h>
+
 #include "collector/clock.h"
 #include "collector/control.h"
 #include "collector/disk.h"
@@ -15,13 +17,16 @@
 #include "collector/stacks/definitions.h"
 #include "collector/threads.h"
 #include "collector/ticks.h"
+#include "collector/trace_files.h"
 #include "collector/workers.h"
 
 #define JOB_CHECK_PERIOD_NS (250 * MILLISECOND)
 
 enum { SAVED_LIMIT = 256 };
 
-static struct request end;
+static struct request save, end;
+static char saved_path[TRACE_PATH_BYTES];
+static atomic_bool has_saved;
 static _Atomic(enum end_reason) end_reason;
 static atomic_int ends_in_force;
 
@@ -87,6 +92,31 @@ static bool serve_end(void) {
     return true;
 }
 
+static void note_path(void) {
+    char path[TRACE_PATH_BYTES];
+    trace_files_first_path(path, sizeof path);
+    if (strcmp(path, saved_path) != 0)
+        memcpy(saved_path, path, sizeof path);
+    has_saved = true;
+}
+
+// Once the trace has ended, all is in the file already.
+static void serve_save(bool is_open) {
+    uint64_t ticket = request_take(&save);
+    if (!ticket)
+        return;
+    if (is_open) {
+        definitions_prepare();
+        drain_rings();
+        sampler_take(false);
+        output_commit();
+        disk_wait_until_idle();
+    }
+    if (!disk_has_failed())
+        note_path();
+    request_finish(&save, ticket);
+}
+
 static bool is_due(uint64_t *due_ns, uint64_t period_ns) {
     uint64_t now_ns = clock_now_ns();
     if (now_ns < *due_ns)
@@ -139,6 +169,7 @@ static void run(void *unused) {
             output_commit();
             ended = false;
         }
+        serve_save(writing && !ended);
         uint64_t next_ns = writing && !ended ? work() : NEVER;
         if (is_due(&job_check_ns, JOB_CHECK_PERIOD_NS) && proc_job_is_gone())
             control_end_process();
@@ -149,6 +180,14 @@ static void run(void *unused) {
 bool flush_start(void) {
     static const struct worker flusher = {WORKER_PREFIX "flush", run, NULL, true};
     return workers_start(&flusher);
+}
+
+bool flush_save(uint64_t deadline_ns) {
+    return request_make(&save, &state.flush_bell, deadline_ns);
+}
+
+const char *flush_saved_path(void) {
+    return has_saved ? saved_path : NULL;
 }
 
 bool flush_end(enum end_reason reason, uint64_t deadline_ns) {

@@ -7,6 +7,11 @@
 
 bool flush_start(void);
 
+// Returns once the rings and a sample of memory are in the file. False at the deadline.
+bool flush_save(uint64_t deadline_ns);
+// The trace's first file as of then, or NULL.
+const char *flush_saved_path(void);
+
 // Writes what is left and the end of the trace, then nothing more. False at the deadline.
 bool flush_end(enum end_reason reason, uint64_t deadline_ns);
 

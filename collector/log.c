@@ -78,6 +78,13 @@ bool log_notice(size_t number, struct record_notice *notice) {
     return true;
 }
 
+const char *log_last_warning(void) {
+    for (size_t i = MESSAGES_LIMIT; i--;)
+        if (atomic_load(&messages[i].ready) && messages[i].level == NOTICE_WARNING)
+            return messages[i].text;
+    return "the collector is not recording";
+}
+
 static bool is_first_stderr(int fd) {
     struct stat now;
     return had_stderr && fstat(fd, &now) == 0 && now.st_dev == first_stderr.st_dev &&

@@ -16,6 +16,9 @@ __attribute__((format(printf, 1, 2))) void log_note(const char *format, ...);
 // The message of this number, from 0, if there is one yet.
 bool log_notice(size_t number, struct record_notice *notice);
 
+// The text of the latest warning, which is never freed.
+const char *log_last_warning(void);
+
 // These write to standard error, so threads with private descriptors must not call them. They
 // never block on it, raise no signal, and are no cancellation point.
 void log_print_pending(void);

@@ -12,7 +12,7 @@ struct open_range {
     uint64_t told_launches; // one more than its thread's launches when it was last told of, or 0
     uint32_t domain, name, thread, identity;
     uint16_t text_size, depth, traits;
-    bool ends_step, holds_window;
+    bool ends_step, holds_window, by_api;
 };
 
 struct range_stack {

@@ -51,6 +51,7 @@ static void apply_rules(struct open_range *range, struct label label) {
 // in `room` goes to the name table, or is cut if that is full.
 static struct open_range describe(struct thread *thread, struct label label, size_t room) {
     struct open_range range = {.domain = label.domain, .name = label.name, .thread = thread->id};
+    range.by_api = label.by_api;
     apply_rules(&range, label);
     if (label.name || !label.text)
         return range;
@@ -175,14 +176,26 @@ static int pop_at(struct thread *thread, uint32_t index, uint8_t flags) {
     return range.depth;
 }
 
-int ranges_pop(uint32_t domain) {
+static int pop(uint32_t domain, bool by_api) {
     struct thread *thread = current_thread();
     if (!thread)
         return -1;
     if (thread->ranges.untracked)
         return RANGE_DEPTH_LIMIT + (int)--thread->ranges.untracked;
-    int index = top_of_domain(&thread->ranges, domain);
-    return index < 0 ? -1 : pop_at(thread, (uint32_t)index, 0);
+    for (uint32_t index = thread->ranges.count; index--;) {
+        const struct open_range *range = &thread->ranges.ranges[index];
+        if (range->domain == domain && range->by_api == by_api)
+            return pop_at(thread, index, 0);
+    }
+    return -1;
+}
+
+int ranges_pop(uint32_t domain) {
+    return pop(domain, false);
+}
+
+void ranges_pop_by_api(void) {
+    pop(0, true);
 }
 
 void ranges_abandon(struct thread *thread) {

@@ -9,11 +9,14 @@
 struct label {
     uint32_t domain, name;
     const char *text;
+    bool by_api; // from gpushim_push
 };
 
 // These two return the range's depth in its domain, from 0, or -1.
 int ranges_push(struct label label);
 int ranges_pop(uint32_t domain);
+// Scopes nest with the default domain's ranges, but neither kind of pop ends the other kind.
+void ranges_pop_by_api(void);
 
 // A range that any thread may end. 0 if it could not be kept.
 uint64_t ranges_start(struct label label);

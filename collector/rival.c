@@ -139,8 +139,12 @@ void rival_leave(void) {
     call.inside = false;
 }
 
+bool rival_is_recording(void) {
+    return follows_calls || recording;
+}
+
 bool rival_is_active(void) {
-    return claims_under_way || follows_calls || recording ||
+    return claims_under_way || rival_is_recording() ||
            (!settled && clock_now_ns() < last_call_ns + UNDECIDED_NS);
 }
 

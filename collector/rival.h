@@ -27,6 +27,9 @@ void rival_leave(void);
 // The handle that CUPTI knows it by, which changes when its subscription is put back.
 CUpti_SubscriberHandle rival_handle(CUpti_SubscriberHandle its_own);
 
+// Any thread. Whether it is at work, and not merely about to begin or to end.
+bool rival_is_recording(void);
+
 // The rest is for the control thread.
 
 // Whether it is using CUPTI, or may be about to; and when it last called.

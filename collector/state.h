@@ -18,6 +18,7 @@ enum phase {
 
 struct state {
     struct settings settings; // constant from PHASE_WAITING on
+    const char *off_cause;    // why it is PHASE_OFF, unless a warning has said so
     uint64_t start_ns;        // constant from PHASE_RUNNING on
     // Separate pools, so that a burst of GPU records cannot crowd out host records, nor either of
     // them the window edges that give both their meaning.

@@ -22,7 +22,7 @@
 enum { EDGES_KEPT = 1024, LAST_CALLS = 64 };
 
 static struct detector *detector;
-static struct request catch_up, copy_calls, finish;
+static struct request catch_up, hand_in, copy_calls, finish;
 static struct record_recent last_calls[LAST_CALLS];
 static size_t last_call_count;
 static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number;
@@ -80,13 +80,28 @@ static struct name_traits traits_of(uint32_t name) {
 static void number_on(void) {
     edges_fed = next_number;
     steps_count_from(next_number);
+    if (detector_awaits_edge(detector))
+        return;
     log_warn("%" PRIu64 " steps were found before the first gpushim_step, and are counted too; "
              "GPUSHIM_STEP_ON=api counts only the marked ones",
              next_number);
 }
 
+static void on_window(const struct step_event *edge) {
+    if (edge->time_ns > fed_ns)
+        fed_ns = edge->time_ns;
+    if (edge->amount)
+        detector_begin_window(detector, fed_ns);
+    else
+        detector_end_window(detector);
+}
+
 static void on_event(struct event *event) {
     struct step_event *step = &event->step;
+    if (step->kind == EVENT_WINDOW) {
+        on_window(step);
+        return;
+    }
     if (step->kind >= EVENT_TENSORS) {
         phase_log_feed(step);
         return;
@@ -108,7 +123,9 @@ static void on_event(struct event *event) {
         if (!edges_fed && next_number)
             number_on();
         uint64_t number = edges_fed++ + events_edges_dropped();
-        edges[number % EDGES_KEPT] = (struct edge){number, fed_ns, step->amount, step->span_ns};
+        // The job's counts reach back to before the window.
+        uint64_t time_ns = detector_awaits_edge(detector) ? 0 : fed_ns;
+        edges[number % EDGES_KEPT] = (struct edge){number, time_ns, step->amount, step->span_ns};
         step->amount = number;
         step->span_ns = 0;
     }
@@ -117,15 +134,19 @@ static void on_event(struct event *event) {
 }
 
 // Returns when it next needs to.
-static uint64_t work(bool everything, bool last) {
+static uint64_t work(bool everything, bool handing_in, bool last) {
     uint64_t now_ns = clock_now_ns(), events_before = events_fed, launches_before = launches_fed;
-    uint64_t until_ns = everything ? NEVER : now_ns - SETTLE_NS;
+    uint64_t until_ns = everything ? NEVER : handing_in ? now_ns : now_ns - SETTLE_NS;
     unsigned dropped = events_take_dropped();
     if (dropped)
         phase_log_lose(dropped, clock_now_ns());
     events_merge(until_ns, on_event);
     if (events_fed == events_before && now_ns - IDLE_MARGIN_NS > fed_ns)
         detector_idle(detector, fed_ns = now_ns - IDLE_MARGIN_NS);
+    if (handing_in) {
+        detector_hand_in(detector);
+        listings_hand_in();
+    }
     uint64_t next_ns = plans_tick(launches_fed > launches_before);
     return last ? NEVER : clock_earlier(next_ns, listings_tick(until_ns));
 }
@@ -141,7 +162,10 @@ static void run(void *unused) {
         uint32_t heard = bell_listen(&state.step_bell);
         uint64_t ticket = request_take(&catch_up), copy_ticket = request_take(&copy_calls);
         bool last = request_take(&finish) != 0;
-        uint64_t next_ns = work(ticket || copy_ticket || last, last);
+        uint64_t hand_in_ticket = request_take(&hand_in);
+        uint64_t next_ns = work(ticket || copy_ticket || last, hand_in_ticket != 0, last);
+        if (hand_in_ticket)
+            request_finish(&hand_in, hand_in_ticket);
         if (ticket)
             request_finish(&catch_up, ticket);
         if (copy_ticket)
@@ -154,6 +178,7 @@ static void run(void *unused) {
     plans_finish();
     listings_finish();
     request_finish(&catch_up, UINT64_MAX);
+    request_finish(&hand_in, UINT64_MAX);
     request_finish(&finish, UINT64_MAX);
 }
 
@@ -173,6 +198,10 @@ bool step_thread_start(uint64_t start_ns) {
 
 void step_thread_catch_up(uint64_t deadline_ns) {
     request_make(&catch_up, &state.step_bell, deadline_ns);
+}
+
+void step_thread_hand_in(uint64_t deadline_ns) {
+    request_make(&hand_in, &state.step_bell, deadline_ns);
 }
 
 // Once the thread has ended, the calls stand still and can be read from here.

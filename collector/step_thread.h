@@ -13,6 +13,9 @@ bool step_thread_start(uint64_t start_ns);
 void step_thread_catch_up(uint64_t deadline_ns);
 void step_thread_finish(uint64_t deadline_ns);
 
+// The job's threads. Deals with every event so far, and writes the steps and peaks that are known.
+void step_thread_hand_in(uint64_t deadline_ns);
+
 // The watch thread. Gives the last calls, which stay until it asks again; none at the deadline.
 size_t step_thread_last_calls(const struct record_recent **calls, uint64_t deadline_ns);
 

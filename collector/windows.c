@@ -9,14 +9,15 @@
 #include "collector/window_log.h"
 
 HOT_FLAG struct window_flags window_flags;
+atomic_uint windows_in_demand;
 
 // Guards what follows. Taken after the plans' lock and before the window log's.
 static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
 static struct schedule schedule;
 static atomic_bool chosen;
-static bool running, wanted, window_is_open;
-static unsigned for_plans;
-static enum cover cover;
+static bool running, wanted, window_is_open, in_program_window;
+static unsigned for_plans, for_program;
+static _Atomic(enum cover) cover;
 static enum window_cause stopped_cause;
 static struct record_window window; // the open one, or the last
 static uint64_t unwanted_ns, gap_start_ns, uncovered_since_ns;
@@ -73,7 +74,7 @@ static void move_window(enum window_cause cause, uint64_t edge_ns) {
         window_log_finish(&window);
     }
     window_is_open = cause != WINDOW_NONE;
-    periods_set(&in_window, window_is_open, edge_ns);
+    periods_set(&in_window, window_is_open || in_program_window, edge_ns);
     if (!window_is_open)
         return;
     window = (struct record_window){.start_ns = edge_ns,
@@ -109,7 +110,8 @@ static void set_wanted(unsigned what, uint64_t edge_ns) {
 static uint64_t reconsider(bool exactly) {
     enum window_cause cause = current_cause();
     unsigned before = atomic_load(&window_flags.tracing);
-    unsigned what = (running ? for_plans : 0) | (cause ? state.settings.record | TRACING_ON : 0);
+    unsigned what =
+        (running ? for_plans | for_program : 0) | (cause ? state.settings.record | TRACING_ON : 0);
     bool uncovered = what & RECORDS_GPU && cover == COVER_NOT_YET;
     note_missed_work();
     if (uncovered && exactly) {
@@ -124,6 +126,7 @@ static uint64_t reconsider(bool exactly) {
         atomic_store(&window_flags.last_end_ns, edge_ns);
         atomic_store(&window_flags.tracing, what);
     }
+    windows_in_demand = what || for_program || (!running && schedule.profiling);
     adapter_follow(what);
     if (what & ~before & RECORDS_MEMORY)
         bell_ring(&state.step_bell);
@@ -188,6 +191,21 @@ void windows_trace_for_plans(unsigned what, bool exactly) {
     }
 }
 
+void windows_trace_for_program(unsigned what) {
+    WHILE_HOLDING (&lock) {
+        bool grows = what & ~for_program;
+        for_program = what;
+        reconsider(grows);
+    }
+}
+
+void windows_set_in_program_window(bool inside, uint64_t edge_ns) {
+    WHILE_HOLDING (&lock) {
+        in_program_window = inside;
+        periods_set(&in_window, window_is_open || inside, edge_ns);
+    }
+}
+
 struct coverage windows_coverage(uint64_t start_ns, uint64_t end_ns) {
     struct coverage coverage = {.flags = WINDOW_LATE, .slowed = true};
     WHILE_HOLDING (&lock) {
@@ -213,7 +231,7 @@ bool windows_are_ready(void) {
 bool windows_has_open(void) {
     bool open = false;
     WHILE_HOLDING (&lock)
-        open = window_is_open;
+        open = window_is_open || in_program_window;
     return open;
 }
 
@@ -266,6 +284,10 @@ static void set_cover(enum cover new_cover) {
     if (!(window.flags & WINDOW_NO_GPU))
         flag_open_window(broke_off ? WINDOW_UNDRAINED : cover_flags(RECORDS_GPU));
     reconsider(false);
+}
+
+enum cover windows_cover(void) {
+    return cover;
 }
 
 void windows_set_cover(enum cover new_cover) {

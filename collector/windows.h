@@ -16,6 +16,9 @@ struct window_flags {
 enum { TRACING_ON = 1 << 30 };
 extern struct window_flags window_flags __attribute__((visibility("hidden")));
 
+// Not 0 while tracing, or about to as soon as CUDA starts.
+extern atomic_uint windows_in_demand __attribute__((visibility("hidden")));
+
 static inline bool windows_are_tracing(unsigned what) {
     return atomic_load_explicit(&window_flags.tracing, memory_order_relaxed) & what;
 }
@@ -44,6 +47,10 @@ void windows_missed_work(uint64_t time_ns);
 // Any thread. `what` is RECORDS_* with TRACING_ON, or 0. With `exactly`, the job's next launch
 // waits for CUPTI if need be.
 void windows_trace_for_plans(unsigned what, bool exactly);
+
+// The same for the program's own windows, and whether one of them is open from this time on.
+void windows_trace_for_program(unsigned what);
+void windows_set_in_program_window(bool inside, uint64_t edge_ns);
 
 // What tracing made of a stretch of time that is past.
 struct coverage {
@@ -75,6 +82,7 @@ enum cover {
     COVER_LENT, // another profiler has it
     COVER_NEVER,
 };
+enum cover windows_cover(void); // any thread
 void windows_set_cover(enum cover cover);
 // Sets COVER_NOT_YET, unless CUPTI has been wanted after `time_ns`.
 bool windows_release_cupti(uint64_t time_ns);

@@ -205,6 +205,12 @@ uint64_t listings_tick(uint64_t merged_ns) {
     return ticket && !all_seen ? now_ns + SOON_NS : NEVER;
 }
 
+void listings_hand_in(void) {
+    for (int i = 0; i < ACCOUNTS; i++)
+        if (high_water_epochs[i] != listed_peaks[i].epoch)
+            list_peak(accounts_device(i), clock_now_ns(), true);
+}
+
 void listings_finish(void) {
     listings_tick(NEVER);
     if (state_records(RECORDS_MEMORY))

@@ -16,4 +16,7 @@ void listings_finish(void);
 // The flush thread.
 void listings_note_segment(void);
 
+// Lists the peaks that have not been listed yet, whatever the budget.
+void listings_hand_in(void);
+
 #endif

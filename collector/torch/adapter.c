@@ -74,13 +74,17 @@ static int on_main_thread(void *unused) {
     return 0;
 }
 
+void adapter_catch_up(void) {
+    if (!is_behind() || !python.Py_IsInitialized())
+        return;
+    int before = python.PyGILState_Ensure();
+    catch_up();
+    python.PyGILState_Release(before);
+}
+
 static void stand_in_for_main_thread(void *unused) {
     (void)unused;
-    if (python.Py_IsInitialized()) {
-        int before = python.PyGILState_Ensure();
-        catch_up();
-        python.PyGILState_Release(before);
-    }
+    adapter_catch_up();
     atomic_store(&stand_in_running, false);
 }
 

@@ -15,6 +15,9 @@ void adapter_follow(unsigned tracing);
 // Any thread. Whether it has followed, or has had time enough to.
 bool adapter_is_ready(void);
 
+// A thread of the job that may take the GIL, and is in no operator: follows here and now.
+void adapter_catch_up(void);
+
 // The control thread. Returns when it next needs to be called.
 uint64_t adapter_tick(void);
 

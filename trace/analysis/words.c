@@ -120,6 +120,7 @@ const char *words_window_cause(unsigned cause) {
         [WINDOW_PROFILER_API] = "profiler-api",
         [WINDOW_STAGE] = "stage",
         [WINDOW_SLOW_STEP] = "slow-step",
+        [WINDOW_PROGRAM] = "program",
     };
     return causes[cause < COUNT_OF(causes) ? cause : WINDOW_NONE];
 }

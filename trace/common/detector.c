@@ -16,7 +16,9 @@ struct detector {
     enum step_rule rule;
     bool by_edges; // nothing but EVENT_EDGE ends a step
     uint64_t last_ns, settled_ns, launch_ns, busy_ns, range_end_ns, range_launch_ns;
-    uint64_t capture_place;
+    uint64_t capture_place, live_bytes;
+    bool awaits_edge;
+    struct found_step in_window; // what has happened since the window opened, while it does
     struct optimizer optimizer;
     struct recurrence recurrence;
     struct steps steps;
@@ -52,8 +54,9 @@ static bool may_release(const struct detector *detector, bool idle) {
     const struct steps *steps = &detector->steps;
     if (detector->by_edges)
         return true;
-    return !is_provisional(detector) && (idle || steps->source != SOURCE_NVTX ||
-                                         steps->stages.given || steps->stages.added > FIRST_RANGES);
+    return !detector->awaits_edge && !is_provisional(detector) &&
+           (idle || steps->source != SOURCE_NVTX || steps->stages.given ||
+            steps->stages.added > FIRST_RANGES);
 }
 
 static void displace_recurrence(struct detector *detector) {
@@ -65,10 +68,30 @@ static void displace_recurrence(struct detector *detector) {
     recurrence_drop(&detector->recurrence, &steps->history);
 }
 
+static void count_in_window(struct found_step *step, const struct step_event *event) {
+    step->launches += event->kind <= EVENT_GRAPH;
+    step->sync_ns += event->kind == EVENT_SYNC ? event->span_ns : 0;
+    if (event->kind == EVENT_MEMORY && event->amount > step->peak_bytes)
+        step->peak_bytes = event->amount;
+}
+
+static void start_with_window(struct detector *detector) {
+    struct steps *steps = &detector->steps;
+    uint64_t number = steps->open.step.number;
+    if (steps->open.step.start_ns > detector->in_window.start_ns)
+        return;
+    steps_count_to(steps, steps->history.end);
+    steps->open.step = detector->in_window;
+    steps->open.step.number = number;
+}
+
 static void end_by_edge(struct detector *detector, const struct step_event *edge) {
     struct steps *steps = &detector->steps;
-    if (!detector->by_edges && !steps->stages.given)
+    if (!detector->by_edges && (!steps->stages.given || detector->awaits_edge))
         steps_take_back(steps);
+    if (detector->awaits_edge && edge->identity == SOURCE_API)
+        start_with_window(detector);
+    detector->awaits_edge = false;
     detector->by_edges = true;
     if (edge->amount < steps->open.step.number) { // a lesser source has used its number
         steps_skip(steps, edge->time_ns);
@@ -172,6 +195,10 @@ void detector_feed(struct detector *detector, const struct step_event *event) {
     struct steps *steps = &detector->steps;
     struct history *history = &steps->history;
     detector->last_ns = event->time_ns;
+    if (event->kind == EVENT_MEMORY)
+        detector->live_bytes = event->amount;
+    if (detector->awaits_edge)
+        count_in_window(&detector->in_window, event);
     if (event->kind == EVENT_EDGE) {
         end_by_edge(detector, event);
     } else {
@@ -200,6 +227,27 @@ void detector_idle(struct detector *detector, uint64_t now_ns) {
     bool long_idle = now_ns - detector->last_ns >= 10 * SEARCH_IDLE_NS;
     if (may_release(detector, true))
         stages_release(&detector->steps.stages, long_idle ? RELEASE_ALL : RELEASE_IDLE);
+}
+
+void detector_begin_window(struct detector *detector, uint64_t now_ns) {
+    if (may_release(detector, true))
+        stages_release(&detector->steps.stages, RELEASE_ALL);
+    detector->awaits_edge = true;
+    detector->in_window =
+        (struct found_step){.start_ns = now_ns, .peak_bytes = detector->live_bytes};
+}
+
+void detector_end_window(struct detector *detector) {
+    detector->awaits_edge = false;
+}
+
+bool detector_awaits_edge(const struct detector *detector) {
+    return detector->awaits_edge;
+}
+
+void detector_hand_in(struct detector *detector) {
+    if (detector->by_edges)
+        stages_release(&detector->steps.stages, RELEASE_ALL);
 }
 
 void detector_finish(struct detector *detector) {

@@ -36,6 +36,15 @@ void detector_feed(struct detector *detector, const struct step_event *event);
 // No event has come up to this time: a job that has gone idle has finished its last step.
 void detector_idle(struct detector *detector, uint64_t now_ns);
 
+// The program has opened a window. If gpushim_step comes before detector_end_window, its step began
+// here, whatever else was found since; until one of the two, found steps are kept back.
+void detector_begin_window(struct detector *detector, uint64_t now_ns);
+void detector_end_window(struct detector *detector);
+bool detector_awaits_edge(const struct detector *detector);
+
+// Gives the steps that edges have ended without waiting to see more of their stages.
+void detector_hand_in(struct detector *detector);
+
 // The stream is over.
 void detector_finish(struct detector *detector);
 

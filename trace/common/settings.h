@@ -98,6 +98,9 @@ typedef void settings_complaint(void *context, bool fatal, const char *message);
 bool settings_load(struct settings *settings, char *const *environment,
                    settings_complaint *complain, void *context);
 
+// A value of GPUSHIM_RECORD, as RECORDS_*. Returns as a setting's `parse` does.
+const char *settings_parse_record(const char *value, unsigned *result);
+
 // The value of `name` in such a list, or NULL if it is unset, empty or all spaces.
 const char *settings_lookup(char *const *environment, const char *name);
 

@@ -237,7 +237,7 @@ static const char *scan_record_item(const char **text, unsigned *record) {
     return not_a_choice;
 }
 
-static const char *parse_record(const char *value, struct settings *settings) {
+const char *settings_parse_record(const char *value, unsigned *result) {
     char first = *scan_past_spaces(value);
     unsigned record = first == '+' || first == '-' ? RECORDS_DEFAULT : 0;
     do {
@@ -247,8 +247,12 @@ static const char *parse_record(const char *value, struct settings *settings) {
     } while (scan_word(&value, ","));
     if (!scan_at_end(value))
         return not_a_choice;
-    settings->record = record & RECORDS_SHAPES ? record | RECORDS_OPS : record;
+    *result = record & RECORDS_SHAPES ? record | RECORDS_OPS : record;
     return NULL;
+}
+
+static const char *parse_record(const char *value, struct settings *settings) {
+    return settings_parse_record(value, &settings->record);
 }
 
 static const char *parse_parallel(const char *value, struct settings *settings) {

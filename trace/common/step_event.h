@@ -59,6 +59,7 @@ enum step_event_kind {
     EVENT_TENSORS,      // the framework's totals on all GPUs: amount is allocated, span_ns reserved
     EVENT_HOST_TENSORS, // amount is its total on the CPU
     EVENT_PHASE,        // the framework enters phase `identity` if amount is 1, and leaves it if 0
+    EVENT_WINDOW,       // the program's outermost window opens if amount is 1, and closes if 0
 };
 
 struct step_event {

@@ -578,6 +578,7 @@ enum window_cause {
     WINDOW_PROFILER_API,
     WINDOW_STAGE,
     WINDOW_SLOW_STEP,
+    WINDOW_PROGRAM, // the Python package opened it
 };
 enum {
     WINDOW_NO_GPU = 1,    // CUPTI was not attached: host records only

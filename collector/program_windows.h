@@ -1,0 +1,26 @@
+// Windows that the program opens and closes, and waits for. The job's threads, while the collector
+// is alive.
+#ifndef GPUSHIM_COLLECTOR_PROGRAM_WINDOWS_H
+#define GPUSHIM_COLLECTOR_PROGRAM_WINDOWS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum verdict_kind { VERDICT_OK, VERDICT_FAILED, VERDICT_BUSY, VERDICT_INCOMPLETE, VERDICT_NO_CUDA };
+struct verdict {
+    enum verdict_kind kind;
+    const char *why; // never freed
+};
+
+// `label` fits in SETTING_WORD_BYTES, and `record` is of RECORDS_*. `prepare`, unless NULL, runs
+// once tracing is on, just before the window begins.
+struct verdict program_windows_open(const char *label, unsigned record, void (*prepare)(void));
+struct verdict program_windows_close(void);
+
+// With GPU work being traced: returns once CUPTI records it, or cannot.
+struct verdict program_windows_await_cupti(void);
+
+// As CUDA starts: begins those that were opened before.
+void program_windows_start(uint64_t start_ns);
+
+#endif

@@ -1,0 +1,67 @@
+#include "preload/embedding.h"
+
+#include <string.h>
+
+#include "collector/flush.h"
+#include "collector/log.h"
+#include "collector/program_windows.h"
+#include "collector/saving.h"
+#include "collector/windows.h"
+
+static _Thread_local const char *why __attribute__((tls_model("initial-exec")));
+
+static int answer(struct verdict verdict) {
+    static const enum gpushim_result results[] = {[VERDICT_OK] = GPUSHIM_OK,
+                                                  [VERDICT_FAILED] = GPUSHIM_FAILED,
+                                                  [VERDICT_BUSY] = GPUSHIM_BUSY,
+                                                  [VERDICT_INCOMPLETE] = GPUSHIM_INCOMPLETE,
+                                                  [VERDICT_NO_CUDA] = GPUSHIM_NO_CUDA};
+    if (verdict.kind != VERDICT_OK)
+        why = verdict.why;
+    return (int)results[verdict.kind];
+}
+
+static int refuse(const char *cause) {
+    return answer((struct verdict){VERDICT_FAILED, cause});
+}
+
+static int refuse_as_off(void) {
+    return refuse(state.off_cause ? state.off_cause : log_last_warning());
+}
+
+int gpushim_embed(const char *dir) {
+    (void)dir;
+    return GPUSHIM_OK;
+}
+
+int gpushim_open_window(const char *label, const char *record) {
+    unsigned what = state.settings.record;
+    if (!state_is_alive())
+        return refuse_as_off();
+    if (label && strlen(label) >= SETTING_WORD_BYTES)
+        return refuse("a window's label has at most 64 bytes");
+    if (record && *record && settings_parse_record(record, &what))
+        return refuse("what to record is a list of gpu, api, memory, nvtx, nccl, stacks, ops and "
+                      "shapes, or of changes such as +ops");
+    return answer(program_windows_open(label ? label : "", what, NULL));
+}
+
+int gpushim_close_window(void) {
+    return state_is_alive() ? answer(program_windows_close()) : refuse_as_off();
+}
+
+const char *gpushim_trace_path(void) {
+    if (state_phase() != PHASE_RUNNING)
+        return NULL;
+    if (!flush_saved_path())
+        saving_write();
+    return flush_saved_path();
+}
+
+const char *gpushim_why(void) {
+    return why ? why : "";
+}
+
+const volatile unsigned *gpushim_tracing_flag(void) {
+    return (const volatile unsigned *)&windows_in_demand;
+}
