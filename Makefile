@@ -2,9 +2,11 @@
 # make demo    profiles a small CUDA job, on a simulated GPU if there is no real one
 # make test    the linters, then every test that needs no GPU (PYTEST_ARGS='-k glob' picks some)
 # make lint    the linters alone; `make format` mends what the formatters find
+# make install, make uninstall   take PREFIX and DESTDIR (docs/install.md)
+# make dist, make wheel          an archive and a wheel for glibc 2.28, in build/dist
 # make clean   removes the build folder, with the tools and headers that were fetched into it
-# demo, test, lint and format first install what they lack, and say so. Each folder under tests/
-# and scripts/ adds its own rules, `make test-gpu` and `make bench` among them, in its rules.mk.
+# demo, test, lint, format, dist and wheel first install what they lack, and say so. Each folder
+# under tests/ and scripts/ adds its own rules, such as `make test-gpu` and `make bench`, in rules.mk.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -14,6 +16,7 @@ JOBS ?= $(shell expr $(CORES) + 1)
 VENV ?= $(BUILD)/venv
 SIM_TORCH ?= $(BUILD)/pytorch
 PYTHONS ?= $(BUILD)/pythons
+GLIBC_ROOT ?= $(BUILD)/sysroot
 MAKEFLAGS += --no-print-directory
 
 ifndef CUDA_INCLUDE
@@ -68,22 +71,25 @@ $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
+link_shim = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared $(filter %.o,$^) -o $@ -static-libgcc \
+	-Wl,--version-script=preload/exports.map,--exclude-libs,ALL \
+	-Wl,-z,now,-z,nodelete,-Bsymbolic-functions -l:libzstd.a -ldl
 $(BUILD)/libgpushim.so: $(SHIM_OBJECTS) preload/exports.map
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared $(SHIM_OBJECTS) -o $@ -static-libgcc \
-		-Wl,--version-script=preload/exports.map,--exclude-libs,ALL \
-		-Wl,-z,now,-z,nodelete,-Bsymbolic-functions -l:libzstd.a -ldl
+	$(link_shim)
 
 COMMAND_LIBRARIES := -l:libzstd.a -l:libz.a -l:libsqlite3.a -liberty -ldl -lm
+link_command = $(CC) $(ALL_CFLAGS) $(LDFLAGS) $(filter %.o,$^) -o $@ $(COMMAND_LIBRARIES)
 $(BUILD)/gpushim: $(COMMAND_OBJECTS)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ $(COMMAND_LIBRARIES)
+	$(link_command)
 
-# Only plain `make` checks: other goals must run from a finished build where no headers are.
-ifneq ($(filter all,$(or $(MAKECMDGOALS),all)),)
+# Only these check: other goals must run from a finished build where no headers are.
+ifneq ($(filter all install,$(or $(MAKECMDGOALS),all)),)
 $(SHIM_OBJECTS) $(COMMAND_OBJECTS) $(PAGE_STAMP): | check-build
 endif
 
 SETUP_WITH = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' LDFLAGS='$(LDFLAGS)' BUILD='$(BUILD)' VENV='$(VENV)' \
-	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' PYTHONS='$(PYTHONS)'
+	CUDA_INCLUDE='$(CUDA_INCLUDE)' SIM_TORCH='$(SIM_TORCH)' PYTHONS='$(PYTHONS)' \
+	GLIBC_ROOT='$(GLIBC_ROOT)'
 SETUP = $(SETUP_WITH) scripts/setup/setup.sh
 FETCH = $(SETUP_WITH) scripts/setup/fetch.sh
 # A make of its own, so that it sees what set-up has just installed.

@@ -1,6 +1,6 @@
 # What setup.sh and fetch.sh share. The Makefile sets the variables.
 : "${BUILD:=build}" "${VENV:=$BUILD/venv}" "${CC:=cc}" "${CUDA_INCLUDE:=}"
-: "${CPPFLAGS:=}" "${LDFLAGS:=}" "${SIM_TORCH:=}" "${PYTHONS:=}"
+: "${CPPFLAGS:=}" "${LDFLAGS:=}" "${SIM_TORCH:=}" "${PYTHONS:=}" "${GLIBC_ROOT:=}"
 
 fail() {
     printf 'setup: %s\n' "$@" >&2

@@ -1,7 +1,7 @@
 #!/bin/sh
-# usage: fetch.sh all|hta
-# Fetches the other people's programs that the tests run with, and says so. None is installed on the
-# system. `all` needs the Python tools of setup.sh.
+# usage: fetch.sh all|hta|sysroot
+# Fetches the other people's programs that the tests run with, and the old glibc that packages are
+# linked with, and says so. None is installed on the system. `all` needs the Python tools of setup.sh.
 set -eu
 
 here=$(dirname "$0")
@@ -123,10 +123,39 @@ install_profile_readers() {
     touch "$BUILD/tools/profile-readers"
 }
 
-if [ "$1" = hta ]; then
+# Fails quietly if nothing here can fetch from conda-forge.
+install_sysroot() {
+    [ ! -e "$GLIBC_ROOT/lib64/libc-2.28.so" ] || return 0
+    [ -n "$GLIBC_ROOT" ] && [ ! -e "$GLIBC_ROOT" ] ||
+        fail "GLIBC_ROOT='$GLIBC_ROOT' has no lib64/libc-2.28.so; it is fetched only into a new folder"
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    package=sysroot_linux-64=2.28
+    echo "setup: unpacking from conda-forge into $GLIBC_ROOT: $package"
+    MAMBA_ROOT_PREFIX=$scratch/conda CONDA_PKGS_DIRS=$scratch/conda/pkgs "$conda" create --quiet --yes \
+        --prefix "$scratch/glibc" --override-channels --channel conda-forge "$package" >/dev/null ||
+        fail "could not fetch $package; 'make test GLIBC_ROOT=' goes without the archive and the wheel"
+    root=$scratch/glibc/x86_64-conda-linux-gnu/sysroot
+    rm -rf "$root/usr/lib64/locale"
+    part=$GLIBC_ROOT.part
+    { mkdir -p "$part/usr" && cp -a "$root/usr/lib64" "$part/usr" && cp -a "$root/lib64" "$part" &&
+        mv -T "$part" "$GLIBC_ROOT"; } || fail "could not write $GLIBC_ROOT"
+}
+
+case $1 in
+hta)
     install_hta
     exit
-fi
+    ;;
+sysroot)
+    install_sysroot ||
+        fail "the archive and the wheel are linked with glibc 2.28, which comes from conda-forge" \
+            "install micromamba, mamba or conda; or give GLIBC_ROOT=, the root of a system with that glibc" \
+            "'make install' and 'pip install .' need neither, and build for this machine's glibc"
+    exit
+    ;;
+esac
+[ -z "$GLIBC_ROOT" ] || install_sysroot ||
+    echo "setup: there is no micromamba, mamba or conda, so the archive and the wheel are not tested"
 install_promtool
 install_profile_readers
 install_engines

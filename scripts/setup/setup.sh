@@ -70,6 +70,9 @@ missing_packages() {
     if [ "$purpose" = test ]; then
         has_program g++ || echo g++
         has_library setjmp.h -lcmocka || echo libcmocka-dev
+        has_program git || echo git
+        has_program pkg-config || echo pkg-config
+        has_program groff || echo groff-base
         has_program sqlite3 || echo sqlite3
         has_program chromium-headless-shell || if_offered chromium-headless-shell
         java_package

@@ -39,7 +39,8 @@ struct cupti {
 
 // Through libc's own dlsym: in a shell that preloads the shim, its hooks would start a trace.
 static void *function_in(void *library, const char *name) {
-    void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    void *libdl = dlopen("libdl.so.2", RTLD_LAZY | RTLD_NOLOAD); // its home before glibc 2.34
+    void *libc = libdl ? libdl : dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
     void *(*look_up)(void *, const char *) = libc ? dlsym(libc, "dlsym") : NULL;
     return (look_up ? look_up : dlsym)(library, name);
 }

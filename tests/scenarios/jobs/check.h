@@ -4,6 +4,7 @@
 #define GPUSHIM_SCENARIOS_CHECK_H
 
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { JOB_FAILED = 70, DRIVER_SHUTTING_DOWN = 4 };
@@ -12,7 +13,7 @@ enum { JOB_FAILED = 70, DRIVER_SHUTTING_DOWN = 4 };
 // end.
 __attribute__((noreturn)) static inline void check_failed(const char *file, int line,
                                                           const char *text, long result) {
-    while (result == DRIVER_SHUTTING_DOWN && gettid() != getpid())
+    while (result == DRIVER_SHUTTING_DOWN && syscall(SYS_gettid) != getpid())
         pause();
     fprintf(stderr, "%s:%d: %s gave %ld\n", file, line, text, result);
     _exit(JOB_FAILED);
