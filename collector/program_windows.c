@@ -158,6 +158,16 @@ static struct entry *entry_to_close(void) {
     return entry;
 }
 
+static struct entry *entry_labelled(const char *label) {
+    size_t size = strlen(label);
+    for (size_t i = entry_count; i--;) {
+        const struct kept_window *kept = &entries[i].window;
+        if (kept->record.label.size == size && memcmp(kept->label, label, size) == 0)
+            return &entries[i];
+    }
+    return NULL;
+}
+
 static void end(struct kept_window *kept) {
     struct record_window *window = &kept->record;
     window->end_ns = clock_now_ns();
@@ -181,10 +191,10 @@ static struct verdict judge(const struct entry *closed) {
     return why ? (struct verdict){VERDICT_INCOMPLETE, why} : fine;
 }
 
-struct verdict program_windows_close(void) {
+struct verdict program_windows_close(const char *label) {
     struct entry closed = {0};
     WHILE_HOLDING (&lock) {
-        struct entry *entry = entry_to_close();
+        struct entry *entry = label ? entry_labelled(label) : entry_to_close();
         if (entry && entry->window.record.start_ns)
             end(&entry->window);
         if (entry) {

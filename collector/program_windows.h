@@ -15,7 +15,8 @@ struct verdict {
 // `label` fits in SETTING_WORD_BYTES, and `record` is of RECORDS_*. `prepare`, unless NULL, runs
 // once tracing is on, just before the window begins.
 struct verdict program_windows_open(const char *label, unsigned record, void (*prepare)(void));
-struct verdict program_windows_close(void);
+// The latest with this label; with NULL, the caller's latest, or else any thread's.
+struct verdict program_windows_close(const char *label);
 
 // With GPU work being traced: returns once CUPTI records it, or cannot.
 struct verdict program_windows_await_cupti(void);

@@ -46,8 +46,12 @@ int gpushim_open_window(const char *label, const char *record) {
     return answer(program_windows_open(label ? label : "", what, NULL));
 }
 
+int gpushim_close_labelled(const char *label) {
+    return state_is_alive() ? answer(program_windows_close(label)) : refuse_as_off();
+}
+
 int gpushim_close_window(void) {
-    return state_is_alive() ? answer(program_windows_close()) : refuse_as_off();
+    return gpushim_close_labelled(NULL);
 }
 
 const char *gpushim_trace_path(void) {

@@ -29,6 +29,8 @@ int gpushim_open_window(const char *label, const char *record);
 // Closes the calling thread's latest window, or else any thread's. Returns once its calls, GPU
 // work, steps and peaks are in the file.
 int gpushim_close_window(void);
+// The same for the window with this label, since windows may end in any order.
+int gpushim_close_labelled(const char *label);
 
 // NULL while there is no file. Ask again after each window: the oldest segment may have gone.
 const char *gpushim_trace_path(void);
