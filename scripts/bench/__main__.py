@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from scripts.bench import (
+    api,
     exports,
     launch_cost,
     machine,
@@ -27,7 +28,7 @@ from scripts.bench.estimates import Estimate
 from scripts.bench.results import FAILED, MISSED, NOT_MEASURED, BenchError, Row
 from scripts.bench.stack import Stack
 
-PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "nccl", "periodic"]
+PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "nccl", "periodic", "api"]
 READING_PARTS = ["reading", "reading-json", "reading-native", "exports", "ranks", "page"]
 GPU_MIB_A_PROCESS, MOST_PROCESSES = 1100, 8
 
@@ -119,6 +120,9 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
     if "periodic" in options.parts:
         method = "one training process that never pauses, with automatic steps and repeated windows"
         yield "periodic", method, lambda: periodic_rows(stack, options.windows, earlier)
+    if "api" in options.parts:
+        method = "wall time of bench_kernels over torch.profiler's, in processes that take turns"
+        yield "api", method, lambda: api.measure(stack)
 
 
 def reading_sections(stack: Stack, options: argparse.Namespace) -> Iterator[Section]:

@@ -1,5 +1,6 @@
 """The timelines' speed, memory and size, side by side with torch.profiler's own export."""
 
+import dataclasses
 import json
 import re
 import statistics
@@ -20,13 +21,7 @@ JOB = Path(__file__).parent / "export_job.py"
 
 def run_job(stack: Stack, added: dict[str, str], *arguments: str) -> float | None:
     """On the simulated stack. It gives the CPU time of torch.profiler's export, if that ran."""
-    pytorch = stack.build / "sim/pytorch"
-    variables = {
-        "LD_LIBRARY_PATH": f"{stack.build / 'sim'}:{pytorch}",
-        "PYTHONPATH": str(pytorch / "site"),
-        "PYTHONPYCACHEPREFIX": str(pytorch / "site/bytecode"),
-        "OMP_NUM_THREADS": "1",
-    }
+    variables = dataclasses.replace(stack, simulated=True).pytorch()
     command = [sys.executable, str(JOB), str(STEPS), *arguments]
     return run_for_json(command, stack.environment(variables | added), usage.LIMIT_S).get("cpu_s")
 
@@ -70,7 +65,7 @@ def size_row(stack: Stack, name: str, trace: Path, folder: Path) -> Row:
 
 
 def pytorch_rows(stack: Stack) -> Iterator[Row]:
-    if not (stack.build / "sim/pytorch/site/torch").exists():
+    if not stack.has_simulated_pytorch():
         note = "it needs the PyTorch that `make setup` installs"
         yield Row("chrome, over torch.profiler", "-", verdict=NOT_MEASURED, note=note)
         return

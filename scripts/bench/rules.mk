@@ -1,6 +1,7 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory size steps detail nccl periodic reading exports ranks page
+BENCH_PARTS ?= launch pause loss memory size steps detail nccl periodic api reading exports \
+	ranks page
 BENCH_ARGS ?=
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays usage libfloor.so)

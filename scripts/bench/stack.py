@@ -51,6 +51,19 @@ class Stack:
             kept["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
         return kept | added
 
+    def has_simulated_pytorch(self) -> bool:
+        return (self.build / "sim/pytorch/site/torch").exists()
+
+    def pytorch(self) -> Variables:
+        """What a PyTorch job needs on this stack."""
+        pytorch = self.build / "sim/pytorch"
+        simulated = {
+            "LD_LIBRARY_PATH": f"{self.build / 'sim'}:{pytorch}",
+            "PYTHONPATH": str(pytorch / "site"),
+            "PYTHONPYCACHEPREFIX": str(pytorch / "site/bytecode"),
+        }
+        return {"OMP_NUM_THREADS": "1"} | (simulated if self.simulated else {})
+
     def shim(self, folder: Path, capture: str) -> Variables:
         return {
             "LD_PRELOAD": str(self.build / "libgpushim.so"),

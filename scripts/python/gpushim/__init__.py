@@ -5,23 +5,31 @@ TYPE_CHECKING = False
 # Each name's module is imported when the name is first used, so that this import costs nothing.
 _HOMES = {
     "Error": "_errors",
+    "KernelTiming": "_kernel_times",
+    "KernelTimings": "_kernel_times",
     "Tables": "_load",
     "Timing": "_bench",
     "bench": "_bench",
+    "bench_kernels": "_bench_kernels",
     "load": "_load",
 }
 
 __all__ = [
     "Error",
+    "KernelTiming",
+    "KernelTimings",
     "Tables",
     "Timing",
     "bench",
+    "bench_kernels",
     "load",
 ]
 
 if TYPE_CHECKING:
     from ._bench import Timing, bench
+    from ._bench_kernels import bench_kernels
     from ._errors import Error
+    from ._kernel_times import KernelTiming, KernelTimings
     from ._load import Tables, load
 else:
 

@@ -8,11 +8,12 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from ._errors import Error
+from ._errors import Busy, Error
 
 SHIM_NAME, COMMAND_NAME = "libgpushim.so", "gpushim"
 _PACKAGE = Path(__file__).resolve().parent
 _TEXT = ctypes.c_char_p
+_BUSY = 2
 
 # The result and the arguments of each function in gpushim.h and embedding.h.
 _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
@@ -106,7 +107,7 @@ def check(library: ctypes.CDLL, status: int, doing: str) -> None:
     """Raises the shim's own reason for a status other than 0."""
     if status:
         why = (library.gpushim_why() or b"no cause was given").decode(errors="replace")
-        raise Error(f"cannot {doing}: {why}")
+        raise (Busy if status == _BUSY else Error)(f"cannot {doing}: {why}")
 
 
 def _temporary_folder() -> str:
