@@ -5,32 +5,72 @@ TYPE_CHECKING = False
 # Each name's module is imported when the name is first used, so that this import costs nothing.
 _HOMES = {
     "Error": "_errors",
+    "Kernel": "_result",
     "KernelTiming": "_kernel_times",
     "KernelTimings": "_kernel_times",
+    "Memory": "_result",
+    "ModelProfile": "_model",
+    "Node": "_result",
+    "Profile": "_result",
     "Tables": "_load",
+    "Times": "_result",
     "Timing": "_bench",
     "bench": "_bench",
     "bench_kernels": "_bench_kernels",
+    "debug_scope": "_debug",
+    "flush": "_marks",
     "load": "_load",
+    "pop": "_scopes",
+    "profile": "_profile",
+    "profile_model": "_model",
+    "push": "_scopes",
+    "scope": "_scopes",
+    "stage": "_marks",
+    "start": "_marks",
+    "step": "_marks",
+    "stop": "_marks",
 }
 
 __all__ = [
     "Error",
+    "Kernel",
     "KernelTiming",
     "KernelTimings",
+    "Memory",
+    "ModelProfile",
+    "Node",
+    "Profile",
     "Tables",
+    "Times",
     "Timing",
     "bench",
     "bench_kernels",
+    "debug_scope",
+    "flush",
     "load",
+    "pop",
+    "profile",
+    "profile_model",
+    "push",
+    "scope",
+    "stage",
+    "start",
+    "step",
+    "stop",
 ]
 
 if TYPE_CHECKING:
     from ._bench import Timing, bench
     from ._bench_kernels import bench_kernels
+    from ._debug import debug_scope
     from ._errors import Error
     from ._kernel_times import KernelTiming, KernelTimings
     from ._load import Tables, load
+    from ._marks import flush, stage, start, step, stop
+    from ._model import ModelProfile, profile_model
+    from ._profile import profile
+    from ._result import Kernel, Memory, Node, Profile, Times
+    from ._scopes import pop, push, scope
 else:
 
     def __getattr__(name: str) -> object:

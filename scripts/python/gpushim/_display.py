@@ -15,6 +15,15 @@ def duration(time_ns: float | None) -> str:
     return f"{time_ns:.0f} ns"
 
 
+def size(size_bytes: int | None) -> str:
+    if size_bytes is None:
+        return "-"
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if size_bytes >> shift:
+            return f"{size_bytes / (1 << shift):.2f} {unit}"
+    return f"{size_bytes} B"
+
+
 def printable(text: str) -> str:
     """A name cannot move the cursor or begin a line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
@@ -44,3 +53,11 @@ class Shown:
             )
             rows.append(f"<tr>{''.join(cells)}</tr>")
         return f"<table>{''.join(rows)}</table>"
+
+
+class Table(Shown):
+    def __init__(self, *rows: list[str]) -> None:
+        self._rows = list(rows)
+
+    def _grid(self) -> Grid:
+        return self._rows

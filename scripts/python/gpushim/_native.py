@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +27,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "gpushim_flush": (None, []),
     "gpushim_embed": (ctypes.c_int, [_TEXT]),
     "gpushim_open_window": (ctypes.c_int, [_TEXT, _TEXT]),
-    "gpushim_close_window": (ctypes.c_int, []),
+    "gpushim_close_labelled": (ctypes.c_int, [_TEXT]),
     "gpushim_trace_path": (_TEXT, []),
     "gpushim_why": (_TEXT, []),
     "gpushim_tracing_flag": (ctypes.POINTER(ctypes.c_uint), []),
@@ -34,6 +35,8 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
 
 _lock = threading.Lock()
 _embedded: ctypes.CDLL | None = None
+_folder = _stage = b""
+writes_to_temporary = False
 
 
 def _declared(library: ctypes.CDLL, name: object) -> ctypes.CDLL:
@@ -55,6 +58,18 @@ def preloaded() -> ctypes.CDLL | None:
 def loaded() -> ctypes.CDLL | None:
     """The shim, if it is in the process already. Loads nothing."""
     return _embedded or preloaded()
+
+
+def _flag_of(shim: ctypes.CDLL | None) -> ctypes.c_uint:
+    return shim.gpushim_tracing_flag().contents if shim else ctypes.c_uint()
+
+
+# Its value is not 0 while the shim traces. Loading the shim replaces it, so keep no copy.
+tracing = _flag_of(preloaded())
+
+
+def encoded(name: str) -> bytes:
+    return name.replace("\0", "\\x00").encode(errors="backslashreplace")
 
 
 def _preloaded_path() -> Path | None:
@@ -103,13 +118,17 @@ def shim_path() -> Path:
     return _preloaded_path() or _find(SHIM_NAME, "lib")
 
 
-def check(library: ctypes.CDLL, status: int, doing: str) -> None:
-    """Raises the shim's own reason for a status other than 0."""
+def why(shim: ctypes.CDLL) -> str:
+    """The cause of this thread's last failure."""
+    return (shim.gpushim_why() or b"no cause was given").decode(errors="replace")
+
+
+def check(shim: ctypes.CDLL, status: int, doing: str) -> None:
     if status:
-        why = (library.gpushim_why() or b"no cause was given").decode(errors="replace")
-        raise (Busy if status == _BUSY else Error)(f"cannot {doing}: {why}")
+        raise (Busy if status == _BUSY else Error)(f"cannot {doing}: {why(shim)}")
 
 
+@functools.cache
 def _temporary_folder() -> str:
     import shutil
     import tempfile
@@ -121,23 +140,39 @@ def _temporary_folder() -> str:
         if os.getpid() == owner:
             shutil.rmtree(folder, ignore_errors=True)
 
+    # multiprocessing's children end without running atexit's functions.
+    if "multiprocessing.util" in sys.modules:
+        sys.modules["multiprocessing.util"].Finalize(None, remove, exitpriority=-100)
     return folder
+
+
+def name_stage(name: str) -> None:
+    """A stage that is named before the shim is loaded still holds."""
+    global _stage
+    _stage = encoded(name)
+    if shim := loaded():
+        shim.gpushim_stage(_stage)
 
 
 def library(folder: Path | None = None) -> ctypes.CDLL:
     """The shim, ready to record. The call that has to load it chooses where it writes: in
     `folder`, or else in a temporary one that goes when the process ends."""
-    global _embedded
+    global _embedded, _folder, tracing, writes_to_temporary
     with _lock:
         if found := loaded():
+            # It looks again for what has been loaded since, such as PyTorch.
+            check(found, found.gpushim_embed(_folder), "record")
             return found
         path = shim_path()
         try:
             shim = _declared(ctypes.CDLL(str(path)), path)
         except OSError as error:
             raise Error(f"cannot load the shim: {error}") from None
-        check(shim, shim.gpushim_embed(os.fsencode(folder or _temporary_folder())), "record")
-        _embedded = shim
+        _folder = os.fsencode(folder or _temporary_folder())
+        check(shim, shim.gpushim_embed(_folder), "record")
+        _embedded, tracing, writes_to_temporary = shim, _flag_of(shim), folder is None
+        if _stage:
+            shim.gpushim_stage(_stage)
         return shim
 
 

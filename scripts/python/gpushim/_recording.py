@@ -2,29 +2,24 @@
 
 import itertools
 import os
-import threading
 from pathlib import Path
 from typing import Any
 
 from . import _command, _native
 from ._errors import Error
 
+_INCOMPLETE = 3
 _numbers = itertools.count(1)
-_lock = threading.Lock()
-_open: "Recording | None" = None
+_open: set["Recording"] = set()
+os.register_at_fork(after_in_child=_open.clear)
 
 
-def current() -> "Recording | None":
-    """The recording that is open. The shim has room for one."""
-    return _open
+class Incomplete(Error):
+    """The window is in the file and can be read, but it lacks records."""
 
 
-def _forget() -> None:
-    global _open, _lock
-    _open, _lock = None, threading.Lock()
-
-
-os.register_at_fork(after_in_child=_forget)
+def any_is_open() -> bool:
+    return bool(_open)
 
 
 class Recording:
@@ -32,7 +27,7 @@ class Recording:
         work()
     recording.ask("kernels", "--match", "gemm")
 
-    `name` is the public function, for messages. `record` is as GPUSHIM_RECORD."""
+    Recordings may overlap. `name` begins the window's label. `record` is as GPUSHIM_RECORD."""
 
     def __init__(self, name: str, record: str | None = None) -> None:
         self.name, self.record = name, record
@@ -40,37 +35,33 @@ class Recording:
         self._process = os.getpid()
         self._path: Path | None = None
 
+    @property
+    def is_open(self) -> bool:
+        return self in _open
+
     def open(self) -> None:
         """Returns once GPU work will be timed."""
-        global _open
         shim = _native.library()
         record = None if self.record is None else self.record.encode()
-        with _lock:
-            if _open:
-                raise Error(f"{self.name}() cannot record while {_open.name}() does")
-            _open = self
+        _open.add(self)
         try:
             _native.check(shim, shim.gpushim_open_window(self.label.encode(), record), "record")
-        except Error:
-            _open = None
-            raise
-        except BaseException:  # an interrupt, which is raised as the call returns
-            _open = None
-            shim.gpushim_close_window()
+        except BaseException:  # an interrupt is raised as the call returns, with the window open
+            _open.discard(self)
+            shim.gpushim_close_labelled(self.label.encode())
             raise
 
     def close(self) -> None:
         """Returns once all that the window saw is in the file. Does nothing unless it is open."""
-        global _open
-        if _open is not self:
+        if not self.is_open or not (shim := _native.loaded()):
             return
-        shim = _native.library()
         try:
-            status = shim.gpushim_close_window()
+            status = shim.gpushim_close_labelled(self.label.encode())
         finally:
-            _open = None
+            _open.discard(self)
+        if status == _INCOMPLETE:
+            raise Incomplete(f"the recording is incomplete: {_native.why(shim)}")
         _native.check(shim, status, "finish the recording")
-        self._path = _native.trace_path()
 
     def __enter__(self) -> "Recording":
         self.open()
@@ -85,8 +76,11 @@ class Recording:
 
     @property
     def path(self) -> Path:
-        if self._path is None or (self._process == os.getpid() and not self._path.exists()):
+        """The trace may get another name, which only its own process can learn."""
+        if self._process == os.getpid():
             self._path = _native.trace_path()
+        if self._path is None:
+            raise Error("the recording belongs to another process")
         return self._path
 
     def ask(self, command: str, *options: _command.Argument) -> dict[str, Any]:
