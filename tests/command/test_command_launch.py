@@ -12,7 +12,7 @@ from tests.paths import BUILD, REPO
 
 SHIM = BUILD / "libgpushim.so"
 COMMANDS = ["run", "report", "findings", "kernels", "tree", "breakdown", "steps", "memory"]
-COMMANDS += ["hang", "ranks", "diff", "export", "start", "stop", "status", "top"]
+COMMANDS += ["hang", "ranks", "diff", "sweep", "export", "start", "stop", "status", "top"]
 COMMANDS += ["verify", "doctor"]
 
 

@@ -42,10 +42,21 @@ static void take_traced(void *context, const struct step_row *row) {
         *LIST_ADD(*numbers) = (struct pair){row->number, capped_sum(row->number, 1)};
 }
 
-void side_note_traced(pair_list *numbers, struct trace *trace) {
+static void note_traced(pair_list *numbers, struct trace *trace) {
     struct selection everything = selection_between(trace, 0, FOREVER);
     side_visit(trace, &everything, take_traced, numbers);
     times_tidy(numbers);
+}
+
+// Ranks wait for each other, so one that is traced slows those that are not.
+void side_find_traced(pair_list *numbers, const struct run *run) {
+    for (size_t i = 0; run->processes.count > 1 && i < run->processes.count; i++) {
+        if (run->processes.items[i].converted)
+            continue;
+        struct trace *trace = run_open(run, i);
+        note_traced(numbers, trace);
+        trace_close(trace);
+    }
 }
 
 static uint64_t last_launch_ns(struct trace *trace, const struct piece *piece) {

@@ -68,8 +68,8 @@ struct diff_side {
     pair_list work_steps;    // those chosen for their work: start, and stage * BATCHES + batch
 };
 
-// Adds the process's traced steps to ranges of step numbers.
-void side_note_traced(pair_list *numbers, struct trace *trace);
+// Adds the traced steps of a run of several processes to ranges of step numbers.
+void side_find_traced(pair_list *numbers, const struct run *run);
 
 // Finds the warm-up, unless its length in steps is given, and the steps that could be compared.
 void side_survey(struct diff_side *side, struct maybe warm_up);

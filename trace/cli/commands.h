@@ -15,6 +15,7 @@ int command_steps(const struct options *options);
 int command_memory(const struct options *options);
 int command_hang(const struct options *options);
 int command_diff(const struct options *options);
+int command_sweep(const struct options *options);
 int command_export(const struct options *options);
 int export_parquet(const struct options *options);
 int command_start(const struct options *options);

@@ -21,17 +21,6 @@ static struct options options_of(const struct options *options, size_t side) {
     return own;
 }
 
-// Ranks wait for each other, so one that is traced slows those that are not.
-static void find_traced(pair_list *numbers, const struct run *run) {
-    for (size_t i = 0; run->processes.count > 1 && i < run->processes.count; i++) {
-        if (run->processes.items[i].converted)
-            continue;
-        struct trace *trace = run_open(run, i);
-        side_note_traced(numbers, trace);
-        trace_close(trace);
-    }
-}
-
 // Below 0 if A's next process has no partner, and above if B's has none. Two single processes are
 // partners whatever their ranks.
 static int order_of_next(const struct reading readings[SIDES]) {
@@ -127,7 +116,7 @@ int command_diff(const struct options *options) {
         diff_new(lesser(readings[SIDE_A].run.processes.count, readings[SIDE_B].run.processes.count),
                  options->diff.warm_up);
     for (size_t side = 0; side < SIDES; side++)
-        find_traced(&diff->traced_numbers[side], &readings[side].run);
+        side_find_traced(&diff->traced_numbers[side], &readings[side].run);
     while (has_more(&readings[SIDE_A]) || has_more(&readings[SIDE_B]))
         add_pair(diff, readings);
     for (size_t side = 0; side < SIDES; side++)

@@ -178,6 +178,9 @@ SWITCH_TAKER(one)
 SWITCH_TAKER(copies)
 SWITCH_TAKER(self)
 SWITCH_TAKER(no_phases)
+SWITCH_TAKER(dry_run)
+SWITCH_TAKER(fresh)
+SWITCH_TAKER(retry)
 
 static void take_export_format(struct options *options, const char *value) {
     options->export_format = value;
@@ -293,7 +296,38 @@ static void take_fail_over(struct options *options, const char *value) {
     options->diff.limit = percent / 100;
 }
 
+static void take_set(struct options *options, const char *value) {
+    if (options->sweep.set_count == SETS_LIMIT)
+        fail("--set is given more than %d times", SETS_LIMIT);
+    options->sweep.sets[options->sweep.set_count++] = value;
+}
+
+static void take_devices(struct options *options, const char *value) {
+    if (options->sweep.devices)
+        fail("--tensor-parallel is given twice");
+    options->sweep.devices = count_of("--tensor-parallel", value, 1, UINT32_MAX);
+}
+
+static void take_timeout(struct options *options, const char *value) {
+    if (units_parse_time(value, &options->sweep.timeout_ns) || !options->sweep.timeout_ns)
+        fail("--timeout '%s': expected a time, such as 90s or 10m", value);
+}
+
 static const struct option table[] = {
+    {"--set", NULL, "NAME=A,B", TAKES_SWEEP,
+     "try each of these values, with each of every other --set; \\, is a comma in a value",
+     take_set},
+    {"--tensor-parallel", NULL, "N", TAKES_SWEEP,
+     "try each layout of N devices, in TP_MODE, TP_SIZE, TP_DEPTH, TP_BATCH_DIV and TP_HIDDEN_DIV",
+     take_devices},
+    {"--dry-run", NULL, NULL, TAKES_SWEEP, "only list the configurations; CMD may be left out",
+     take_dry_run},
+    {"--timeout", NULL, "TIME", TAKES_SWEEP, "end a configuration that runs for longer (none)",
+     take_timeout},
+    {"--per", NULL, "NAME", TAKES_SWEEP,
+     "rank by step time divided by this variable, such as the batch size", take_per},
+    {"--retry", NULL, NULL, TAKES_SWEEP, "run again those that gave no figures", take_retry},
+    {"--fresh", NULL, NULL, TAKES_SWEEP, "run all again, in place of earlier results", take_fresh},
     {"--format", "-f", "FORMAT", TAKES_EXPORT,
      "chrome, perfetto, snapshot, pprof, folded, sqlite, rpd or parquet", take_export_format},
     {"--output", "-o", "OUT", TAKES_EXPORT,
@@ -327,7 +361,7 @@ static const struct option table[] = {
      take_windows},
     {"--time", NULL, "LIST", TAKES_FILTERS, "only this time since CUDA started: 30s+5s, 1s-2s, 1m-",
      take_time},
-    {"--stage", NULL, "NAME", TAKES_FILTERS,
+    {"--stage", NULL, "NAME", TAKES_FILTERS | TAKES_SWEEP,
      "only the steps of this stage: prefill, decode or unknown", take_stage},
     {"--steps", NULL, "LIST", TAKES_START,
      "trace these steps: +5 for the next five, or 2000-2004, 2000+5/1000", take_start_steps},
@@ -377,7 +411,7 @@ static const struct option table[] = {
     {"--depth", NULL, "N", TAKES_TREE, "show only so many levels", take_depth},
     {"--steps-a", NULL, "LIST", TAKES_DIFF, "only these steps of A", take_steps_a},
     {"--steps-b", NULL, "LIST", TAKES_DIFF, "only these steps of B", take_steps_b},
-    {"--warm-up", NULL, "N", TAKES_DIFF,
+    {"--warm-up", NULL, "N", TAKES_DIFF | TAKES_SWEEP,
      "leave out the first N steps of each stage (found from their times)", take_warm_up},
     {"--fail-over", NULL, "P%", TAKES_DIFF,
      "fail if step time, GPU compute or peak memory rose by more than this", take_fail_over},

@@ -22,6 +22,7 @@ enum {
     TAKES_LIVE = 1 << 17,
     TAKES_HANG = 1 << 25,
     TAKES_HTML = 1 << 29,
+    TAKES_SWEEP = 1 << 28,
     TAKES_DIFF = 1 << 27, // and a second PATH
 };
 
@@ -38,6 +39,14 @@ struct diff_options {
     struct maybe warm_up;
     bool gated;
     double limit; // as a share
+};
+
+enum { SETS_LIMIT = 64 };
+
+struct sweep_options {
+    const char *sets[SETS_LIMIT]; // as typed
+    size_t set_count;
+    uint64_t devices, timeout_ns; // 0 if not given
 };
 
 struct timeline_options {
@@ -68,6 +77,8 @@ struct options {
     struct timeline_options timeline;
     struct start_options start;
     struct diff_options diff;
+    struct sweep_options sweep;
+    bool dry_run, fresh, retry;
     char **job;
     const char *html_path;
 

@@ -1,4 +1,6 @@
 // Sets up the preload and becomes the job, so that its status and its signals are its own.
+#include "trace/cli/run.h"
+
 #include "trace/cli/commands.h"
 #include "trace/cli/shim_path.h"
 
@@ -23,10 +25,16 @@ static void complain(void *context, bool fatal, const char *message) {
     warning("%s", message);
 }
 
+void run_check_settings(struct settings *settings) {
+    settings_load(settings, environ, complain, NULL);
+}
+
 // The job's processes may start in other folders.
-static void fix_folder(const char *folder) {
-    if (folder[0] == '/')
+void run_fix_folder(const char *folder) {
+    if (folder[0] == '/') {
+        set_variable("GPUSHIM_DIR", heap_printf("%s", folder));
         return;
+    }
     char *current = getcwd(NULL, 0);
     if (!current)
         fail("cannot find the current folder: %s; give --dir an absolute path", strerror(errno));
@@ -50,15 +58,23 @@ static bool is_preloaded(const char *entry) {
 }
 
 // The loader splits LD_PRELOAD at spaces and colons, and LD_LIBRARY_PATH at colons and semicolons.
-// It expands $ORIGIN, $LIB and $PLATFORM in both. We go last, since sanitizers must come first.
-static void preload(char *shim) {
+// It expands $ORIGIN, $LIB and $PLATFORM in both.
+char *run_find_shim(void) {
+    char *shim = shim_path();
+    if (!shim)
+        fail("cannot find " SHIM_NAME " beside the gpushim command or in ../lib; `make` builds it");
     bool expands = strstr(shim, "$ORIGIN") || strstr(shim, "$LIB") || strstr(shim, "$PLATFORM") ||
                    strstr(shim, "${");
-    bool by_name = strchr(shim, ' ') != NULL;
-    if (expands || strchr(shim, ':') || (by_name && strchr(shim, ';')))
+    if (expands || strchr(shim, ':') || (strchr(shim, ' ') && strchr(shim, ';')))
         fail("LD_PRELOAD cannot hold the path %s; move gpushim and " SHIM_NAME
              " to a folder without ':', ';' or '$' in its path",
              shim);
+    return shim;
+}
+
+// We go last, since sanitizers must come first.
+static void preload(char *shim) {
+    bool by_name = strchr(shim, ' ') != NULL;
     const char *entry = by_name ? SHIM_NAME : shim;
     if (!is_preloaded(entry))
         append_to("LD_PRELOAD", entry);
@@ -68,21 +84,23 @@ static void preload(char *shim) {
     }
 }
 
-int command_run(const struct options *options) {
-    static struct settings settings;
-    settings_load(&settings, environ, complain, NULL);
-    if (!options->job)
-        fail("run needs a job: gpushim run [flags] -- CMD...");
-    fix_folder(settings.dir);
-    char *shim = shim_path();
-    if (!shim)
-        fail("cannot find " SHIM_NAME " beside the gpushim command or in ../lib; `make` builds it");
+int run_become(char *const *job, char *shim) {
     preload(shim);
     free(shim);
-    execvp(options->job[0], options->job);
+    execvp(job[0], job);
     int cause = errno;
-    char *name = text_printable(text_of(options->job[0]));
+    char *name = text_printable(text_of(job[0]));
     fprintf(stderr, "gpushim: error: cannot run %s: %s\n", name, strerror(cause));
     free(name);
-    return cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_EXECUTE;
+    return cause;
+}
+
+int command_run(const struct options *options) {
+    static struct settings settings;
+    run_check_settings(&settings);
+    if (!options->job)
+        fail("run needs a job: gpushim run [flags] -- CMD...");
+    run_fix_folder(settings.dir);
+    return run_become(options->job, run_find_shim()) == ENOENT ? STATUS_NOT_FOUND
+                                                               : STATUS_CANNOT_EXECUTE;
 }

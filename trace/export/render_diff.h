@@ -22,6 +22,12 @@ void render_diff_sheet(struct sheet *sheet, const struct diff_view *view);
 // As a sentence, without its full stop.
 struct sentence render_gate(const struct gate *gate);
 
+// NULL for VERDICT_UNKNOWN.
+extern const char *const verdict_keys[VERDICT_LIMIT];
+
+// Rounded to a whole number, or if `fine` to thousandths.
+struct field real_field(const char *key, bool is_known, double value, bool fine);
+
 // For the parts of the screen.
 void render_diff_ranks(FILE *out, const struct diff *diff, enum stage stage);
 void render_diff_unpaired(FILE *out, const struct diff *diff);

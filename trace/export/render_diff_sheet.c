@@ -5,11 +5,11 @@
 
 #include <math.h>
 
-static const char *const verdict_keys[VERDICT_LIMIT] = {[VERDICT_UNFAIR] = "not_comparable",
-                                                        [VERDICT_TOO_FEW] = "too_few_steps",
-                                                        [VERDICT_SAME] = "within_noise",
-                                                        [VERDICT_MORE] = "more",
-                                                        [VERDICT_LESS] = "less"};
+const char *const verdict_keys[VERDICT_LIMIT] = {[VERDICT_UNFAIR] = "not_comparable",
+                                                 [VERDICT_TOO_FEW] = "too_few_steps",
+                                                 [VERDICT_SAME] = "within_noise",
+                                                 [VERDICT_MORE] = "more",
+                                                 [VERDICT_LESS] = "less"};
 
 static const char *const item_keys[ITEM_VERDICT_LIMIT] = {
     [ITEM_SAME] = "within_noise", [ITEM_RARE] = "rare",
@@ -28,7 +28,7 @@ struct subject {
     const char *verdict, *only_in;
 };
 
-static struct field real_field(const char *key, bool is_known, double value, bool fine) {
+struct field real_field(const char *key, bool is_known, double value, bool fine) {
     double size = fabs(value) * (fine ? 1000 : 1) + 0.5;
     is_known = is_known && size < 0x1p63;
     return (struct field){.key = key,

@@ -46,3 +46,16 @@ char *heap_printf(const char *format, ...) {
         fail_without_memory();
     return result;
 }
+
+void heap_append(char **string, const char *format, ...) {
+    char *old = *string, *more;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&more, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        fail_without_memory();
+    *string = heap_printf("%s%s", old, more);
+    free(old);
+    free(more);
+}

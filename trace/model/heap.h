@@ -42,4 +42,7 @@ __attribute__((returns_nonnull)) void *heap_widen(void *items, size_t *capacity,
 __attribute__((returns_nonnull)) char *heap_copy(const char *data, size_t size_bytes);
 PRINTF_LIKE(1) __attribute__((returns_nonnull)) char *heap_printf(const char *format, ...);
 
+// Replaces a string on the heap by a longer one.
+PRINTF_LIKE(2) void heap_append(char **string, const char *format, ...);
+
 #endif

@@ -227,16 +227,7 @@ function showDiff(parts) {
     ],
     ["memory", "Memory", diffMemorySection],
     (diff.a.processes > 1 || diff.b.processes > 1) && ["ranks", "Ranks", diffRanksSection],
-    diff.notes.length > 0 && [
-      "notes",
-      "Notes",
-      () =>
-        el(
-          "ul",
-          null,
-          diff.notes.map((text) => el("li", null, withCode(text))),
-        ),
-    ],
+    listedNotes(diff.notes),
   ];
   showPage(`${diff.a.path} against ${diff.b.path}`, sections.filter(Boolean), { diff, sides });
 }

@@ -1,4 +1,4 @@
-// The frame that both pages share, and the start. The data are the parts of trace/export/page.h.
+// The frame that all pages share, and the start. The data are the parts of trace/export/page.h.
 function setTheme(dark) {
   document.documentElement.dataset.theme = dark ? "dark" : "light";
   for (const element of document.querySelectorAll(".repaints"))
@@ -16,6 +16,19 @@ function drawSection([id, title, draw], page) {
     console.error(error);
   }
 }
+
+// A section, if there are any.
+const listedNotes = (notes) =>
+  notes.length > 0 && [
+    "notes",
+    "Notes",
+    () =>
+      el(
+        "ul",
+        null,
+        notes.map((text) => el("li", null, withCode(text))),
+      ),
+  ];
 
 function showPage(title, sections, page, control) {
   const licence = document.getElementById("licence");
@@ -62,5 +75,5 @@ addEventListener("DOMContentLoaded", () => {
     (parts[script.dataset.part] ??= []).push(JSON.parse(script.text));
   setTheme(darkness.matches);
   darkness.onchange = () => setTheme(darkness.matches);
-  (parts.diff ? showDiff : showReport)(parts);
+  (parts.sweep ? showSweep : parts.diff ? showDiff : showReport)(parts);
 });
