@@ -60,10 +60,8 @@ def _call(named: scope, function: object) -> Iterator[_Call]:
 
 
 def _plain(named: scope, function: Callable[..., Any]) -> Callable[..., Any]:
-    is_wanted = _scopes.is_wanted
-
     def scoped_function(*arguments: Any, **keywords: Any) -> Any:
-        if not is_wanted():
+        if not _scopes.is_wanted():
             return function(*arguments, **keywords)
         _scopes.tell_entering(named.name, function)
         _scopes.open_all(named)

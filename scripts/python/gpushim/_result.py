@@ -12,7 +12,6 @@ from ._recording import Recording
 
 Record = TypeVar("Record")
 Answer = dict[str, Any]
-_KERNELS_SHOWN, _NAME_SHOWN = 10, 70
 
 
 def _filled(kind: type[Record], answer: Answer, **others: Any) -> Record:
@@ -79,10 +78,6 @@ class Memory:
         ]
 
 
-def _cut(name: str) -> str:
-    return name if len(name) <= _NAME_SHOWN else name[: _NAME_SHOWN - 2] + ".."
-
-
 def nodes_of(answer: Answer) -> list[Node]:
     """Every row of `tree --json`, each with its children."""
     nodes: list[Node] = []
@@ -108,6 +103,7 @@ class Profile:
     kernels: list[Kernel]
     memory: Memory
     notes: list[str]
+    _kernels_text: str
     _recording: Recording
 
     def scope(self, name: str) -> Node:
@@ -133,13 +129,10 @@ class Profile:
         return self._recording.text(command, *options)
 
     def __repr__(self) -> str:
-        parts = [self._totals(), self.tree_text.rstrip(), self._top_kernels(), *self._notes()]
-        return "\n\n".join(map(str, parts))
+        return f"{self._totals()}\n\n{self._details()}"
 
     def _repr_html_(self) -> str:
-        texts = [f"<pre>{html.escape(text)}</pre>" for text in (self.tree_text, *self._notes())]
-        tables = [table._repr_html_() for table in (self._totals(), self._top_kernels())]
-        return f"<div>{''.join([tables[0], texts[0], tables[1], *texts[1:]])}</div>"
+        return f"<div>{self._totals()._repr_html_()}<pre>{html.escape(self._details())}</pre></div>"
 
     def _totals(self) -> Table:
         return Table(
@@ -150,15 +143,11 @@ class Profile:
             *self.memory._rows(),
         )
 
-    def _top_kernels(self) -> Table:
-        rows = [
-            [duration(each.total_ns), str(each.count), duration(each.mean_ns), _cut(each.name)]
-            for each in self.kernels[:_KERNELS_SHOWN]
-        ]
-        return Table(["total", "count", "mean", "kernel"], *rows)
-
-    def _notes(self) -> list[str]:
-        return [f"Note: {printable(note)}" for note in self.notes if note not in self.tree_text]
+    def _details(self) -> str:
+        tables = f"{self.tree_text}\n{self._kernels_text}"
+        shown = " ".join(tables.split())
+        notes = [f"Note     {printable(note)}" for note in self.notes if note not in shown]
+        return "\n".join([tables.rstrip(), *notes])
 
 
 def read(recording: Recording, notes: list[str]) -> Profile:
@@ -177,5 +166,6 @@ def read(recording: Recording, notes: list[str]) -> Profile:
         kernels=[_filled(Kernel, row) for row in recording.ask("kernels")["kernels"]],
         memory=_filled(Memory, report["memory"], at_most=report["memory"]["peak_from_samples"]),
         notes=[*notes, *whole["notes"]],
+        _kernels_text=recording.text("kernels", "--top", "10"),
         _recording=recording,
     )

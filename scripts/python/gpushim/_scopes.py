@@ -25,6 +25,7 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         # With each, the shim that was told of it.
         self.stack: list[tuple[scope, ctypes.CDLL | None]] = []
+        self.pushed: list[scope] = []
         self.listener: Listener | None = None
         self.outermost_depth = 0
 
@@ -61,7 +62,7 @@ def depth() -> int:
 
 
 def open_all(*scopes: "scope") -> None:
-    shim = _native.loaded() if is_wanted() else None
+    shim = _native.loaded()
     for each in scopes:
         each._entries.append(None)
         _thread.stack.append((each, shim))
@@ -92,7 +93,14 @@ def interrupted() -> Iterator[None]:
 
 
 def is_wanted() -> bool:
-    return bool(_wanted or _native.tracing.value)
+    if _wanted or _native.tracing.value:
+        return not sys._getframe(1).f_globals.get("__name__", "").startswith("torch._dynamo")
+    return False
+
+
+# As torch.compiler.assume_constant_result does. The compiler then calls the function itself, once,
+# and a scope in compiled code breaks no graph.
+is_wanted._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def tell_entering(name: str, site: object) -> None:
@@ -134,7 +142,7 @@ class scope:
         self._entries: list[None] = []
 
     def __enter__(self) -> None:
-        if _wanted or self._entries or _native.tracing.value:
+        if is_wanted() or self._entries:
             tell_entering(self.name, caller_site())
             open_all(self)
 
@@ -148,22 +156,18 @@ class scope:
         return scoped(self, function)
 
 
-class _pushed(scope):
-    __slots__ = ()
-
-
 def push(name: str) -> None:
     """Opens a scope on this thread, until `pop`."""
-    opened = _pushed(name)
-    tell_entering(name, caller_site())
-    open_all(opened)
+    pushed = scope(name)
+    if is_wanted():
+        tell_entering(name, caller_site())
+        open_all(pushed)
+    _thread.pushed.append(pushed)
 
 
 def pop() -> None:
     """Ends this thread's last `push`."""
-    for each, _ in reversed(_thread.stack):
-        if isinstance(each, _pushed):
-            close(each)
-            tell_left()
-            return
-    warn("pop() has no push() on this thread")
+    if pushed := _thread.pushed:
+        pushed.pop().__exit__(None, None, None)
+    else:
+        warn("pop() has no push() on this thread")
