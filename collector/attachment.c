@@ -171,10 +171,11 @@ static uint64_t detach(void) {
     return 0;
 }
 
+// Embedded, we see no capture between windows, and a mark would spoil it.
 static bool wait_for_quiet(void) {
     uint64_t deadline_ns = clock_now_ns() + QUIET_LONGEST_HOLD_NS, retry_ns;
     quiet_abandon();
-    while (quiet_is_provable() && clock_now_ns() < deadline_ns) {
+    while (!state.embedded && quiet_is_provable() && clock_now_ns() < deadline_ns) {
         if (quiet_try(deadline_ns - clock_now_ns(), &retry_ns))
             return true;
         bell_sleep(MILLISECOND);

@@ -97,8 +97,24 @@ bool collector_prepare(void) {
 }
 
 void collector_disable(void) {
-    state.off_cause = "another copy of libgpushim.so is at work in this process; use that one";
+    state.off_cause = COLLECTOR_OTHER_COPY;
     atomic_store(&state_current_phase, PHASE_OFF);
+}
+
+void collector_embed(const char *dir) {
+    struct settings *settings = &state.settings;
+    snprintf(settings->dir, sizeof settings->dir, "%s", dir);
+    fix_folder(settings->dir);
+    settings_only_watch(settings);
+    settings->step_on = STEP_ON_API;
+    settings->hang_ns = 0;
+    if (!settings_lookup(environ, "GPUSHIM_LOG"))
+        settings->log = LOG_QUIET;
+    // Whatever more the setting names is recorded only inside windows.
+    state_recorded =
+        (settings->record & ~(RECORDS_STACKS | RECORDS_OPS | RECORDS_SHAPES)) | RECORDS_MEMORY;
+    tensors_lose_host();
+    state.blind = state.embedded = true;
 }
 
 static bool is_ours(void) {

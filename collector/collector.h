@@ -9,8 +9,15 @@
 // if the collector is switched off.
 bool collector_prepare(void);
 
+#define COLLECTOR_OTHER_COPY \
+    "another copy of libgpushim.so is at work in this process; use that one"
+
 // Makes this copy of the collector do nothing. Before collector_prepare.
 void collector_disable(void);
+
+// Before it starts, in a process where no hook is called: it is to trace only the program's own
+// windows, into `dir`, which fits in a setting.
+void collector_embed(const char *dir);
 
 // cuInit has succeeded.
 void collector_ready(void);

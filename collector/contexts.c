@@ -36,6 +36,27 @@ void contexts_add(CUcontext context, CUdevice device, bool primary) {
     atomic_store(&overflowed, true);
 }
 
+CUcontext contexts_discover(void) {
+    CUcontext current = NULL;
+    driver.cuCtxGetCurrent(&current);
+    if (current)
+        devices_mark(driver_current_device());
+    unsigned flags;
+    int active;
+    for (CUdevice device = 0; is_device(device); device++) {
+        if (driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS)
+            break;
+        CUcontext context = atomic_load(&slots[device].context);
+        if (active && !context &&
+            driver.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS) {
+            driver.cuDevicePrimaryCtxRelease(device);
+            contexts_add(context, device, true);
+        }
+        current = current == context ? NULL : current;
+    }
+    return current;
+}
+
 // A capture that its context took with it is never ended by a call.
 static void end_life(struct slot *slot) {
     atomic_fetch_add(&slot->life, 1);

@@ -13,6 +13,10 @@ enum { CONTEXTS_LIMIT = 256 };
 void contexts_add(CUcontext context, CUdevice device, bool primary);
 void contexts_remove(CUcontext context);
 
+// Where no hook saw them made: adds the primary contexts that exist, and notes the devices in use.
+// Returns the calling thread's context if that is none of them.
+CUcontext contexts_discover(void);
+
 // After a reset or a release: the device's primary context if that has destroyed it, else NULL.
 CUcontext contexts_check_primary(CUdevice device);
 

@@ -46,6 +46,10 @@ HOT void cupti_records_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_
         call_correlate(widen(call->correlationId));
 }
 
+uint64_t cupti_records_widen(uint32_t id) {
+    return widen(id);
+}
+
 // Work that no call caused, such as a kernel launched from the device, has id 0.
 static uint64_t link_of(uint32_t id) {
     return id ? widen(id) : 0;

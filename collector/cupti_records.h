@@ -15,4 +15,7 @@ void cupti_records_on_buffer(CUcontext context, uint32_t stream, uint8_t *buffer
 
 uint64_t cupti_records_kernel_count(void);
 
+// A callback's correlation id, as records have it.
+uint64_t cupti_records_widen(uint32_t id);
+
 #endif

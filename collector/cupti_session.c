@@ -1,6 +1,6 @@
-#include "collector/cupti_session.h"
-
+// clang-format off
 #include "collector/driver_table.h"
+// clang-format on
 
 #include <cupti_driver_cbid.h>
 
@@ -8,7 +8,9 @@
 #include "collector/contexts.h"
 #include "collector/cupti_buffers.h"
 #include "collector/cupti_records.h"
+#include "collector/cupti_session.h"
 #include "collector/log.h"
+#include "collector/state.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -22,16 +24,21 @@ static const CUpti_ActivityKind activities[] = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET};
 
+static struct cupti_listener listener = {cupti_records_on_call, callbacks, COUNT(callbacks)};
 static CUpti_SubscriberHandle subscriber;
 static bool subscribed;
 static size_t activities_enabled;
 
+void cupti_session_listen_with(struct cupti_listener other) {
+    listener = other;
+}
+
 static bool enable_callbacks(void) {
-    for (size_t i = 0; i < COUNT(callbacks); i++) {
+    for (size_t i = 0; i < listener.count; i++) {
         CUptiResult result =
-            cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, callbacks[i]);
+            cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, listener.ids[i]);
         // An older CUPTI does not know the newest functions, and neither does its driver.
-        bool is_new = callbacks[i] > CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
+        bool is_new = listener.ids[i] > CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
         if (!(is_new && result == CUPTI_ERROR_INVALID_PARAMETER) &&
             !cupti_library_check(result, "cuptiEnableCallback"))
             return false;
@@ -53,7 +60,7 @@ static bool register_callbacks(void) {
 bool cupti_session_enable(bool fresh) {
     if (fresh)
         cupti_records_begin_attachment();
-    subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, cupti_records_on_call, NULL);
+    subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, listener.callback, NULL);
     if (!subscribed || !enable_callbacks() || (fresh && !register_callbacks()))
         return false;
     // Whatever another profiler had dropped is not our loss.
@@ -79,7 +86,7 @@ bool cupti_session_flush(bool forced) {
 }
 
 bool cupti_session_may_finalize(void) {
-    return !contexts_have_graphs();
+    return !state.embedded && !contexts_have_graphs();
 }
 
 bool cupti_session_finalize(void) {

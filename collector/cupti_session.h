@@ -3,7 +3,18 @@
 #ifndef GPUSHIM_COLLECTOR_CUPTI_SESSION_H
 #define GPUSHIM_COLLECTOR_CUPTI_SESSION_H
 
+#include <cupti_callbacks.h>
 #include <stdbool.h>
+#include <stddef.h>
+
+struct cupti_listener {
+    CUpti_CallbackFunc callback;
+    const CUpti_CallbackId *ids; // of the driver's functions
+    size_t count;
+};
+
+// Before the collector starts: in place of the one that only lends correlation ids to the hooks.
+void cupti_session_listen_with(struct cupti_listener other);
 
 // `fresh` for the first time since CUPTI was loaded, finalized or lent.
 bool cupti_session_enable(bool fresh);
@@ -14,7 +25,8 @@ bool cupti_session_disable(void);
 bool cupti_session_flush(bool forced);
 
 // A graph that has run under CUPTI can fault, and so end the job, when it is launched after
-// cuptiFinalize. So in a job with graphs CUPTI is only ever disabled. Ask again behind the gate.
+// cuptiFinalize. So in a job with graphs CUPTI is only ever disabled, as it is when we are embedded
+// and cannot know. Ask again behind the gate.
 bool cupti_session_may_finalize(void);
 bool cupti_session_finalize(void);
 

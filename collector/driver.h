@@ -1,4 +1,4 @@
-// The real driver functions that the collector calls for itself. None of them makes a context.
+// The real driver functions that the collector calls for itself. No call of ours makes a context.
 // Filled before PHASE_RUNNING; any thread after that.
 #ifndef GPUSHIM_COLLECTOR_DRIVER_H
 #define GPUSHIM_COLLECTOR_DRIVER_H
@@ -17,6 +17,8 @@
     F(cuDeviceTotalMem, 3020, "_v2", false)               \
     F(cuDeviceGetAttribute, 2000, "", false)              \
     F(cuDevicePrimaryCtxGetState, 7000, "", false)        \
+    F(cuDevicePrimaryCtxRetain, 7000, "", false)          \
+    F(cuDevicePrimaryCtxRelease, 11000, "_v2", false)     \
     F(cuCtxGetCurrent, 4000, "", false)                   \
     F(cuCtxSetCurrent, 4000, "", false)                   \
     F(cuCtxGetDevice, 2000, "", false)                    \

@@ -1,5 +1,5 @@
-// The driver functions that are hooked, one row each. The hooks are made from it, and so is the
-// list of calls for which CUPTI must tell us its correlation id.
+// The driver functions that are hooked, one row each. The hooks are made from it, and so are the
+// list of calls for which CUPTI must tell us its correlation id, and the hooks' stand-ins.
 //
 //   ONE(name, suffix, since, category, passage, (parameters), (arguments), before, after)
 //   TWO(per_thread_suffix, per_thread_since, ...) the same, with a per-thread-stream twin
@@ -187,14 +187,16 @@
         (CUstream s, CUevent e, unsigned flags), (s, e, flags), , USED_EVENT(s, e, AWAITS))
 
 // The driver ends a capture even when it reports that the capture failed, so the stream is asked.
-#define DRIVER_STRUCTURE(ONE, TWO) \
+#define DRIVER_CAPTURES(ONE, TWO) \
     TWO(_ptsz, 10010, cuStreamBeginCapture, _v2, 10010, CAPTURE, STRUCTURE, \
         (CUstream s, CUstreamCaptureMode m), (s, m), , contexts_capture_began()) \
     TWO(_ptsz, 12030, cuStreamBeginCaptureToGraph, , 12030, CAPTURE, STRUCTURE, \
         (CUstream s, CUgraph g, const CUgraphNode *d, const CUgraphEdgeData *e, size_t n, \
          CUstreamCaptureMode m), (s, g, d, e, n, m), , contexts_capture_began()) \
     TWO(_ptsz, 10000, cuStreamEndCapture, , 10000, CAPTURE, FREE, (CUstream s, CUgraph *g), (s, g), \
-        effects_ending_capture(&call, STREAM(s)), ) \
+        effects_ending_capture(&call, STREAM(s)), )
+
+#define DRIVER_STRUCTURE(ONE, TWO) \
     ONE(cuGraphInstantiateWithFlags, , 11040, OTHER, STRUCTURE, \
         (CUgraphExec *e, CUgraph g, unsigned long long flags), (e, g, flags), \
         contexts_note_graph(), ) \
@@ -228,7 +230,7 @@
 
 #define DRIVER_TABLE(ONE, TWO) \
     DRIVER_WORK(ONE, TWO) DRIVER_MEMORY(ONE, TWO) DRIVER_WAITS(ONE, TWO) \
-    DRIVER_EVENTS(ONE, TWO) DRIVER_STRUCTURE(ONE, TWO)
+    DRIVER_EVENTS(ONE, TWO) DRIVER_CAPTURES(ONE, TWO) DRIVER_STRUCTURE(ONE, TWO)
 // clang-format on
 
 #endif

@@ -24,7 +24,7 @@
 
 enum { SAVED_LIMIT = 256 };
 
-static struct request save, end;
+static struct request sample, save, end;
 static char saved_path[TRACE_PATH_BYTES];
 static atomic_bool has_saved;
 static _Atomic(enum end_reason) end_reason;
@@ -100,6 +100,15 @@ static void note_path(void) {
     has_saved = true;
 }
 
+static void serve_sample(bool is_open) {
+    uint64_t ticket = request_take(&sample);
+    if (!ticket)
+        return;
+    if (is_open)
+        sampler_take(false);
+    request_finish(&sample, ticket);
+}
+
 // Once the trace has ended, all is in the file already.
 static void serve_save(bool is_open) {
     uint64_t ticket = request_take(&save);
@@ -108,7 +117,6 @@ static void serve_save(bool is_open) {
     if (is_open) {
         definitions_prepare();
         drain_rings();
-        sampler_take(false);
         output_commit();
         disk_wait_until_idle();
     }
@@ -141,7 +149,7 @@ static uint64_t work(void) {
     } else if (is_urgent) {
         output_commit_urgent();
     }
-    return clock_earlier(sample_ns, commit_ns);
+    return state.blind ? commit_ns : clock_earlier(sample_ns, commit_ns);
 }
 
 static bool set_up(void) {
@@ -149,7 +157,8 @@ static bool set_up(void) {
     identity_complete();
     late_rank_learn(true);
     if (disk_start() && output_start()) {
-        listener_start();
+        if (!state.embedded)
+            listener_start();
         return true;
     }
     log_warn("there is no memory or thread left to write the trace with; recording nothing");
@@ -169,6 +178,7 @@ static void run(void *unused) {
             output_commit();
             ended = false;
         }
+        serve_sample(writing && !ended);
         serve_save(writing && !ended);
         uint64_t next_ns = writing && !ended ? work() : NEVER;
         if (is_due(&job_check_ns, JOB_CHECK_PERIOD_NS) && proc_job_is_gone())
@@ -180,6 +190,10 @@ static void run(void *unused) {
 bool flush_start(void) {
     static const struct worker flusher = {WORKER_PREFIX "flush", run, NULL, true};
     return workers_start(&flusher);
+}
+
+void flush_sample(uint64_t deadline_ns) {
+    request_make(&sample, &state.flush_bell, deadline_ns);
 }
 
 bool flush_save(uint64_t deadline_ns) {

@@ -7,7 +7,10 @@
 
 bool flush_start(void);
 
-// Returns once the rings and a sample of memory are in the file. False at the deadline.
+// Samples memory now, so that no later sample has a peak from before.
+void flush_sample(uint64_t deadline_ns);
+
+// Returns once the rings are in the file. False at the deadline.
 bool flush_save(uint64_t deadline_ns);
 // The trace's first file as of then, or NULL.
 const char *flush_saved_path(void);

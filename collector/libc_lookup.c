@@ -21,7 +21,7 @@ BEFORE_SANITIZERS static const ElfW(Dyn) * find_entry(struct elf_object object, 
 }
 
 // The loader has added the object's base to these addresses only if it could write them.
-BEFORE_SANITIZERS static const void *find_table(struct elf_object object, long tag) {
+BEFORE_SANITIZERS const void *libc_lookup_table(struct elf_object object, long tag) {
     const ElfW(Dyn) *entry = find_entry(object, tag);
     if (!entry)
         return NULL;
@@ -29,9 +29,22 @@ BEFORE_SANITIZERS static const void *find_table(struct elf_object object, long t
     return (const void *)(address < object.base ? address + object.base : address);
 }
 
+uint64_t libc_lookup_number(struct elf_object object, long tag) {
+    const ElfW(Dyn) *entry = find_entry(object, tag);
+    return entry ? entry->d_un.d_val : 0;
+}
+
+bool libc_lookup_needs(struct elf_object object, const char *start) {
+    const char *strings = libc_lookup_table(object, DT_STRTAB);
+    for (const ElfW(Dyn) *entry = object.dynamic; strings && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && libc_starts_with(strings + entry->d_un.d_val, start))
+            return true;
+    return false;
+}
+
 BEFORE_SANITIZERS static bool is_libc(struct elf_object object) {
     const ElfW(Dyn) *soname = find_entry(object, DT_SONAME);
-    const char *strings = find_table(object, DT_STRTAB);
+    const char *strings = libc_lookup_table(object, DT_STRTAB);
     if (!soname || !strings)
         return false;
     const char *name = strings + soname->d_un.d_val;
@@ -40,8 +53,8 @@ BEFORE_SANITIZERS static bool is_libc(struct elf_object object) {
 
 BEFORE_SANITIZERS static void *defined_as(struct elf_object object, size_t index,
                                           const char *name) {
-    const ElfW(Sym) *symbol = (const ElfW(Sym) *)find_table(object, DT_SYMTAB) + index;
-    const char *strings = find_table(object, DT_STRTAB);
+    const ElfW(Sym) *symbol = (const ElfW(Sym) *)libc_lookup_table(object, DT_SYMTAB) + index;
+    const char *strings = libc_lookup_table(object, DT_STRTAB);
     bool matches = symbol->st_shndx != SHN_UNDEF && same(strings + symbol->st_name, name);
     return matches ? (void *)(object.base + symbol->st_value) : NULL;
 }
@@ -63,11 +76,11 @@ BEFORE_SANITIZERS static void *search_gnu_table(struct elf_object object, const 
 }
 
 BEFORE_SANITIZERS void *libc_lookup_in(struct elf_object object, const char *name) {
-    const uint32_t *table = find_table(object, DT_GNU_HASH);
+    const uint32_t *table = libc_lookup_table(object, DT_GNU_HASH);
     if (table)
         return table[0] ? search_gnu_table(object, table, name) : NULL;
     // The older kind of table is rare, and serves here only to count the symbols.
-    table = find_table(object, DT_HASH);
+    table = libc_lookup_table(object, DT_HASH);
     void *address = NULL;
     for (uint32_t i = 0; table && i < table[1] && !address; i++)
         address = defined_as(object, i, name);

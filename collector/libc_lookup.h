@@ -21,6 +21,13 @@ struct elf_object {
 // The same for any one loaded object.
 void *libc_lookup_in(struct elf_object object, const char *name);
 
+// What its dynamic section gives for a tag: an address or NULL, and a number or 0.
+const void *libc_lookup_table(struct elf_object object, long tag);
+uint64_t libc_lookup_number(struct elf_object object, long tag);
+
+// Whether it is linked against a library whose name starts so.
+bool libc_lookup_needs(struct elf_object object, const char *start);
+
 bool libc_starts_with(const char *text, const char *start);
 
 #endif

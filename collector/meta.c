@@ -108,6 +108,8 @@ void meta_add_header(struct chunk_builder *catalog, uint32_t segment) {
     add_number(catalog, "segment", segment);
     add_number(catalog, "start_ns", (int64_t)state.start_ns);
     add_number(catalog, "driver_version", driver.version);
+    if (state.embedded)
+        add_number(catalog, "embedded", 1);
     add_identity(catalog);
     meta_add_rank(catalog, false);
     add_settings(catalog);

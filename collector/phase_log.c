@@ -59,6 +59,8 @@ static void set_sizes(struct record_step *step, const struct split *split) {
                    (split->sizes == SIZES_OF_CUDA ? STEP_NO_FRAMEWORK : 0) |
                    (split->knows_host && !tensors_host_is_lost() ? STEP_HOST_TENSORS : 0) |
                    (split->knows_allocations ? STEP_ALLOCATIONS : 0);
+    if (state.embedded)
+        step->flags &= (uint8_t) ~(STEP_NO_FRAMEWORK | STEP_ALLOCATIONS);
     step->peak_allocated_bytes = split->peak_allocated_bytes;
     step->peak_reserved_bytes = split->peak_reserved_bytes;
     step->allocated_bytes = split->allocated_bytes;

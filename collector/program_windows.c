@@ -44,9 +44,10 @@ static void trace_as_needed(void) {
     windows_trace_for_program(what);
 }
 
-static struct entry *latest_of_caller(void) {
+static struct entry *latest_of_caller(enum window_cause cause) {
     for (size_t i = entry_count; i--;)
-        if (pthread_equal(entries[i].owner, pthread_self()))
+        if (entries[i].window.record.cause == cause &&
+            pthread_equal(entries[i].owner, pthread_self()))
             return &entries[i];
     return NULL;
 }
@@ -69,15 +70,22 @@ static void write_window(const struct kept_window *kept) {
     window_log_write(&window);
 }
 
+static bool has_begun(uint8_t cause) {
+    for (size_t i = 0; i < entry_count; i++)
+        if (entries[i].window.record.cause == cause && entries[i].window.record.start_ns)
+            return true;
+    return false;
+}
+
 static void begin(struct entry *entry, uint64_t start_ns) {
+    if (!has_begun(entry->window.record.cause))
+        tell_steps(true, start_ns);
     entry->window.record.start_ns = start_ns;
     entry->window.record.number = window_log_next_number();
     entry->lost_before = lost_records();
     write_window(&entry->window);
-    if (begun_count++)
-        return;
-    windows_set_in_program_window(true, start_ns);
-    tell_steps(true, start_ns);
+    if (!begun_count++)
+        windows_set_in_program_window(true, start_ns);
 }
 
 void program_windows_start(uint64_t start_ns) {
@@ -88,7 +96,7 @@ void program_windows_start(uint64_t start_ns) {
     }
 }
 
-struct verdict program_windows_await_cupti(void) {
+static struct verdict await_cupti(void) {
     if (state.settings.drive)
         return (struct verdict){VERDICT_BUSY, "GPUSHIM_DRIVE leaves CUPTI to another profiler"};
     for (uint64_t start_ns = clock_now_ns();;) {
@@ -109,8 +117,7 @@ struct verdict program_windows_await_cupti(void) {
         if (cover == COVER_NEVER || state_phase() == PHASE_OFF)
             return (struct verdict){VERDICT_FAILED, log_last_warning()};
         if (contexts_capturing())
-            return (struct verdict){VERDICT_FAILED,
-                                    "CUPTI cannot be attached while a graph is being captured"};
+            return (struct verdict){VERDICT_FAILED, PROGRAM_WINDOWS_IN_CAPTURE};
         if (waited_ns > ATTACH_WAIT_NS)
             return (struct verdict){VERDICT_FAILED, "CUPTI can attach only while the GPU is idle, "
                                                     "and it has been busy for 10 s"};
@@ -118,8 +125,9 @@ struct verdict program_windows_await_cupti(void) {
     }
 }
 
-struct verdict program_windows_open(const char *label, unsigned record, void (*prepare)(void)) {
-    struct record_window window = {.cause = WINDOW_PROGRAM,
+struct verdict program_windows_open(const char *label, unsigned record, enum window_cause cause,
+                                    void (*prepare)(void)) {
+    struct record_window window = {.cause = (uint8_t)cause,
                                    .record = (uint8_t)record,
                                    .label = {label, (uint32_t)strlen(label)}};
     bool added = false, can_begin = false;
@@ -134,13 +142,15 @@ struct verdict program_windows_open(const char *label, unsigned record, void (*p
         return (struct verdict){VERDICT_FAILED, "32 windows are open already"};
     if (!can_begin)
         return fine;
-    struct verdict verdict = record & RECORDS_GPU ? program_windows_await_cupti() : fine;
+    struct verdict verdict = record & RECORDS_GPU ? await_cupti() : fine;
     if (verdict.kind == VERDICT_OK)
         adapter_catch_up();
     if (verdict.kind == VERDICT_OK && prepare)
         prepare();
+    if (record & RECORDS_MEMORY)
+        saving_sample();
     WHILE_HOLDING (&lock) {
-        struct entry *entry = latest_of_caller();
+        struct entry *entry = latest_of_caller(cause);
         if (entry && verdict.kind == VERDICT_OK)
             begin(entry, clock_now_ns());
         else if (entry)
@@ -150,10 +160,11 @@ struct verdict program_windows_open(const char *label, unsigned record, void (*p
 }
 
 // Another thread's window that has not begun is still being opened.
-static struct entry *entry_to_close(void) {
-    struct entry *entry = latest_of_caller();
+static struct entry *entry_to_close(enum window_cause cause) {
+    struct entry *entry = latest_of_caller(cause);
     for (size_t i = entry_count; !entry && i--;)
-        if (entries[i].window.record.start_ns || !has_started)
+        if (entries[i].window.record.cause == cause &&
+            (entries[i].window.record.start_ns || !has_started))
             entry = &entries[i];
     return entry;
 }
@@ -191,10 +202,10 @@ static struct verdict judge(const struct entry *closed) {
     return why ? (struct verdict){VERDICT_INCOMPLETE, why} : fine;
 }
 
-struct verdict program_windows_close(const char *label) {
+struct verdict program_windows_close(const char *label, enum window_cause cause) {
     struct entry closed = {0};
     WHILE_HOLDING (&lock) {
-        struct entry *entry = label ? entry_labelled(label) : entry_to_close();
+        struct entry *entry = label ? entry_labelled(label) : entry_to_close(cause);
         if (entry && entry->window.record.start_ns)
             end(&entry->window);
         if (entry) {
@@ -202,14 +213,14 @@ struct verdict program_windows_close(const char *label) {
             take_out(entry);
         }
     }
-    if (closed.window.record.cause != WINDOW_PROGRAM)
+    if (closed.window.record.cause != cause)
         return (struct verdict){VERDICT_FAILED, "no window is open"};
     if (!closed.window.record.start_ns)
         return (struct verdict){VERDICT_NO_CUDA, "nothing has used CUDA, so nothing was recorded"};
     if (!saving_gather())
         closed.window.record.flags |= WINDOW_UNDRAINED;
-    struct record_window window = window_log_view(&closed.window);
-    window_log_finish(&window);
+    closed.window.record.flags |= WINDOW_SAVED;
+    write_window(&closed.window);
     if (saving_write())
         return judge(&closed);
     return (struct verdict){VERDICT_FAILED,

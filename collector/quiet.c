@@ -101,7 +101,7 @@ void quiet_abandon(void) {
 }
 
 uint64_t quiet_rest(void) {
-    if (gate_holds_are_futile() && quiet_is_provable()) {
+    if (gate_holds_are_futile() && quiet_is_provable() && !state.embedded) {
         if (quiet_hold_structure() && (marks.set_ns || set_marks()) && check_marks() == FINISHED)
             gate_set_holds_futile(false);
         gate_open();

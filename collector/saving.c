@@ -9,12 +9,18 @@
 #include "collector/step_thread.h"
 
 #define GPU_WAIT_NS (10 * SECOND)
+#define SAMPLE_WAIT_NS (100 * MILLISECOND)
 #define DISK_WAIT_NS (3 * SECOND)
 #define LONGEST_PAUSE_NS (20 * MILLISECOND)
+
+void saving_sample(void) {
+    flush_sample(clock_now_ns() + SAMPLE_WAIT_NS);
+}
 
 // Each flush of CUPTI slows the job, so the pauses grow with the wait.
 bool saving_gather(void) {
     uint64_t start_ns = clock_now_ns(), deadline_ns = start_ns + GPU_WAIT_NS;
+    saving_sample();
     step_thread_hand_in(deadline_ns);
     bool may_hold_more = control_flush_cupti(deadline_ns);
     uint64_t mark = cupti_buffers_lent();

@@ -5,7 +5,10 @@
 
 #include <stdbool.h>
 
-// Brings the steps, and the GPU work that has been launched, into the rings.
+// Parts the peaks of memory before this moment from those after it.
+void saving_sample(void);
+
+// Does that, and brings the steps and the GPU work that has been launched into the rings.
 bool saving_gather(void);
 
 // Writes the rings out. Also false if the trace can no longer be written.

@@ -18,8 +18,10 @@ enum phase {
 
 struct state {
     struct settings settings; // constant from PHASE_WAITING on
-    const char *off_cause;    // why it is PHASE_OFF, unless a warning has said so
-    uint64_t start_ns;        // constant from PHASE_RUNNING on
+    bool embedded;     // loaded with dlopen, so that only windows are seen; set before the start
+    atomic_bool blind; // embedded, and no window follows memory, so the totals are out of date
+    const char *off_cause; // why it is PHASE_OFF, unless a warning has said so
+    uint64_t start_ns;     // constant from PHASE_RUNNING on
     // Separate pools, so that a burst of GPU records cannot crowd out host records, nor either of
     // them the window edges that give both their meaning.
     struct ring_pool host_pool, gpu_pool, window_pool, event_pool;

@@ -12,6 +12,7 @@
 #include "collector/recent_calls.h"
 #include "collector/request.h"
 #include "collector/steps.h"
+#include "collector/windows.h"
 #include "collector/workers.h"
 #include "trace/common/detector.h"
 
@@ -90,10 +91,13 @@ static void number_on(void) {
 static void on_window(const struct step_event *edge) {
     if (edge->time_ns > fed_ns)
         fed_ns = edge->time_ns;
-    if (edge->amount)
+    if (edge->amount) {
         detector_begin_window(detector, fed_ns);
-    else
-        detector_end_window(detector);
+        return;
+    }
+    detector_end_window(detector);
+    if (state.embedded)
+        phase_log_lose(1U << EVENT_TENSORS, fed_ns);
 }
 
 static void on_event(struct event *event) {
@@ -148,6 +152,8 @@ static uint64_t work(bool everything, bool handing_in, bool last) {
         listings_hand_in();
     }
     uint64_t next_ns = plans_tick(launches_fed > launches_before);
+    if (state.embedded && !windows_are_tracing(TRACING_ON))
+        next_ns = now_ns + SECOND;
     return last ? NEVER : clock_earlier(next_ns, listings_tick(until_ns));
 }
 

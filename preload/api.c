@@ -1,10 +1,12 @@
 // What gpushim.h calls. The job's threads.
 #include <errno.h>
 
+#include "collector/log.h"
 #include "collector/ranges.h"
 #include "collector/saving.h"
 #include "collector/steps.h"
 #include "preload/effects.h"
+#include "preload/embedded.h"
 
 EXPORTED void gpushim_step(void);
 EXPORTED void gpushim_stage(const char *name);
@@ -15,7 +17,8 @@ EXPORTED void gpushim_stop(void);
 EXPORTED void gpushim_flush(void);
 
 void gpushim_step(void) {
-    steps_end_by_api();
+    if (!state.embedded || embedded_end_step())
+        steps_end_by_api();
 }
 
 void gpushim_stage(const char *name) {
@@ -30,9 +33,24 @@ void gpushim_pop(void) {
     ranges_pop_by_api();
 }
 
+// Without hooks, all that a window needs must be put in place first.
+static void set_embedded_profiling(bool on) {
+    static atomic_bool is_on;
+    if (atomic_exchange(&is_on, on) == on)
+        return;
+    struct verdict verdict = on ? embedded_open("", state.settings.record, WINDOW_PROFILER_API)
+                                : embedded_close(NULL, WINDOW_PROFILER_API);
+    if (verdict.kind == VERDICT_OK)
+        return;
+    is_on = false;
+    log_print(LOG_QUIET, "warning: %s: %s", on ? "cannot start" : "at the stop", verdict.why);
+}
+
 static void set_profiling(bool on) {
     int saved = errno;
-    if (state_is_alive())
+    if (state_is_alive() && state.embedded)
+        set_embedded_profiling(on);
+    else if (state_is_alive())
         windows_profiler(on);
     errno = saved;
 }

@@ -7,6 +7,8 @@
 #include "collector/program_windows.h"
 #include "collector/saving.h"
 #include "collector/windows.h"
+#include "preload/embedded.h"
+#include "preload/scope.h"
 
 static _Thread_local const char *why __attribute__((tls_model("initial-exec")));
 
@@ -30,24 +32,34 @@ static int refuse_as_off(void) {
 }
 
 int gpushim_embed(const char *dir) {
-    (void)dir;
-    return GPUSHIM_OK;
+    if (scope_is_global())
+        return GPUSHIM_OK;
+    if (!state_is_alive())
+        return refuse_as_off();
+    const char *problem = embedded_prepare(dir);
+    return problem ? refuse(problem) : GPUSHIM_OK;
 }
 
 int gpushim_open_window(const char *label, const char *record) {
     unsigned what = state.settings.record;
     if (!state_is_alive())
         return refuse_as_off();
+    if (!scope_is_global() && !state.embedded)
+        return refuse("the shim is not preloaded, so gpushim_embed must come first");
     if (label && strlen(label) >= SETTING_WORD_BYTES)
         return refuse("a window's label has at most 64 bytes");
     if (record && *record && settings_parse_record(record, &what))
         return refuse("what to record is a list of gpu, api, memory, nvtx, nccl, stacks, ops and "
                       "shapes, or of changes such as +ops");
-    return answer(program_windows_open(label ? label : "", what, NULL));
+    label = label ? label : "";
+    return answer(state.embedded ? embedded_open(label, what, WINDOW_PROGRAM)
+                                 : program_windows_open(label, what, WINDOW_PROGRAM, NULL));
 }
 
 int gpushim_close_labelled(const char *label) {
-    return state_is_alive() ? answer(program_windows_close(label)) : refuse_as_off();
+    if (!state_is_alive())
+        return refuse_as_off();
+    return answer((state.embedded ? embedded_close : program_windows_close)(label, WINDOW_PROGRAM));
 }
 
 int gpushim_close_window(void) {

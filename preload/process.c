@@ -130,7 +130,7 @@ EXPORTED int export_unload(void *handle) __asm__("dlclose");
 int export_unload(void *handle) {
     find_real_functions();
     int result = real.unload(handle);
-    if (scope_has_shrunk()) {
+    if (scope_is_global() && scope_has_shrunk()) {
         driver_hooks_unlink();
         runtime_hooks_unlink();
         stacks_after_unload();
@@ -162,7 +162,8 @@ __attribute__((constructor)) static void begin(void) {
     void *first = loader_symbol(RTLD_DEFAULT, "gpushim_version");
     if (first && !scope_is_ours(first))
         collector_disable();
-    if (collector_prepare())
+    bool is_global = scope_is_global();
+    if (collector_prepare() && is_global)
         invite_nvtx();
     errno = saved;
 }

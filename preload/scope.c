@@ -14,6 +14,14 @@ bool scope_is_ours(const void *address) {
     return (uintptr_t)shim_start <= (uintptr_t)address && (uintptr_t)address < (uintptr_t)shim_end;
 }
 
+// A link map serves as a handle, and the program's stands for the global scope.
+bool scope_is_global(void) {
+    static enum { UNKNOWN, GLOBAL, LOCAL } known;
+    if (known == UNKNOWN)
+        known = scope_is_ours(loader_symbol(_r_debug.r_map, "gpushim_version")) ? GLOBAL : LOCAL;
+    return known == GLOBAL;
+}
+
 struct census {
     const char *name;
     void *address;

@@ -7,6 +7,10 @@
 
 bool scope_is_ours(const void *address);
 
+// Whether the shim is in the global scope, as when preloaded. Settled by the first call, which its
+// constructor makes.
+bool scope_is_global(void);
+
 // Gives the one definition that is loaded after the shim, or NULL if there is none. False if there
 // are several, and scopes must decide. Unlike the rest it never waits for the loader's main lock,
 // whose holder may be running a constructor that waits for this thread.

@@ -9,6 +9,7 @@
 #include "collector/memory/tensors.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
+#include "preload/rebinding.h"
 
 #define REPORT_NAME TORCH_HOOKS_PREFIX "27reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define FAILURE_NAME TORCH_HOOKS_PREFIX "27reportOutOfMemoryToProfilerElmmNS_6DeviceE"
@@ -94,6 +95,34 @@ bool torch_hooks_has(const char *symbol) {
         if (!strcmp(symbols[hook], symbol))
             return true;
     return false;
+}
+
+// The hook, or with `hooked` false the real function.
+static void *choose(const char *name, const struct loaded_object *caller, bool hooked) {
+    void *const hooks[] = {[REPORT] = (void *)export_report, [FAILURE] = (void *)export_failure};
+    for (enum hook hook = REPORT; hook <= FAILURE; hook++) {
+        if (strcmp(name, symbols[hook]) != 0)
+            continue;
+        if (!reals[hook] && loader_keep(caller))
+            reals[hook] = loader_symbol_from(caller, name);
+        return reals[hook] && hooked ? hooks[hook] : reals[hook];
+    }
+    return NULL;
+}
+
+static void *choose_hook(const char *name, const struct loaded_object *caller) {
+    return choose(name, caller, true);
+}
+
+static void *choose_real(const char *name, const struct loaded_object *caller) {
+    return choose(name, caller, false);
+}
+
+bool torch_hooks_rebind(bool hooked) {
+    struct loaded_object allocator;
+    return loader_find_name(TENSORS_ALLOCATOR_LIBRARY, &allocator) &&
+           rebinding_apply(&allocator, TORCH_HOOKS_PREFIX, hooked ? choose_hook : choose_real) &&
+           reals[REPORT];
 }
 
 void torch_hooks_unlink(void) {

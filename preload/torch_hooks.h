@@ -10,6 +10,10 @@
 
 bool torch_hooks_has(const char *symbol);
 
+// Where the shim was not preloaded: makes the GPU allocator call its two hooks, or no longer. One
+// thread at a time. False if it is not loaded, or cannot be made to.
+bool torch_hooks_rebind(bool hooked);
+
 // Forgets the real functions, once a library has been unloaded.
 void torch_hooks_unlink(void);
 

@@ -54,6 +54,8 @@ static uint64_t height_of(const struct high_water_peak *peak) {
 }
 
 static enum ripeness ripeness_of(const struct high_water_peak *peak, uint64_t now_ns) {
+    if (state.embedded) // nothing more is learned once the window has closed
+        return AGED_AND_PLACED;
     if (now_ns < peak->time_ns + RIPE_PEAK_NS)
         return GREEN;
     return phase_log_place(peak->time_ns).settled ? AGED_AND_PLACED : AGED;
@@ -105,7 +107,7 @@ static void list_peaks(uint64_t now_ns, bool urgent) {
 // Returns how many records that makes.
 static size_t list_present(enum listing_cause cause) {
     size_t count = 0;
-    for (int i = 0; i < ACCOUNTS; i++) {
+    for (int i = 0; i < ACCOUNTS && !state.blind; i++) {
         struct listing *listing =
             high_water_epochs[i] ? listing_of_present(accounts_device(i), cause) : NULL;
         if (!listing)
@@ -131,8 +133,8 @@ static bool has_tracing_begun(void) {
 
 static bool list_for_tracing(uint64_t now_ns) {
     static uint64_t spent_ns;
-    if (!listing_output_has_room() || !can_spend(spent_ns, TRACING_SAVINGS_NS, now_ns) ||
-        !has_tracing_begun())
+    if (state.blind || !listing_output_has_room() ||
+        !can_spend(spent_ns, TRACING_SAVINGS_NS, now_ns) || !has_tracing_begun())
         return false;
     spend(&spent_ns, list_present(LISTING_TRACING) * TRACED_ROW_COST_NS, now_ns);
     return true;

@@ -46,6 +46,7 @@ static struct {
 static struct request stop;
 static struct bell bell;
 static bool started;
+static atomic_bool is_resting;
 
 static bool load(void) {
     static const struct loader_function functions[] = {
@@ -129,9 +130,15 @@ static void run(void *unused) {
     (void)unused;
     for (;;) {
         uint32_t heard = bell_listen(&bell);
-        if (request_take(&stop) || !read_devices())
+        bool rests = state.blind;
+        if (request_take(&stop) || (!rests && !read_devices()))
             break;
-        bell_wait(&bell, heard, clock_add(clock_now_ns(), state.settings.sample_ns));
+        for (int ordinal = 0; rests && ordinal < DEVICES_LIMIT; ordinal++)
+            devices[ordinal].used_bytes = devices[ordinal].process_bytes = 0;
+        is_resting = rests;
+        if (rests == state.blind)
+            bell_wait(&bell, heard,
+                      rests ? NEVER : clock_add(clock_now_ns(), state.settings.sample_ns));
     }
     request_finish(&stop, UINT64_MAX);
 }
@@ -140,6 +147,11 @@ void nvml_start(void) {
     static const struct worker reader = {WORKER_PREFIX "nvml", run, NULL, false};
     started =
         (state_records(RECORDS_MEMORY) || state_records(RECORDS_NCCL)) && workers_start(&reader);
+}
+
+void nvml_wake(void) {
+    if (is_resting)
+        bell_ring(&bell);
 }
 
 void nvml_stop(uint64_t deadline_ns) {

@@ -20,4 +20,7 @@ struct nvml_reading {
 struct nvml_reading nvml_latest(uint16_t device);
 struct nvml_reading nvml_reading_at(uint16_t device, uint64_t live_bytes);
 
+// Any thread: `state.blind` has ended.
+void nvml_wake(void);
+
 #endif

@@ -44,6 +44,8 @@ static bool is_unchanged(const struct record_memory *sample, const struct record
 }
 
 void sampler_take(bool every_device) {
+    if (state.blind)
+        return;
     sensors_sample();
     if (!state_records(RECORDS_MEMORY))
         return;

@@ -12,8 +12,6 @@
 #include "collector/ticks.h"
 #include "collector/windows.h"
 
-#define ALLOCATOR_LIBRARY "libc10_cuda"
-
 // Each Python number in an operator becomes a CPU tensor, and a stack costs far more than that.
 enum { LEAST_HOST_BYTES_FOR_STACK = 1024 };
 
@@ -22,7 +20,7 @@ static HOT_DATA _Atomic(const struct thread *) last_thread;
 
 void tensors_find_allocator(void) {
     struct loaded_object library;
-    if (!loader_find_name(ALLOCATOR_LIBRARY, &library))
+    if (!loader_find_name(TENSORS_ALLOCATOR_LIBRARY, &library))
         return;
     allocator_start = library.start;
     allocator_end = library.end;
@@ -187,6 +185,21 @@ static void set_totals(uint16_t device, struct tensor_totals totals) {
     if (thread)
         tell(thread, EVENT_TENSORS, ticks_now(), all);
     last_thread = thread;
+}
+
+void tensors_report_totals(struct tensor_totals totals, unsigned device) {
+    if (is_watched(device))
+        set_totals((uint16_t)device, totals);
+}
+
+static void forget(struct ledger_slot *slot, const struct ledger_entry *entry, void *unused) {
+    (void)unused;
+    packed_remove(entry->device, entry->key);
+    ledger_vacate(slot);
+}
+
+void tensors_forget(void) {
+    ledger_each(&ledgers.gpu_tensors, forget, NULL);
 }
 
 void tensors_report_failure(uint64_t bytes, struct tensor_totals totals, unsigned device) {

@@ -5,12 +5,19 @@
 
 #include "collector/memory/tensor_totals.h"
 
+#define TENSORS_ALLOCATOR_LIBRARY "libc10_cuda"
+
 // A block was handed out, or with a negative size taken back. The totals are those afterwards.
 void tensors_report(uint64_t address, int64_t change_bytes, struct tensor_totals totals,
                     unsigned device);
 
 // The same for the cudaMallocAsync backend, which reports nothing, but makes a call for each block.
 void tensors_report_pooled(uint64_t address, int64_t change_bytes, uint16_t device);
+
+// The totals have been learned by asking.
+void tensors_report_totals(struct tensor_totals totals, unsigned device);
+// Empties the table of GPU tensors, while no hook is in place.
+void tensors_forget(void);
 
 // The allocator has given up.
 void tensors_report_failure(uint64_t bytes, struct tensor_totals totals, unsigned device);

@@ -41,6 +41,7 @@ typedef struct object *python_vectorcall(struct object *function, struct object 
     F(int, PyDict_Next, (struct object *, ssize_t *, struct object **, struct object **)) \
     F(struct object *, PyObject_GenericGetDict, (struct object *, void *))                \
     F(struct object *, PyObject_GetAttrString, (struct object *, const char *))           \
+    F(struct object *, PyObject_CallFunction, (struct object *, const char *, ...))       \
     F(int, PyType_IsSubtype, (struct object_type *, struct object_type *))                \
     F(const char *, PyUnicode_AsUTF8, (struct object *))                                  \
     F(long, PyLong_AsLong, (struct object *))                                             \

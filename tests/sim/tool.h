@@ -65,7 +65,8 @@ struct work {
 // One driver call in progress. The last three fields are the tool's.
 struct call {
     uint32_t callback_id;
-    const char *name;
+    const char *name, *kernel_name;
+    const void *laid_out_parameters; // only for calls that have a per-thread twin
     CUcontext context;
     CUresult result;
     const struct tool *tool;

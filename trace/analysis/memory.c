@@ -5,7 +5,7 @@
 struct gauges {
     struct idmap devices;
     LIST(struct record_memory) last;
-    struct device_levels *peaks;
+    struct device_levels *peaks, held;
     const struct selection *selection;
     bool framework;
 };
@@ -13,7 +13,8 @@ struct gauges {
 static void raise_sampled(const struct gauges *gauges, unsigned device, uint64_t allocated_bytes,
                           uint64_t reserved_bytes, uint64_t cuda_bytes) {
     struct peak *peaks = levels_of(gauges->peaks, device)->of;
-    peak_raise(&peaks[LEVEL_CUDA], (struct peak){known(cuda_bytes), .at_most = true});
+    if (!trace_is_embedded(gauges->selection->trace))
+        peak_raise(&peaks[LEVEL_CUDA], (struct peak){known(cuda_bytes), .at_most = true});
     if (!gauges->framework)
         return;
     peak_raise(&peaks[LEVEL_ALLOCATED], (struct peak){known(allocated_bytes), .at_most = true});
@@ -21,12 +22,16 @@ static void raise_sampled(const struct gauges *gauges, unsigned device, uint64_t
 }
 
 // Samples are left out while nothing changes, so the last one holds until `until_ns`.
-static void hold_level(const struct gauges *gauges, const struct record_memory *last,
-                       uint64_t until_ns) {
+static void hold_level(struct gauges *gauges, const struct record_memory *last, uint64_t until_ns) {
     if (!selection_meets(gauges->selection, last->time_ns, until_ns))
         return;
     raise_sampled(gauges, last->device, last->allocated_bytes, last->reserved_bytes,
                   last->live_bytes);
+    if (last->reserved_bytes && last->device < DEVICE_ALL) {
+        struct peak *held = levels_of(&gauges->held, last->device)->of;
+        peak_raise(&held[LEVEL_ALLOCATED], peak_at(last->allocated_bytes, last->time_ns));
+        peak_raise(&held[LEVEL_RESERVED], peak_at(last->reserved_bytes, last->time_ns));
+    }
     peak_raise(&levels_of(gauges->peaks, last->device)->of[LEVEL_USED],
                (struct peak){.bytes = known_if(last->used_bytes > 0, last->used_bytes)});
 }
@@ -115,6 +120,19 @@ static void take_traced_peaks(struct device_levels *devices, const struct device
     }
 }
 
+// No event tells of what was reserved as the window began, if the cache was emptied first.
+static void take_held_levels(struct device_levels *devices, const struct device_levels *held) {
+    for (size_t i = 0; i < held->list.count; i++) {
+        const struct levels *levels = &held->list.items[i];
+        for (size_t level = LEVEL_ALLOCATED; level <= LEVEL_RESERVED; level++) {
+            struct peak *peak = &levels_of(devices, levels->device)->of[level];
+            if (levels->of[level].bytes.value > peak->bytes.value ||
+                (peak->at_most && levels->of[level].bytes.value == peak->bytes.value))
+                *peak = levels->of[level];
+        }
+    }
+}
+
 // Steps know only the sum over the GPUs, which is a GPU's own peak if it is the only one.
 static void take_step_peaks(struct device_levels *devices, const struct step_times *times) {
     const struct maybe steps[LEVEL_USED] = {times->peak_allocated_bytes, times->peak_reserved_bytes,
@@ -129,7 +147,8 @@ static void take_step_peaks(struct device_levels *devices, const struct step_tim
 }
 
 static bool is_wholly_traced(const struct trace *trace, const struct selection *selection) {
-    return selection->filter && selection->filter->window && trace_is_complete(trace) &&
+    return selection->filter && selection->filter->window &&
+           (trace_is_complete(trace) || selection_is_of_program(selection)) &&
            !catalog_lost(&trace->catalog);
 }
 
@@ -188,6 +207,9 @@ static struct memory_use read_use(struct trace *trace, const struct selection *s
                             .framework = has_framework(&trace->catalog, traced)};
     struct maybe last_sample_ns = read_samples(&gauges, trace);
     refine(devices, trace, selection, steps, traced);
+    if (selection_is_of_program(selection))
+        take_held_levels(devices, &gauges.held);
+    device_levels_free(&gauges.held);
     struct peak *host = levels_of(devices, DEVICE_HOST)->of;
     if (trace->catalog.losses[LOSS_HOST_TENSORS])
         host[LEVEL_ALLOCATED] = host[LEVEL_RESERVED] = (struct peak){0};

@@ -177,5 +177,5 @@ void snapshot_of_events(struct snapshot *snapshot, struct trace *trace,
         replay_events(snapshot, trace, traced);
     }
     if (listing && !snapshot->cuda_bytes.known)
-        snapshot->cuda_bytes = known(listing->live_bytes);
+        snapshot->cuda_bytes = known_if(!trace_is_embedded(trace), listing->live_bytes);
 }

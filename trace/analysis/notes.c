@@ -61,6 +61,9 @@ void notes_free(struct notes *notes) {
 static void note_cut(struct notes *notes, const struct trace *trace) {
     const struct health *health = &trace->health;
     struct maybe life_ns = coverage_life_ns(trace);
+    // Its windows are read while the process goes on, and each says whether it is whole.
+    if (trace_is_embedded(trace) && !health->torn_segments)
+        return;
     if (!health->ended && trace->imported)
         notes_say(notes, trace->rank,
                   "The file stops early: it was cut, or is still being written. Its events need "

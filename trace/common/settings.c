@@ -145,7 +145,7 @@ static void complain_of_names(char *const *environment, settings_complaint *comp
     }
 }
 
-static void only_watch(struct settings *settings) {
+void settings_only_watch(struct settings *settings) {
     if (settings->capture != CAPTURE_OFF)
         settings->capture = CAPTURE_WATCH;
     settings->capture_glob[0] = '\0';
@@ -167,7 +167,7 @@ bool settings_load(struct settings *settings, char *const *environment,
     bool has_windows =
         settings->steps.count || settings->time.count || stages_wanted(settings->stages);
     if (!good)
-        only_watch(settings);
+        settings_only_watch(settings);
     else if (has_windows && !settings_lookup(environment, "GPUSHIM_CAPTURE"))
         settings->capture = CAPTURE_WATCH;
     return good;

@@ -98,6 +98,9 @@ typedef void settings_complaint(void *context, bool fatal, const char *message);
 bool settings_load(struct settings *settings, char *const *environment,
                    settings_complaint *complain, void *context);
 
+// Takes away every window that the settings ask for.
+void settings_only_watch(struct settings *settings);
+
 // A value of GPUSHIM_RECORD, as RECORDS_*. Returns as a setting's `parse` does.
 const char *settings_parse_record(const char *value, unsigned *result);
 

@@ -147,6 +147,22 @@ bool selection_narrows(const struct selection *selection) {
            selection->from_ns > 0 || selection->to_ns < FOREVER;
 }
 
+bool selection_is_of_program(const struct selection *selection) {
+    const struct health *health = &selection->trace->health;
+    bool any = false;
+    if (!by_windows(selection) || health->damaged_chunks || health->missing_chunks ||
+        health->missing_segments)
+        return false;
+    for (struct window window = {0}; windows_next(&selection->trace->catalog.windows, &window);) {
+        if (!selection_shows(selection, &window))
+            continue;
+        if (window.whole.cause != WINDOW_PROGRAM || !(window.whole.flags & WINDOW_SAVED))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
 bool selection_shows(const struct selection *selection, const struct window *window) {
     const struct piece *whole = &window->whole;
     if (selection->by_label)

@@ -72,4 +72,8 @@ bool selection_splits(const struct selection *selection, struct pair stretch);
 
 bool selection_shows(const struct selection *selection, const struct window *window);
 
+// Whether it is of windows that the program opened and closed. They are wholly in the file even if
+// the job goes on, and memory was sampled as they began.
+bool selection_is_of_program(const struct selection *selection);
+
 #endif

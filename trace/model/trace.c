@@ -19,11 +19,16 @@ void trace_close(struct trace *trace) {
 struct maybe trace_launches(const struct trace *trace) {
     uint64_t launches = trace->health.end.launches;
     bool counted = !trace->imported || launches || trace->catalog.settings.record & RECORDS_API;
-    return known_if(trace->health.ended && counted, launches);
+    return known_if(trace->health.ended && counted && !trace_is_embedded(trace), launches);
+}
+
+bool trace_is_embedded(const struct trace *trace) {
+    return catalog_meta(&trace->catalog, "embedded").data != NULL;
 }
 
 bool trace_has_ledger(const struct trace *trace) {
-    return (!trace->imported || catalog_meta(&trace->catalog, "ledger").data) &&
+    return !trace_is_embedded(trace) &&
+           (!trace->imported || catalog_meta(&trace->catalog, "ledger").data) &&
            trace->catalog.settings.record & RECORDS_MEMORY;
 }
 

@@ -84,6 +84,8 @@ struct maybe trace_launches(const struct trace *trace);
 
 // Whether it follows CUDA's own allocations, which no other tool's trace does.
 bool trace_has_ledger(const struct trace *trace);
+// Whether the shim was loaded into a running process, and so saw only its windows.
+bool trace_is_embedded(const struct trace *trace);
 
 // It stops early, or a part of it does.
 bool trace_is_cut(const struct trace *trace);

@@ -63,14 +63,15 @@ static bool fails(const char *function) {
             return CUPTI_ERROR_UNKNOWN; \
     } while (0)
 
-// The calls' parameters and kernel names are not passed on.
 static void notify(struct call *call, CUpti_ApiCallbackSite site) {
     CUpti_CallbackFunc callback = subscriber.callback;
     if (!callback || !wanted[call->callback_id] || call->attachment != current_attachment)
         return;
     CUpti_CallbackData data = {.callbackSite = site,
                                .functionName = call->name,
-                               .functionReturnValue = &call->result,
+                               .functionParams = call->laid_out_parameters,
+                               .functionReturnValue = site == CUPTI_API_EXIT ? &call->result : NULL,
+                               .symbolName = call->kernel_name,
                                .context = call->context,
                                .correlationData = &call->user_data,
                                .correlationId = call->correlation};

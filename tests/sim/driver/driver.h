@@ -8,6 +8,7 @@
 #include <cuda.h>
 #include <cudaProfiler.h>
 #include <cupti_driver_cbid.h>
+#include <generated_cuda_meta.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -87,6 +88,9 @@ CUresult stream_synchronize(CUstream stream);
 CUresult context_synchronize(CUcontext context);
 void streams_halt(uint64_t extra_ns);
 
+// module.c
+const char *module_launched_name(const struct call *call); // NULL for other calls
+
 // graph.c
 CUresult capture_add(CUstream stream, const struct work *work);
 CUresult capture_check_unsafe_call(void);
@@ -108,29 +112,35 @@ void waiter_await(const struct waiter *waiter);
 // virtual.c
 bool virtual_find_locked(CUdeviceptr address, int *device);
 
-#define ENTRY_DEFINE(need, base_text, since, symbol, threaded, parameters, expression)         \
-    SIM_EXPORT CUresult symbol parameters {                                                    \
-        __attribute__((unused)) const bool per_thread = threaded;                              \
-        struct call call = {.callback_id = CUPTI_DRIVER_TRACE_CBID_##symbol, .name = #symbol}; \
-        call.result = call_enter(&call, need);                                                 \
-        if (call.result == CUDA_SUCCESS)                                                       \
-            call.result = (expression);                                                        \
-        return call_leave(&call);                                                              \
-    }                                                                                          \
-    __attribute__((constructor)) static void register_##symbol(void) {                         \
-        static struct entry_point entry = {base_text, since, threaded, (void *)symbol, NULL};  \
-        entry_register(&entry);                                                                \
+#define ENTRY_DEFINE(need, base_text, since, symbol, threaded, parameters, laid_out, expression) \
+    SIM_EXPORT CUresult symbol parameters {                                                      \
+        __attribute__((unused)) const bool per_thread = threaded;                                \
+        struct call call = {.callback_id = CUPTI_DRIVER_TRACE_CBID_##symbol, .name = #symbol};   \
+        call.laid_out_parameters = laid_out;                                                     \
+        call.result = call_enter(&call, need);                                                   \
+        if (call.result == CUDA_SUCCESS)                                                         \
+            call.result = (expression);                                                          \
+        return call_leave(&call);                                                                \
+    }                                                                                            \
+    __attribute__((constructor)) static void register_##symbol(void) {                           \
+        static struct entry_point entry = {base_text, since, threaded, (void *)symbol, NULL};    \
+        entry_register(&entry);                                                                  \
     }
 
 // Exports `base` + `suffix`, which cuGetProcAddress gives for `base` from CUDA version `since`.
 // The expression may use `call`.
 #define ENTRY(need, base, suffix, since, parameters, expression) \
-    ENTRY_DEFINE(NEED_##need, #base, since, base##suffix, false, parameters, expression)
+    ENTRY_DEFINE(NEED_##need, #base, since, base##suffix, false, parameters, NULL, expression)
 
 // The same, with a twin for the per-thread default stream. The expression may also use ON(stream).
-#define STREAM_ENTRY(base, suffix, twin, since, parameters, expression)                   \
-    ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix, false, parameters, expression) \
-    ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix##twin, true, parameters, expression)
+#define STREAM_ENTRY(base, suffix, twin, since, parameters, arguments, expression) \
+    ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix, false, parameters,      \
+                 LAID_OUT(base##suffix, arguments), expression)                    \
+    ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix##twin, true, parameters, \
+                 LAID_OUT(base##suffix##twin, arguments), expression)
+
+#define LAID_OUT(symbol, arguments) (&(symbol##_params){LISTED arguments})
+#define LISTED(...) __VA_ARGS__
 
 #define ON(stream) stream_resolve(stream, per_thread)
 

@@ -67,8 +67,10 @@ CUresult call_enter(struct call *call, enum need need) {
         return CUDA_ERROR_NOT_INITIALIZED;
     call->context = context_current();
     call->tool = attached_tool;
-    if (call->tool)
+    if (call->tool) {
+        call->kernel_name = module_launched_name(call);
         call->tool->enter(call);
+    }
     if (need == NEED_INIT)
         return CUDA_SUCCESS;
     if (!call->context)

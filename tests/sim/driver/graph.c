@@ -195,20 +195,26 @@ static CUresult launch(const struct call *call, CUgraphExec exec, CUstream strea
 
 // clang-format off
 STREAM_ENTRY(cuStreamBeginCapture, , _ptsz, 10000, (CUstream stream),
+             (stream),
              begin(ON(stream), NULL, CU_STREAM_CAPTURE_MODE_GLOBAL))
 STREAM_ENTRY(cuStreamBeginCapture, _v2, _ptsz, 10010, (CUstream stream, CUstreamCaptureMode mode),
+             (stream, mode),
              begin(ON(stream), NULL, mode))
 STREAM_ENTRY(cuStreamBeginCaptureToGraph, , _ptsz, 12030,
              (CUstream stream, CUgraph graph, const CUgraphNode *after,
               const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
+             (stream, graph, after, edges, count, mode),
              begin(ON(stream), graph, mode))
 STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, (CUstream stream, CUgraph *graph),
+             (stream, graph),
              capture_end(ON(stream), graph))
 STREAM_ENTRY(cuStreamIsCapturing, , _ptsz, 10000, (CUstream stream, CUstreamCaptureStatus *status),
+             (stream, status),
              capture_status(ON(stream), status))
 STREAM_ENTRY(cuStreamGetCaptureInfo, _v3, _ptsz, 12030,
              (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
               const CUgraphNode **after, const CUgraphEdgeData **edges, size_t *count),
+             (stream, status, id, graph, after, edges, count),
              after ? CUDA_ERROR_NOT_SUPPORTED : capture_describe(ON(stream), status, id, graph))
 ENTRY(INIT, cuThreadExchangeStreamCaptureMode, , 10010, (CUstreamCaptureMode *mode),
       exchange_mode(mode))
@@ -222,5 +228,6 @@ ENTRY(CONTEXT, cuGraphInstantiateWithFlags, , 11040,
       (CUgraphExec *exec, CUgraph graph, unsigned long long flags), instantiate(exec, graph))
 ENTRY(INIT, cuGraphExecDestroy, , 10000, (CUgraphExec exec), (free(exec), CUDA_SUCCESS))
 STREAM_ENTRY(cuGraphLaunch, , _ptsz, 10000, (CUgraphExec exec, CUstream stream),
+             (exec, stream),
              launch(&call, exec, ON(stream)))
 // clang-format on

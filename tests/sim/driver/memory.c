@@ -303,11 +303,14 @@ ENTRY(INIT, cuMemPoolSetAttribute, , 11020,
       (CUmemoryPool pool, CUmemPool_attribute attribute, void *value),
       LOCKED(pool_set_locked(pool, attribute)))
 STREAM_ENTRY(cuMemAllocAsync, , _ptsz, 11020, (CUdeviceptr *address, size_t bytes, CUstream stream),
+             (address, bytes, stream),
              allocate_pooled(address, bytes, NULL, ON(stream)))
 STREAM_ENTRY(cuMemAllocFromPoolAsync, , _ptsz, 11020,
              (CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream),
+             (address, bytes, pool, stream),
              allocate_pooled(address, bytes, pool, ON(stream)))
 STREAM_ENTRY(cuMemFreeAsync, , _ptsz, 11020, (CUdeviceptr address, CUstream stream),
+             (address, stream),
              LOCKED(release_pooled_locked(address)))
 
 ENTRY(CONTEXT, cuArrayCreate, _v2, 3020, (CUarray *array, const CUDA_ARRAY_DESCRIPTOR *shape),

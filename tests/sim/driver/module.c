@@ -176,6 +176,18 @@ static CUresult launch(const struct call *call, CUfunction function, CUstream st
 #define SHAPE(gx, gy, gz, bx, by, bz, shared) \
     (&(struct work){.grid = {gx, gy, gz}, .block = {bx, by, bz}, .shared_bytes = (shared)})
 
+const char *module_launched_name(const struct call *call) {
+    if (strncmp(call->name, "cuLaunch", strlen("cuLaunch")) != 0 || !strstr(call->name, "Kernel"))
+        return NULL;
+    const void *function = strstr(call->name, "KernelEx")
+                               ? ((const cuLaunchKernelEx_params *)call->laid_out_parameters)->f
+                               : ((const cuLaunchKernel_params *)call->laid_out_parameters)->f;
+    const char *name = NULL;
+    if (handle_name(&name, function, HANDLE_FUNCTION) != CUDA_SUCCESS)
+        handle_name(&name, function, HANDLE_KERNEL);
+    return name;
+}
+
 // clang-format off
 ENTRY(CONTEXT, cuModuleLoadData, , 2000, (CUmodule *module, const void *ptx), load(module, ptx))
 ENTRY(CONTEXT, cuModuleLoadDataEx, , 2010,
@@ -203,13 +215,16 @@ ENTRY(INIT, cuKernelGetName, , 12030, (const char **name, CUkernel kernel),
 STREAM_ENTRY(cuLaunchKernel, , _ptsz, 4000,
              (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
               unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra),
+             (function, gx, gy, gz, bx, by, bz, shared, stream, parameters, extra),
              launch(&call, function, ON(stream), parameters, SHAPE(gx, gy, gz, bx, by, bz, shared)))
 STREAM_ENTRY(cuLaunchCooperativeKernel, , _ptsz, 9000,
              (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
               unsigned bz, unsigned shared, CUstream stream, void **parameters),
+             (function, gx, gy, gz, bx, by, bz, shared, stream, parameters),
              launch(&call, function, ON(stream), parameters, SHAPE(gx, gy, gz, bx, by, bz, shared)))
 STREAM_ENTRY(cuLaunchKernelEx, , _ptsz, 11060,
              (const CUlaunchConfig *c, CUfunction function, void **parameters, void **extra),
+             (c, function, parameters, extra),
              !c ? CUDA_ERROR_INVALID_VALUE
                 : launch(&call, function, ON(c->hStream), parameters,
                          SHAPE(c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY,

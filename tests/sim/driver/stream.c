@@ -258,22 +258,29 @@ ENTRY(CONTEXT, cuStreamCreate, , 2000, (CUstream *stream, unsigned flags), creat
 ENTRY(CONTEXT, cuStreamCreateWithPriority, , 5050, (CUstream *stream, unsigned flags, int priority),
       create(stream, flags))
 ENTRY(INIT, cuStreamDestroy, _v2, 4000, (CUstream stream), LOCKED(destroy_locked(stream)))
-STREAM_ENTRY(cuStreamQuery, , _ptsz, 2000, (CUstream stream), stream_query(ON(stream)))
-STREAM_ENTRY(cuStreamSynchronize, , _ptsz, 2000, (CUstream stream), stream_synchronize(ON(stream)))
+STREAM_ENTRY(cuStreamQuery, , _ptsz, 2000, (CUstream stream),
+             (stream), stream_query(ON(stream)))
+STREAM_ENTRY(cuStreamSynchronize, , _ptsz, 2000, (CUstream stream),
+             (stream), stream_synchronize(ON(stream)))
 STREAM_ENTRY(cuStreamGetCtx, , _ptsz, 9020, (CUstream stream, CUcontext *context),
+             (stream, context),
              STORE(context, ON(stream)->context))
 STREAM_ENTRY(cuStreamGetDevice, , _ptsz, 12080, (CUstream stream, CUdevice *device),
+             (stream, device),
              STORE(device, ON(stream)->context->device))
 STREAM_ENTRY(cuStreamWaitEvent, , _ptsz, 3020, (CUstream stream, CUevent event, unsigned flags),
+             (stream, event, flags),
              event_wait(ON(stream), event))
 
 ENTRY(CONTEXT, cuEventCreate, , 2000, (CUevent *event, unsigned flags),
       (await_gate("SIM_EVENT_GATE"), STORE(event, sim_new(sizeof **event))))
 ENTRY(INIT, cuEventDestroy, _v2, 4000, (CUevent event), (free(event), CUDA_SUCCESS))
 STREAM_ENTRY(cuEventRecord, , _ptsz, 2000, (CUevent event, CUstream stream),
+             (event, stream),
              event_record(event, ON(stream)))
 STREAM_ENTRY(cuEventRecordWithFlags, , _ptsz, 11010,
-             (CUevent event, CUstream stream, unsigned flags), event_record(event, ON(stream)))
+             (CUevent event, CUstream stream, unsigned flags),
+             (event, stream, flags), event_record(event, ON(stream)))
 ENTRY(INIT, cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event),
       event_record_context(event, context ?: context_current()))
 ENTRY(INIT, cuEventQuery, , 2000, (CUevent event),

@@ -145,5 +145,6 @@ ENTRY(INIT, cuMemGetAllocationPropertiesFromHandle, , 10020,
       CUDA_ERROR_NOT_SUPPORTED)
 STREAM_ENTRY(cuStreamWriteValue32, _v2, _ptsz, 11070,
              (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags),
+             (stream, address, value, flags),
              CUDA_ERROR_NOT_SUPPORTED)
 // clang-format on
