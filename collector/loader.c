@@ -13,6 +13,8 @@
 #define FORK_WAIT_NS (2 * SECOND)
 #define PROBE_WAIT_NS (100 * MILLISECOND)
 
+enum { HOLE_LEAST_BYTES = 16 << 10 };
+
 static atomic_int users, forks;
 static _Thread_local bool holds_loader __attribute__((tls_model("initial-exec")));
 
@@ -46,6 +48,13 @@ struct walk {
     size_t order;
 };
 
+// The kernel maps the loader, and leaves the room between its segments free. Where that is 2 MB, as
+// on RHEL 8, small libraries land in it. So the loader's span stops there, short of its data.
+static bool is_past_hole(const struct loaded_object *object, uintptr_t start) {
+    return object->elf.base == _r_debug.r_ldbase && object->end &&
+           start >= object->end + HOLE_LEAST_BYTES;
+}
+
 static int visit_headers(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct walk *walk = context;
@@ -62,9 +71,11 @@ static int visit_headers(struct dl_phdr_info *info, size_t size, void *context) 
         uintptr_t start = info->dlpi_addr + segment->p_vaddr;
         if (segment->p_type == PT_DYNAMIC)
             object.elf.dynamic = (const void *)start;
-        if (segment->p_type == PT_LOAD && start < object.start)
+        if (segment->p_type != PT_LOAD || is_past_hole(&object, start))
+            continue;
+        if (start < object.start)
             object.start = start;
-        if (segment->p_type == PT_LOAD && start + segment->p_memsz > object.end)
+        if (start + segment->p_memsz > object.end)
             object.end = start + segment->p_memsz;
     }
     return walk->visit(&object, walk->context);

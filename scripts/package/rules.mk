@@ -50,7 +50,7 @@ GPU_TEST_NEEDS += $(WHEEL)
 
 # For the tests: jobs and a simulated stack that glibc 2.28 itself loads and runs.
 OLD_JOBS := scenarios/script scenarios/lookups scenarios/plugin-12.so scenarios/plugin-13.so \
-	sim/libcupti.so.13 sim/libnvidia-ml.so.1
+	scenarios/owner.so scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1
 OLD_LOADER = -Wl,--dynamic-linker=$(abspath $(GLIBC_ROOT))/lib64/ld-linux-x86-64.so.2 \
 	-Wl,--disable-new-dtags,-rpath,$(abspath $(GLIBC_ROOT))/lib64
 

@@ -10,6 +10,7 @@ import pytest
 
 from tests.packaging.harness import WHEEL, built, from_archive, run
 from tests.paths import BUILD
+from tests.scenarios import listings
 from tests.scenarios.harness import Scenario
 
 OLD = BUILD / "old-glibc"
@@ -82,6 +83,15 @@ def test_under_glibc_2_28_a_job_is_traced_with_stacks_and_read(prefix, old, tmp_
         old_command(prefix, tmp_path, "export", "out", "-f", kind, "-o", kind)
     assert (tmp_path / "sqlite").read_bytes().startswith(b"SQLite format 3")
     assert "scale" in old_command(prefix, tmp_path, "kernels", "chrome")
+
+
+def test_a_library_in_the_hole_between_the_old_loaders_segments_is_itself(prefix, tmp_path):
+    program = f"init call {OLD}/scenarios/owner.so owner_allocate alloc-fails 9 plain {1 << 40}"
+    for attempt in range(12):  # it lands there only in some runs
+        (folder := tmp_path / str(attempt)).mkdir()
+        memory = listings.run(Scenario(folder, OLD), program, LD_PRELOAD=prefix / BINARIES[1])
+        (failure,) = memory.failures()
+        assert {memory.owner(row) for row in memory.listing_of(failure).cuda} == {"owner.so"}
 
 
 def test_under_glibc_2_28_lookups_are_unchanged(old):
