@@ -12,7 +12,7 @@ import pytest
 from scripts.package import backend
 from scripts.package.contents import VERSION
 from tests.paths import BUILD, REPO
-from tests.scenarios.harness import INHERITED_SETTING
+from tests.scenarios.harness import INHERITED_SETTING, REAL_GPU
 
 ARCHIVE = f"gpushim-{VERSION}-linux-x86_64.tar.gz"
 WHEEL = f"gpushim-{VERSION}-py3-none-manylinux_2_28_x86_64.whl"
@@ -41,7 +41,7 @@ def make(*words, **options):
 
 
 def built(name):
-    if not (BUILD / "dist").is_dir():
+    if not REAL_GPU and not (BUILD / "dist").is_dir():
         pytest.skip("there are no packages; `make dist wheel` makes them, given micromamba")
     return BUILD / "dist" / name
 

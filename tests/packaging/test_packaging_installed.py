@@ -1,5 +1,6 @@
 """The main job, from each kind of installation."""
 
+import json
 import os
 import shlex
 import sys
@@ -36,6 +37,23 @@ int main(void) {
 }
 """
 
+PYTHON_JOB = r"""
+import ctypes, json, gpushim
+
+cuda = ctypes.CDLL("libcuda.so.1")
+context, module, kernel = (ctypes.c_void_p() for _ in range(3))
+ptx = b".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry work()\n{\nret;\n}\n"
+assert not cuda.cuInit(0) and not cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+assert not cuda.cuCtxSetCurrent(context) and not cuda.cuModuleLoadData(ctypes.byref(module), ptx)
+assert not cuda.cuModuleGetFunction(ctypes.byref(kernel), module, b"work")
+with gpushim.profile(warmup=2, steps=3) as profile:
+    for _ in range(6):
+        assert not cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+        gpushim.step()
+shims = {line.split(None, 5)[5].strip() for line in open("/proc/self/maps") if "libgpushim" in line}
+print(json.dumps([{k.name: k.count for k in profile.result.kernels}, gpushim.__file__, *shims]))
+"""
+
 
 @pytest.fixture(scope="module", params=["by_make", "from_archive", "from_wheel", "from_git"])
 def installed(request, tmp_path_factory):
@@ -70,6 +88,13 @@ def test_a_program_built_with_pkg_config_marks_its_steps(installed, tmp_path, la
     assert (row["name"], row["count"]) == ("work()", 21)
     assert os.path.isfile(" ".join(ask("--variable=shim")))
     assert ask("--modversion") == [VERSION]
+
+
+def test_the_package_records_with_no_preload_and_no_command_on_path(installed, tmp_path):
+    done = installed.run(tmp_path, installed.python, "-c", PYTHON_JOB, PATH=tmp_path)
+    counts, package, shim = json.loads(done.stdout)
+    assert counts == {"work": 3}
+    assert all(path.startswith(f"{installed.prefix}/") for path in (package, shim))
 
 
 def test_the_version_the_manual_and_the_notices_are_there(installed, tmp_path):
