@@ -99,9 +99,8 @@ static void note_losses(struct notes *notes, const struct trace *trace) {
     }
 }
 
-void notes_on_health(struct notes *notes, const struct trace *trace) {
+static void note_what_is_missing(struct notes *notes, const struct trace *trace) {
     const struct health *health = &trace->health;
-    note_cut(notes, trace);
     if (health->dropped_segments)
         notes_say(notes, trace->rank,
                   "The start is missing: the oldest %s went to stay under GPUSHIM_MAX_SIZE, or did "
@@ -123,6 +122,17 @@ void notes_on_health(struct notes *notes, const struct trace *trace) {
     for (size_t i = 0; trace->imported && i < trace->catalog.notices.count; i++)
         if (trace->catalog.notices.items[i].level == NOTICE_INFO)
             notes_add(notes, trace->rank, trace->catalog.notices.items[i].text);
+}
+
+void notes_on_health(struct notes *notes, const struct trace *trace) {
+    note_cut(notes, trace);
+    note_what_is_missing(notes, trace);
+}
+
+void notes_on_health_of(struct notes *notes, const struct selection *selection) {
+    if (selection->trace->health.ended || !selection_is_of_program(selection))
+        note_cut(notes, selection->trace);
+    note_what_is_missing(notes, selection->trace);
 }
 
 static void note_untimed(struct notes *notes, struct maybe rank, const struct work *work,

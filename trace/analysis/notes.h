@@ -34,6 +34,8 @@ void notes_free(struct notes *notes);
 
 // Cuts, damage and losses. Call it after reading, which is what finds damage.
 void notes_on_health(struct notes *notes, const struct trace *trace);
+// The same, but that the job goes on does not matter to its own windows, once closed.
+void notes_on_health_of(struct notes *notes, const struct selection *selection);
 
 // Windows that never opened or fell short, and filters that found nothing.
 void notes_on_windows(struct notes *notes, struct trace *trace, const struct selection *selection);

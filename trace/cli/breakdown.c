@@ -64,7 +64,7 @@ int command_breakdown(const struct options *options) {
     while (reading_next(reading)) {
         breakdown_read(&breakdown, reading->trace, &reading->selection,
                        &(struct spent_visitor){take_step, &listing, NULL});
-        notes_on_health(&reading->own_notes, reading->trace);
+        notes_on_health_of(&reading->own_notes, &reading->selection);
         notes_on_windows(&reading->own_notes, reading->trace, &reading->selection);
     }
     breakdown_finish(&breakdown);

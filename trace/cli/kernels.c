@@ -10,7 +10,7 @@ enum { CANDIDATES_SHOWN = 20, CANDIDATE_BYTES = 1000 };
 static void read_trace(struct groups *groups, struct trace *trace,
                        const struct selection *selection, struct notes *notes) {
     groups_read(groups, trace, selection);
-    notes_on_health(notes, trace);
+    notes_on_health_of(notes, selection);
     notes_on_windows(notes, trace, selection);
 }
 

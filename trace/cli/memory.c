@@ -13,7 +13,7 @@ struct ranks {
 
 static void read_profile(struct reading *reading, struct memory_profile *profile) {
     memory_profile_read(profile, reading->trace, &reading->selection);
-    notes_on_health(&reading->own_notes, reading->trace);
+    notes_on_health_of(&reading->own_notes, &reading->selection);
     if (profile->narrowed)
         notes_on_windows(&reading->own_notes, reading->trace, &reading->selection);
 }
@@ -94,7 +94,7 @@ static void list_steps(struct reading *reading) {
             render_memory_steps_begin(stdout);
         steps_read(&times, reading->trace, &reading->selection, &rollups,
                    &(struct step_visitor){take_step, reading, false});
-        notes_on_health(&reading->own_notes, reading->trace);
+        notes_on_health_of(&reading->own_notes, &reading->selection);
         notes_on_steps(&reading->own_notes, reading->trace, &times);
         rollups_free(&rollups);
         steps_free(&times);

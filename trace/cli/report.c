@@ -23,7 +23,7 @@ static void summarise(void *context, struct opened *process, void *result) {
                  report->on_screen ? &own->kernels : NULL, &own->findings);
     if (report->compares_ranks)
         rank_profile_read(&own->profile, &own->exchanges, trace, &process->selection);
-    notes_on_health(&process->notes, trace);
+    notes_on_health_of(&process->notes, &process->selection);
     notes_on_windows(&process->notes, trace, &process->selection);
     notes_on_totals(&process->notes, trace->rank, &own->summary.totals);
     notes_on_steps(&process->notes, trace, &own->summary.steps);

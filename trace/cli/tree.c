@@ -30,7 +30,7 @@ int command_tree(const struct options *options) {
     tree.without_phases = options->no_phases;
     while (reading_next(&reading)) {
         tree_read(&tree, reading.trace, &reading.selection);
-        notes_on_health(&reading.own_notes, reading.trace);
+        notes_on_health_of(&reading.own_notes, &reading.selection);
         notes_on_windows(&reading.own_notes, reading.trace, &reading.selection);
     }
     tree_finish(&tree, &reading.notes);
