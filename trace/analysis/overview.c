@@ -1,14 +1,16 @@
 #include "trace/analysis/overview.h"
 
-static void add_line(struct overview *overview, const struct trace *trace,
+static void add_line(struct overview *overview, const struct selection *selection,
                      struct summary *summary) {
+    const struct trace *trace = selection->trace;
     const struct totals *totals = &summary->totals;
     struct text host = catalog_meta(&trace->catalog, "host");
     struct process_line *line = LIST_ADD(overview->lines);
     *line = (struct process_line){
         .rank = trace->rank,
         .host = host.data ? dictionary_keep(&overview->hosts, host) : host,
-        .complete = trace_is_complete(trace),
+        .complete = trace_is_complete(trace) ||
+                    (selection_is_of_program(selection) && !trace->health.dropped_segments),
         .kernels = known_if(totals->has_gpu, totals->kernels.count),
         .busy_ns = known_if(totals_timed(totals), totals->busy_ns),
         .peak_bytes = summary->memory.peaks.of[LEVEL_ALLOCATED].bytes,
@@ -75,7 +77,7 @@ void overview_add(struct overview *overview, const struct selection *selection,
     overview->lacking_windows += summary->coverage.lacking;
     overview->split |= summary->coverage.split;
     overview->narrowed = selection_narrows(selection);
-    add_line(overview, trace, summary);
+    add_line(overview, selection, summary);
     add_catalog(overview, trace);
     add_memory(overview, trace, &summary->memory);
     add_failures(overview, &summary->failures);

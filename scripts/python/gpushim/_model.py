@@ -10,7 +10,6 @@ from typing import Any
 from . import _scopes
 from ._display import Grid, Shown, duration
 from ._errors import Error, check_count, warn
-from ._marks import step
 from ._profile import profile
 from ._result import Profile, Times
 
@@ -27,6 +26,7 @@ class ModelProfile(Shown):
     its last, and `forward_gpu_ns` sums that work. The loss is part of the forward pass. The
     backward times are None if nothing needed a gradient."""
 
+    steps: int
     forward_ns: int | None
     backward_ns: int | None
     forward_gpu_ns: int | None
@@ -41,7 +41,7 @@ class ModelProfile(Shown):
         forward = self.forward_ns, self.forward_gpu_ns, self.forward_host_ns
         backward = self.backward_ns, self.backward_gpu_ns, self.backward_host_ns
         return [
-            ["on the GPU", "its work", "on the host", f"mean of {self.profile.steps} steps"],
+            ["on the GPU", "its work", "on the host", f"mean of {self.steps} steps"],
             [*map(duration, forward), "forward"],
             [*map(duration, backward), "backward"],
             *([peak, "", "", name] for peak, name in self.profile.memory._rows()),
@@ -125,9 +125,8 @@ def _state_kept(torch: Any, modules: list[Any], parameters: list[Any]) -> Iterat
                     buffer.data = before.to(buffer.device)
 
 
-def _per_step(result: Profile, name: str) -> Times:
-    """Scopes around the call of `profile_model` may lead the path, and the model's own follow."""
-    found = (node.per_step for node in result.scopes if node.name == name)
+def _mean(result: Profile, name: str) -> Times:
+    found = (node.per_call for node in result.scopes if node.name == name)
     return next(found, Times(None, None, None, None, None, None))
 
 
@@ -180,15 +179,16 @@ def profile_model(
             if left:
                 one_step()
         torch.cuda.synchronize()
-        with _strict_profile(steps=steps, step_on="api") as profiler:
+        # Marking steps would end a preloaded job's own search for them.
+        with _strict_profile(step_on="api") as profiler:
             for _ in range(steps):
                 one_step()
-                step()
     result = profiler.result
     if result.memory.at_most:
         warn("profile_model's peaks are only upper bounds")
-    forward, backward = _per_step(result, _FORWARD), _per_step(result, _BACKWARD)
+    forward, backward = _mean(result, _FORWARD), _mean(result, _BACKWARD)
     return ModelProfile(
+        steps=steps,
         forward_ns=forward.span_ns,
         backward_ns=backward.span_ns,
         forward_gpu_ns=forward.gpu_ns,
