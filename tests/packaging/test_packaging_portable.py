@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 from tests.packaging.harness import WHEEL, built, from_archive, run
+from tests.packaging.test_packaging_installed import PYTHON_JOB
 from tests.paths import BUILD
 from tests.scenarios import listings
 from tests.scenarios.harness import Scenario
+from tests.stacks.test_stacks_python import interpreter
 
 OLD = BUILD / "old-glibc"
 BINARIES = ["bin/gpushim", "lib/libgpushim.so"]
@@ -35,11 +37,15 @@ def old(prefix, tmp_path):
     return run_job
 
 
-def old_command(prefix, folder, *words, **options):
+def by_old_loader(folder, *command, **options):
     headers = run("readelf", "-l", OLD / "scenarios/script").stdout
     loader = Path(re.search(r"interpreter: (.*)\]", headers)[1])
     libraries = ["--library-path", f"{loader.parent}:{OLD / 'sim'}"]
-    return run(loader, *libraries, prefix / "bin/gpushim", *words, cwd=folder, **options).stdout
+    return run(loader, *libraries, *command, cwd=folder, **options).stdout
+
+
+def old_command(prefix, folder, *words):
+    return by_old_loader(folder, prefix / "bin/gpushim", *words)
 
 
 @pytest.mark.parametrize("name", BINARIES)
@@ -109,6 +115,12 @@ def test_under_glibc_2_28_either_cuda_is_traced(prefix, old, tmp_path, cuda):
     assert outcome.said("runtime") == [cuda, cuda]
     (row,) = json.loads(old_command(prefix, tmp_path, "kernels", "out", "--json"))["kernels"]
     assert (row["name"], row["count"]) == ("scale", 14)
+
+
+def test_under_glibc_2_28_the_oldest_python_loads_the_shim_and_records(prefix, tmp_path):
+    command = [interpreter("3.10"), "-c", PYTHON_JOB]
+    counts, *_ = json.loads(by_old_loader(tmp_path, *command, PYTHONPATH=prefix / "lib/python"))
+    assert counts == {"work": 3}
 
 
 def test_without_conda_set_up_says_what_to_do(tmp_path):
