@@ -54,7 +54,7 @@ class profile:
         self._state: Literal["new", "warming", "recording", "over"] = "new"
         self._recording: Recording | None = None
         self._result: Profile | None = None
-        self._why_none = "the profile has not begun"
+        self._why_none = "the profile was interrupted before it recorded"
         self._notes: list[str] = []
         self._ended = 0
         # A step's edge can't be taken back. So until the loop has come round with no step() in
@@ -68,7 +68,9 @@ class profile:
         """Ready after the last step or the block. If there is none, `Error` says why."""
         if self._result is None:
             if self._state != "over" or self._recording is None:
-                raise Error(self._why_none)
+                raise Error(
+                    self._why_none if self._state == "over" else "the profile is not over yet"
+                )
             self._result = _result.read(self._recording, self._notes)
         return self._result
 
@@ -79,9 +81,9 @@ class profile:
                 raise Error("profiles do not nest: another profile() is still open")
             if self._state != "new":
                 raise Error("a profile serves once: call profile() again")
-            _active = self
-            _scopes.listen(self)
             try:
+                _active = self
+                _scopes.listen(self)
                 self._begin()
             except BaseException:
                 self._leave()
@@ -89,17 +91,19 @@ class profile:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        with _lock:
-            if _active is not self:  # in a forked child
-                return
-            try:
+        if _active is not self:  # in a forked child
+            return
+        try:
+            with _lock:
+                if kind is not None:  # it may have skipped a pop(), or struck inside a scope
+                    _scopes.abandon()
                 self._end_block()
-            except Exception as error:
-                if kind is None:
-                    raise
-                warn(f"{error!r} while the profile was ended by {kind.__name__}")
-            finally:
-                self._leave()
+        except Exception as error:
+            if kind is None:
+                raise
+            warn(f"{error!r} while the profile was ended by {kind.__name__}")
+        finally:
+            self._leave()
 
     def _leave(self) -> None:
         global _active
@@ -111,7 +115,6 @@ class profile:
 
     def _begin(self) -> None:
         self._state, self._ended = "warming", 0
-        self._why_none = "the profile is not over yet"
         try:
             _native.library()
         except Error as error:

@@ -45,16 +45,12 @@ def listen(listener: Listener) -> None:
 
 
 def stop_listening() -> None:
-    _thread.listener, _thread.outermost_depth = None, 0
-    _wanted.pop()
-
-
-def _forget_listener() -> None:
     if _thread.listener:
-        stop_listening()
+        _thread.listener, _thread.outermost_depth = None, 0
+        _wanted.pop()
 
 
-os.register_at_fork(after_in_child=_forget_listener)
+os.register_at_fork(after_in_child=stop_listening)
 
 
 def depth() -> int:
@@ -90,6 +86,12 @@ def interrupted() -> Iterator[None]:
         yield
     finally:
         open_all(*closed)
+
+
+def abandon() -> None:
+    """Ends the scopes opened since `listen`."""
+    closed = close_to(_thread.outermost_depth)
+    _thread.pushed = [each for each in _thread.pushed if each not in closed]
 
 
 def is_wanted() -> bool:
