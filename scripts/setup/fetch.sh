@@ -63,18 +63,21 @@ install_pythons() {
 
 # Spark comes only as a source archive. Unpacking that is much faster than making a wheel of it.
 install_engines() {
-    pins=$here/engines.txt engines=$BUILD/engines
-    wanted=$(cat "$pins" && "$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
+    pins=$here/engines.txt frames=$here/frames.txt engines=$BUILD/engines
+    wanted=$(cat "$pins" "$frames" &&
+        "$VENV/bin/python" -c 'import sys; print(sys.implementation.cache_tag)')
     [ "$wanted" != "$(cat "$engines/installed.txt" 2>/dev/null)" ] || return 0
     if ! "$VENV/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
         echo "setup: the tests of Parquet tables need Python 3.11 or later, and will be skipped"
         return
     fi
-    echo "setup: installing from PyPI into $engines (1 GB): $(pins_in "$pins")"
+    echo "setup: installing from PyPI into $engines (1 GB): $(pins_in "$pins") $(pins_in "$frames")"
     rm -rf "$engines"
     mkdir -p "$engines/spark"
     { pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$engines/site" \
         $(grep -v -e '^#' -e '^pyspark' "$pins") &&
+        pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$engines/frames" \
+            -r "$frames" &&
         "$VENV/bin/python" -m pip download --quiet --disable-pip-version-check --no-deps \
             --dest "$scratch/spark" "$(grep '^pyspark' "$pins")" &&
         tar -xzf "$scratch"/spark/pyspark-*.tar.gz -C "$engines/spark" --strip-components 1; } ||

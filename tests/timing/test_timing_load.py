@@ -11,14 +11,14 @@ from tests.command import chrome
 from tests.command.scoped import opened
 from tests.command.traces import UNTIMED, WALL
 from tests.paths import BUILD, REPO
-from tests.tables.engines import ENGINES, needs_engines
+from tests.tables.engines import ENGINES, documented, needs_engines
 
 READER = """
 import json, sys
-sys.path.append(sys.argv[1])  # after Python has started, as a notebook may
+sys.path += sys.argv[1:]  # after Python has started, as a notebook may
 import duckdb, gpushim, pandas, polars
 
-own = gpushim.load("own")
+own = gpushim.load("gpushim-out")
 kernels = own.kernels
 text = {"text": repr(own), "html": own._repr_html_(), "names": list(own)}
 query = "SELECT run, rank, name, start_ns FROM kernels"
@@ -32,7 +32,7 @@ read = {
 }
 shapes = {name: [t.to_pandas().shape, polars.from_arrow(t).shape] for name, t in own.items()}
 imported = gpushim.load("torch.json")["kernels"].select(["name", "start_ns", "duration_ns"])
-chosen = gpushim.load("own", ranks=10, steps=7)
+chosen = gpushim.load("gpushim-out", ranks=10, steps=7)
 print(json.dumps(text | {
     "read": read,
     "shapes": shapes,
@@ -53,18 +53,21 @@ def python(folder, source, *arguments):
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("load")
-    (folder / "own").mkdir()
+    (folder / "gpushim-out").mkdir()
     for rank in 10, 2:
-        trace = opened(folder / "own", rank=rank, run="007")
+        trace = opened(folder / "gpushim-out", rank=rank, run="007")
         trace.work(1, 1001, 10, "<b>")
         trace.work(2, 0, 0, "untimed", flags=UNTIMED)
         trace.end().write()
     events = chrome.launch("gemm", 1, 10.001, 2.003, link=1)
     document = {"baseTimeNanoseconds": chrome.BASE, "traceEvents": events}
     (folder / "torch.json").write_text(json.dumps(document))
-    done = python(folder, READER, ENGINES / "site")
+    done = python(
+        folder, READER + documented("In Python", "python"), ENGINES / "site", ENGINES / "frames"
+    )
     assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)
+    answer, example = done.stdout.split("\n", 1)
+    return json.loads(answer) | {"example": example}
 
 
 @needs_engines
@@ -100,6 +103,11 @@ def test_filters_apply_and_notes_are_kept(loaded):
 @needs_engines
 def test_the_tables_are_listed_with_their_rows(loaded):
     assert "4  kernels\n" in loaded["text"] and "<code>kernels</code>" in loaded["html"]
+
+
+@needs_engines
+def test_the_manuals_example_runs(loaded):
+    assert loaded["example"].count("<b>") == 2 and str(WALL + 1001) in loaded["example"]
 
 
 @needs_engines
