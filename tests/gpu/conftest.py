@@ -104,7 +104,6 @@ class Progress:
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "framework: imports a framework, so it starts early")
-    config.addinivalue_line("markers", "alone: no other test may use the GPU meanwhile")
     if REAL_GPU and not hasattr(config, "workerinput"):
         config.pluginmanager.register(Progress(config))
 

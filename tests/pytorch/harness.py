@@ -75,13 +75,13 @@ class PyTorch(Scenario):
         return result_of(self.run(program, **options))
 
 
-def run_once(tmp_path_factory, name, program, **options):
+def run_once(tmp_path_factory, name, program, kind=PyTorch, **options):
     """Runs a job for several tests: the first of all workers to ask does, and the others wait.
     The scenario that comes back has the job's `outcome`."""
     base = tmp_path_factory.getbasetemp()
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"once-{name}"
     folder.mkdir(exist_ok=True)
-    scenario, kept = PyTorch(folder), folder / "outcome.json"
+    scenario, kept = kind(folder), folder / "outcome.json"
     status = options.pop("status", 0)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,0 +1,173 @@
+"""What the package does to its process: what it loads and leaves, and when it cannot record."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.paths import REPO
+from tests.python.harness import MODES, Python
+
+either_way = pytest.mark.parametrize("preload", MODES.values(), ids=MODES)
+SPINNING = """
+        import os, sys, gpushim
+        from tests.timing.jobs.spinner import spin, start
+"""
+ALL_THAT_RECORD = """
+        import gpushim
+        with gpushim.profile(then=print) as profiler:
+            print("the block ran")
+        with gpushim.debug_scope("block"):
+            pass
+        try:
+            profiler.result
+        except gpushim.Error as error:
+            print("no result:", error)
+"""
+
+
+@pytest.fixture
+def python(tmp_path):
+    scenario = Python(tmp_path)
+    yield scenario
+    for running in scenario.started:
+        running.stop()
+
+
+def run(python, source, preload=(), **options):
+    return python.run(python.write(source), preload=preload, **options)
+
+
+def temporary(python):
+    return list((python.folder / "tmp").glob("gpushim*"))
+
+
+def test_importing_and_marking_load_nothing(python):
+    job = """
+        import sys
+        before = {*sys.modules}
+        import gpushim
+        assert {*sys.modules} - before == {"gpushim"}
+        with gpushim.scope("a"):
+            gpushim.push("b"), gpushim.stage("decode"), gpushim.step(), gpushim.pop()
+        gpushim.flush(), gpushim.stop()
+        assert all(getattr(gpushim, name) for name in gpushim.__all__)
+        assert {*gpushim.__all__} == {*gpushim._HOMES} <= {*dir(gpushim)}
+        assert "torch" not in sys.modules
+        print(open("/proc/self/maps").read())
+    """
+    outcome = run(python, job)
+    assert "libc.so" in outcome.stdout and not re.search("lib(gpushim|cu)", outcome.stdout)
+    assert not outcome.stderr and not temporary(python) and not python.out.exists()
+
+
+def test_wrong_use_is_named(python):
+    job = """
+        import gpushim
+        from tests.python.jobs import raises, warned
+        def source():
+            yield
+        for kind, text, use in [
+            (TypeError, "needs a name", lambda: gpushim.scope(source)),
+            (TypeError, "can be decorated", lambda: gpushim.scope("a")(dict)),
+            (TypeError, "generator", lambda: gpushim.debug_scope("a")(source)),
+            (TypeError, "prefill", lambda: gpushim.stage(1)),
+            (ValueError, "warmup must be at least 0", lambda: gpushim.profile(-1)),
+            (ValueError, "steps must be at least 1", lambda: gpushim.profile(steps=0)),
+            (TypeError, "whole number", lambda: gpushim.profile(steps=1.5)),
+            (TypeError, "then must be", lambda: gpushim.profile(then="file")),
+            (ValueError, "step_on", lambda: gpushim.profile(step_on="scope")),
+            (TypeError, "makes a batch", lambda: gpushim.profile_model(print, [1])),
+        ]:
+            with raises(kind, text):
+                use()
+        gpushim.pop()
+    """
+    assert re.search(r"job.py:\d+: .*pop\(\) has no push", run(python, job).stderr)
+
+
+@either_way
+def test_with_no_gpu_there_is_a_reason_and_no_number(python, preload):
+    outcome = run(python, ALL_THAT_RECORD, preload, LD_LIBRARY_PATH=None)
+    assert re.fullmatch(
+        r"the block ran\nblock: host .*, device unknown \((.*(CUDA|driver).*)\)\nno result: \1\n",
+        outcome.stdout,
+    )
+    assert "RuntimeWarning: gpushim: " in outcome.stderr and not temporary(python)
+
+
+def test_with_no_shim_the_block_still_runs(python):
+    shutil.copytree(REPO / "scripts" / "python" / "gpushim", python.folder / "gpushim")
+    job = "        import os; os.environ['PATH'] = ''" + ALL_THAT_RECORD
+    assert re.match("the block ran\n.*\nno result: libgpushim.so is not", run(python, job).stdout)
+
+
+@either_way
+def test_a_profile_may_begin_before_cuda_does(python, preload):
+    job = """
+        with gpushim.profile(then=lambda result: print(result.scope("first").launched)):
+            with gpushim.scope("first"):
+                start(), spin("work", 1000)
+    """
+    assert run(python, SPINNING + job, preload).stdout == "1\n"
+
+
+@pytest.mark.gpu
+def test_the_temporary_trace_goes_at_exit_but_not_with_a_forked_child(python):
+    job = """
+        start()
+        with gpushim.profile(then=lambda _: print("then", flush=True)) as profiler:
+            spin("work", 1000)
+            if not (child := os.fork()):
+                with gpushim.scope("child"):
+                    gpushim.step()
+                sys.exit()
+            assert os.waitpid(child, 0)[1] == 0
+        profiler.result.export("kept.json")
+        print(*os.listdir(os.environ["TMPDIR"]))
+    """
+    outcome = run(python, SPINNING + job, PYTHONWARNINGS="ignore::DeprecationWarning")
+    assert re.fullmatch(r"then\ngpushim-\w+\n", outcome.stdout) and not outcome.stderr
+    assert not temporary(python) and not python.out.exists()
+    assert '"work"' in (python.folder / "kept.json").read_text()
+
+
+def test_a_worker_of_multiprocessing_removes_its_own(python):
+    job = """
+        import multiprocessing
+        def worker():
+            start()
+            with gpushim.profile(then=lambda result: print(len(result.kernels), flush=True)):
+                spin("work", 1000)
+        multiprocessing.get_context("fork").Process(target=worker).start()
+    """
+    assert run(python, SPINNING + job).stdout == "1\n" and not temporary(python)
+
+
+@pytest.mark.parametrize("earlier", ["pass", "with gpushim.profile(): spin('early', 1000)"])
+@pytest.mark.parametrize("ending", ["gpushim.stop(), spin('late', 1000)", "pass"])
+def test_start_without_the_preload_prints_a_command_that_works(python, earlier, ending):
+    job = f"""
+        start()
+        {earlier}
+        gpushim.start(), gpushim.start(), spin("work", 1000)
+        {ending}
+    """
+    (command,) = run(python, SPINNING + job, GPUSHIM_DIR=None).stderr.splitlines()
+    _, verb, path, *options = shlex.split(command.removeprefix("gpushim: next: "))
+    assert verb == "report" and path.startswith(f"{python.folder}/gpushim-out/")
+    assert python.kernels(*options, path=path) == {"work": 1}
+    assert b"complete, no records lost" in python.ask(verb, *options, path=path).stdout
+    assert not temporary(python)
+
+
+def test_scopes_reach_a_shim_that_only_watches_if_a_setting_goes_by_them(python):
+    job = """
+        start()
+        for name in ("other", "wanted", "other"):
+            with gpushim.scope(name):
+                spin(name, 1000)
+    """
+    run(python, SPINNING + job, None, capture="range:wanted")
+    assert python.kernels() == {"wanted": 1}
