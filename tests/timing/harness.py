@@ -23,13 +23,12 @@ class Timed(PyTorch):
         return [sys.executable, "-m", f"tests.timing.jobs.{name}", *arguments]
 
     def results(self, program, mode="no preload", **variables):
-        """Each case's result. `outcome` then has what else the job printed."""
+        """Each case's result."""
         running = self.start(program, **MODES[mode] | variables)
         try:
-            self.outcome = running.finish()
+            return result_of(running.finish())
         finally:
             running.stop()
-        return result_of(self.outcome)
 
 
 def lasted(measured_ns, length_ns):

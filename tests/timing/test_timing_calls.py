@@ -6,15 +6,16 @@ import statistics
 import pytest
 
 from scripts.bench.machine import find_nsys
-from tests.pytorch.harness import result_of
+from tests.pytorch.harness import result_of, run_once
 from tests.scenarios.harness import MIB, REAL_GPU
 from tests.timing.harness import MODES, MS, US, Timed, lasted
 
 
 @pytest.fixture(scope="module", params=MODES)
 def job(request, tmp_path_factory):
-    job = Timed(tmp_path_factory.mktemp("cases"))
-    job.mode, job.cases = request.param, job.results("cases", request.param)
+    mode = request.param
+    job = run_once(tmp_path_factory, f"timing-{mode}", "cases", kind=Timed, **MODES[mode])
+    job.mode, job.cases = mode, result_of(job.outcome)
     return job
 
 
@@ -98,6 +99,20 @@ def test_nothing_is_printed_and_the_flush_is_not_the_jobs_memory(job):
         assert job.whole_report()["memory"]["peak_cuda_bytes"] == MIB
     else:
         assert job.outcome.stderr == "" and not job.out.exists()
+
+
+def test_a_rank_that_lags_is_waited_for_in_the_barrier(tmp_path):
+    job = Timed(tmp_path)
+    variables = {"SIM_DEVICES": 2, "TMPDIR": tmp_path, "NCCL_SOCKET_IFNAME": "lo"}
+    variables |= {"TORCH_NCCL_USE_COMM_NONBLOCKING": 0}
+    ranks = [job.start(f"ranks {n}", **mode | variables) for n, mode in enumerate(MODES.values())]
+    try:
+        timings = [result_of(running.finish())["lined_up"] for running in ranks]
+    finally:
+        for running in ranks:
+            running.stop()
+    assert [timing.get("launches") for timing in timings] == [10, 10], timings
+    assert all(timing["min_ns"] < 10 * MS for timing in timings)  # the lag is 20 ms
 
 
 def test_names_stay_text(tmp_path):

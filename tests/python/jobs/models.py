@@ -148,12 +148,12 @@ def check_a_scope_in_compiled_code_breaks_no_graph():
 def check_the_manual_s_examples_run():
     """A page's examples run in order, and share their names."""
     ran = {}
-    for page in ("README.md", "docs/python.md"):
+    for page in ("README.md", "docs/python.md", "docs/timing.md"):
         examples = re.findall(r"^```python\n(.*?)^```", (REPO / page).read_text(), re.M | re.S)
         names, ran[page] = {"__name__": "__main__"}, len(examples)
         for number, example in enumerate(examples, 1):
             exec(compile(example, f"{page}, example {number}", "exec"), names)
-    assert ran["docs/python.md"]
+    assert ran["docs/python.md"] and ran["docs/timing.md"]
     return f"examples run: {ran}"
 
 
