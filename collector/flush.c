@@ -22,7 +22,7 @@
 
 #define JOB_CHECK_PERIOD_NS (250 * MILLISECOND)
 
-enum { SAVED_LIMIT = 256 };
+enum { SAVED_LIMIT = 256, OPENED_LIMIT = 32 };
 
 static struct request sample, save, end;
 static char saved_path[TRACE_PATH_BYTES];
@@ -33,10 +33,30 @@ static atomic_int ends_in_force;
 static struct kept_window saved[SAVED_LIMIT];
 static size_t saved_count;
 
+// A program may open hundreds of short windows, and every reading of the trace pays for each
+// catalog. So the opening of one waits for the next commit, and is left out if it has closed by
+// then.
+static struct kept_window opened[OPENED_LIMIT];
+static size_t opened_count;
+
+static void add_opened(void) {
+    for (size_t i = 0; i < opened_count; i++) {
+        struct record_window window = window_log_view(&opened[i]);
+        output_add(RECORD_WINDOW, &window);
+    }
+    opened_count = 0;
+}
+
 static void add_window(unsigned kind, const void *record) {
-    const struct record_window *window = record;
-    if (kind == RECORD_WINDOW && window->flags & WINDOW_SAVED && saved_count < SAVED_LIMIT)
+    const struct record_window *window = kind == RECORD_WINDOW ? record : NULL;
+    for (size_t i = opened_count; window && i--;)
+        if (opened[i].record.number == window->number)
+            opened[i] = opened[--opened_count];
+    if (window && window->flags & WINDOW_SAVED && saved_count < SAVED_LIMIT)
         saved[saved_count++] = window_log_keep(window);
+    else if (window && window->cause == WINDOW_PROGRAM && !window->end_ns &&
+             opened_count < OPENED_LIMIT)
+        opened[opened_count++] = window_log_keep(window);
     else
         output_add(kind, record);
 }
@@ -83,6 +103,7 @@ static bool serve_end(void) {
     if (!ticket)
         return false;
     drain_rings();
+    add_opened();
     follow_rank(true);
     sampler_take(true);
     traffic_sample();
@@ -117,6 +138,7 @@ static void serve_save(bool is_open) {
     if (is_open) {
         definitions_prepare();
         drain_rings();
+        add_opened();
         output_commit();
         disk_wait_until_idle();
     }
@@ -145,6 +167,7 @@ static uint64_t work(void) {
     if (is_due(&commit_ns, commit_period_ns())) {
         follow_rank(true);
         traffic_sample();
+        add_opened();
         output_commit();
     } else if (is_urgent) {
         output_commit_urgent();

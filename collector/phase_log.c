@@ -93,8 +93,9 @@ static struct placing guess_place(uint64_t time_ns) {
 }
 
 struct placing phase_log_place(uint64_t time_ns) {
+    // Embedded, a guess would go on from whatever the last window ended with.
     if (time_ns > told_ns)
-        return guess_place(time_ns);
+        return state.embedded ? (struct placing){0} : guess_place(time_ns);
     uint64_t oldest = place_count > PLACES_KEPT ? place_count - PLACES_KEPT : 0;
     uint64_t low = oldest, high = place_count;
     while (low < high) {

@@ -170,6 +170,8 @@ struct verdict embedded_open(const char *label, unsigned record, enum window_cau
     struct verdict verdict = program_windows_open(label, record, cause, follow_memory);
     if (own)
         contexts_remove(own);
+    if (verdict.kind != VERDICT_OK)
+        rest_unless_tracing();
     return verdict;
 }
 

@@ -3,7 +3,7 @@ NVCC ?= nvcc
 # Machine code for Hopper, and PTX that the driver compiles for any other card.
 NVCC_TARGETS ?= -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_75,code=compute_75
 GPU_PYTHON ?= python3
-GPU_TESTS ?= tests/gpu tests/scenarios tests/pytorch tests/packaging tests/timing tests/python
+GPU_TESTS ?= tests/gpu tests/embedding tests/scenarios tests/pytorch tests/packaging tests/timing tests/python
 GPU_WORKERS ?= logical
 GPU_PYTEST_ARGS ?=
 GPU_TRACES ?=

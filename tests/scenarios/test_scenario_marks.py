@@ -7,6 +7,7 @@ import pytest
 from tests.paths import BUILD, REPO
 from tests.scenarios.harness import eventually, traced
 
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
 PROGRAM = """
 #include "preload/gpushim.h"
 #ifdef __cplusplus
@@ -21,25 +22,31 @@ int main(void) {
     gpushim_stage("Decode");
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0))
         return 1;
+    gpushim_start();
+    gpushim_push("scope");
     step();
+    gpushim_pop();
     gpushim_step();
+    gpushim_stop();
+    gpushim_flush();
     return 0;
 }
 """
 
 
-@pytest.mark.parametrize("compiler", ["cc -x c -std=c89", "c++ -x c++"])
+@pytest.mark.parametrize("compiler", ["cc -x c -std=c89", "c++ -x c++ -std=c++20"])
 @pytest.mark.parametrize(
-    "flags", ["-O2 -fPIE -pie", "-O0 -fno-pie -no-pie", "-O2 -fno-pie -no-pie"]
+    "flags", ["-O2 -fPIE -pie", "-O0 -fno-pie -no-pie", "-O2 -fno-pie -no-pie -masm=intel"]
 )
 def test_the_header_works_however_a_program_is_built(job, compiler, flags):
     program, driver = job.folder / "marks", BUILD / "sim" / "libcuda.so.1"
-    words = [*compiler.split(), *flags.split(), "-Wall", "-Werror", f"-I{REPO}", "-o", program]
+    words = [*compiler.split(), *flags.split(), *STRICT, f"-I{REPO}", "-o", program]
     subprocess.run([*words, "-", "-x", "none", driver], input=PROGRAM, text=True, check=True)
     job.run_command([program], preload=[])
     assert job.files() == []
     job.run_command([program], step_on="api")
     assert [step["stage"] for step in job.steps()] == ["decode", "decode"]
+    assert [row["name"] for row in job.json("tree")["scopes"]] == ["scope"]
 
 
 def test_marks_after_an_unmarked_loop_all_count(job):

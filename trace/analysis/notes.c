@@ -133,6 +133,10 @@ void notes_on_health_of(struct notes *notes, const struct selection *selection) 
     if (selection->trace->health.ended || !selection_is_of_program(selection))
         note_cut(notes, selection->trace);
     note_what_is_missing(notes, selection->trace);
+    if (trace_is_embedded(selection->trace) && !(selection->filter && selection->filter->window))
+        notes_say(notes, selection->trace->rank,
+                  "gpushim was not preloaded, so it saw only its windows: peaks and steps are of "
+                  "those alone, and times count from the first.");
 }
 
 static void note_untimed(struct notes *notes, struct maybe rank, const struct work *work,

@@ -30,9 +30,12 @@ void reading_start(struct reading *reading, const struct options *options) {
     notes_on_run(&reading->notes, &reading->run);
 }
 
-static struct trace *open_process(const struct reading *reading, size_t index,
+static struct trace *open_process(struct reading *reading, size_t index,
                                   struct selection *selection, struct notes *notes) {
-    struct trace *trace = run_open(&reading->run, index);
+    // A program that asks about each of its windows in turn waits for every answer.
+    bool reuses = reading->options->filter.window && !reading->options->run &&
+                  reading->run.processes.count == 1;
+    struct trace *trace = reuses ? run_reuse(&reading->run, index) : run_open(&reading->run, index);
     if (reading->options->detect)
         replay_detect_steps(trace);
     selection_init(selection, trace, &reading->options->filter);

@@ -50,6 +50,8 @@ void chunk_free(struct chunk *chunk);
 // Checks and decodes a chunk. Kinds and fields that this version does not know are passed over.
 // After a failure the chunk has no rows.
 enum read_status chunk_load(struct chunk *chunk, int fd, const struct chunk_header *header);
+// Only compares its bytes with their checksum. What was loaded stays.
+enum read_status chunk_check(struct chunk *chunk, int fd, const struct chunk_header *header);
 
 // Later loads need only these fields of that kind, one bit each. Its other numbers may then read as
 // 0, and go unchecked but for the chunk's checksum.

@@ -51,20 +51,26 @@ void chunk_free(struct chunk *chunk) {
     free(chunk);
 }
 
-static enum read_status read_payload(struct chunk *chunk, int fd,
-                                     const struct chunk_header *header) {
+enum read_status chunk_check(struct chunk *chunk, int fd, const struct chunk_header *header) {
     uint8_t *stored = format_buffer_reuse(&chunk->stored, header->stored_bytes);
-    uint8_t *raw = format_buffer_reuse(&chunk->raw, header->raw_bytes);
-    if (!stored || !raw)
+    if (!stored)
         return READ_SYSTEM;
     enum read_status status =
         segment_read_at(fd, stored, header->stored_bytes, header->offset + CHUNK_HEADER_BYTES);
     if (status != READ_OK)
         return status;
-    if (layout_checksum(stored, header->stored_bytes) != header->checksum)
-        return READ_DAMAGED;
-    size_t raw_bytes =
-        ZSTD_decompressDCtx(chunk->zstd, raw, header->raw_bytes, stored, header->stored_bytes);
+    return layout_checksum(stored, header->stored_bytes) == header->checksum ? READ_OK
+                                                                             : READ_DAMAGED;
+}
+
+static enum read_status read_payload(struct chunk *chunk, int fd,
+                                     const struct chunk_header *header) {
+    uint8_t *raw = format_buffer_reuse(&chunk->raw, header->raw_bytes);
+    enum read_status status = raw ? chunk_check(chunk, fd, header) : READ_SYSTEM;
+    if (status != READ_OK)
+        return status;
+    size_t raw_bytes = ZSTD_decompressDCtx(chunk->zstd, raw, header->raw_bytes, chunk->stored.data,
+                                           header->stored_bytes);
     return raw_bytes == header->raw_bytes ? READ_OK : READ_DAMAGED;
 }
 

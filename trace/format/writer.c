@@ -18,6 +18,8 @@ enum {
     BLOCK_HEADER_BYTES = 3,
 };
 
+enum { TINY_BYTES = 160, LEVEL_WITHOUT_CODER = -1 };
+
 struct chunk_encoder {
     ZSTD_CCtx *zstd;
     struct format_buffer chunk;
@@ -42,8 +44,7 @@ struct chunk_encoder *chunk_encoder_new(void) {
     if (!encoder)
         return NULL;
     encoder->zstd = ZSTD_createCCtx();
-    if (encoder->zstd && configure(encoder->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL) &&
-        configure(encoder->zstd, ZSTD_c_windowLog, WINDOW_LOG) &&
+    if (encoder->zstd && configure(encoder->zstd, ZSTD_c_windowLog, WINDOW_LOG) &&
         configure(encoder->zstd, ZSTD_c_minMatch, LEAST_MATCH_BYTES))
         return encoder;
     chunk_encoder_free(encoder);
@@ -72,7 +73,10 @@ static bool compress_to(ZSTD_CCtx *zstd, ZSTD_outBuffer *out, ZSTD_inBuffer *in,
 }
 
 static bool compress(ZSTD_CCtx *zstd, const struct payload *payload, ZSTD_outBuffer *out) {
+    // The table of an entropy coder saves a tiny chunk next to nothing, and is most of its reading.
+    int level = payload->bytes.size < TINY_BYTES ? LEVEL_WITHOUT_CODER : COMPRESSION_LEVEL;
     if (ZSTD_isError(ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only)) ||
+        !configure(zstd, ZSTD_c_compressionLevel, level) ||
         ZSTD_isError(ZSTD_CCtx_setPledgedSrcSize(zstd, payload->bytes.size)))
         return false;
     ZSTD_inBuffer in = {.src = payload->bytes.data};

@@ -13,6 +13,7 @@ struct opening {
     struct chunk *chunk;
     enum native_depth depth;
     pair_list sequences; // of every chunk met
+    struct chunk_header last_catalog;
 };
 
 static bool counts_as_records(const struct chunk_header *header) {
@@ -66,6 +67,15 @@ static void widen_reach(struct trace *trace, const struct chunk_header *header) 
     trace->last_ns = maybe_greater(trace->last_ns, known(header->last_ns));
 }
 
+static bool repeats_catalog(struct opening *opening, const struct indexed_chunk *indexed) {
+    const struct chunk_header *header = &indexed->header, *last = &opening->last_catalog;
+    return header->chunk_class == CHUNK_CATALOG && last->stored_bytes &&
+           header->checksum == last->checksum && header->raw_bytes == last->raw_bytes &&
+           header->record_count == last->record_count &&
+           chunk_check(opening->chunk, opening->native->fds.items[indexed->file], header) ==
+               READ_OK;
+}
+
 // An end record that more chunks follow was written for an exec that then failed.
 static void meet_chunk(struct opening *opening, struct indexed_chunk *indexed) {
     struct native *native = opening->native;
@@ -77,7 +87,10 @@ static void meet_chunk(struct opening *opening, struct indexed_chunk *indexed) {
     widen_reach(trace, &indexed->header);
     if (chunk_class != CHUNK_CATALOG && chunk_class != CHUNK_END) {
         *LIST_ADD(native->chunks) = *indexed;
-    } else if (native_load(native, indexed, opening->chunk)) {
+    } else if (!repeats_catalog(opening, indexed) && native_load(native, indexed, opening->chunk)) {
+        // Records of a later version are counted in each copy.
+        if (chunk_class == CHUNK_CATALOG && !chunk_unknown_rows(opening->chunk))
+            opening->last_catalog = indexed->header;
         read_catalog(&trace->catalog, opening->chunk);
         size_t ends = chunk_rows(opening->chunk, RECORD_END);
         trace->health.ended = ends > 0;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { RUNS_NAMED = 5 };
+enum { RUNS_NAMED = 5, SMALL_TRACE_BYTES = 16 << 20 };
 
 static const char default_path[] = "gpushim-out";
 
@@ -123,7 +123,11 @@ static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_ru
         struct maybe world_size = text_number(catalog_meta(&trace->catalog, "world_size"));
         if (whole_run && !ranks->count)
             run->world_size = maybe_greater(run->world_size, world_size);
-        trace_close(trace);
+        if (run->processes.count == 1 && !process.converted &&
+            trace->health.bytes < SMALL_TRACE_BYTES)
+            run->first_reading = trace;
+        else
+            trace_close(trace);
         if (!ranks->count || (process.rank.known && spans_contain(ranks, process.rank.value)))
             run->processes.items[kept++] = process;
     }
@@ -201,6 +205,8 @@ void run_find(struct run *run, const char *given, const struct spans *ranks,
 }
 
 void run_free(struct run *run) {
+    if (run->first_reading)
+        trace_close(run->first_reading);
     if (run->converted.count)
         close(run->converted.items[0].fd);
     for (size_t i = 0; i < run->converted.count; i++)
@@ -218,6 +224,12 @@ struct trace *run_open(const struct run *run, size_t process) {
                               : native_open(chosen->segments, chosen->segment_count, NATIVE_WHOLE);
     trace->catalog.skew = chosen->skew;
     return trace;
+}
+
+struct trace *run_reuse(struct run *run, size_t process) {
+    struct trace *trace = run->first_reading;
+    run->first_reading = NULL;
+    return trace ? trace : run_open(run, process);
 }
 
 bool path_leads_to(const char *path, const struct stat *file) {

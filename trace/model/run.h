@@ -28,6 +28,7 @@ struct run {
     segment_list segments;   // of all runs
     struct dictionary ids;
     LIST(struct converted) converted; // they share one descriptor
+    struct trace *first_reading;      // of its only process, if that is small, until run_reuse
 };
 
 // Fills the run's `converted` and `id` from a file or a folder of other tools' traces, and counts
@@ -40,6 +41,9 @@ void run_find(struct run *run, const char *path, const struct spans *ranks, run_
 void run_free(struct run *run);
 
 struct trace *run_open(const struct run *run, size_t process);
+
+// The same, for a caller that can do with the trace as it was when the run was found.
+struct trace *run_reuse(struct run *run, size_t process);
 
 struct stat;
 bool path_leads_to(const char *path, const struct stat *file);
