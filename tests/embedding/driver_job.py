@@ -199,6 +199,12 @@ def start_and_flush():
     leave_at_once()
 
 
+def example():
+    launch = ctypes.CFUNCTYPE(None)(Gpu().launch)
+    ctypes.CDLL("./example.so").train(launch, launch)
+    say()
+
+
 def in_capture():
     gpu, shim, outcomes = Gpu(), Shim(), []
     replay = gpu.capture(lambda: outcomes.append(shim.around("refused", gpu.launch)))

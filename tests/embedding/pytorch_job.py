@@ -1,7 +1,6 @@
 """Loads the shim after PyTorch has been at work, and notes PyTorch's own figures."""
 
 import contextlib
-import time
 
 import torch
 
@@ -58,9 +57,15 @@ def shrink():
 
 model(batch).sum().backward()
 old = [block(30), block(50)]
-block(200)
 shim, outcomes, expected, profiled = Shim(), {}, {}, []
 
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    batch.neg_()
+    outcomes["capturing"] = shim.around("capturing", batch.neg_)
+outcomes["replay"] = shim.around("replay", graph.replay)
+
+block(200)
 before = peaks()
 outcomes["untouched"] = shim.around("untouched", train)
 statistics_kept = peaks() == before
@@ -72,13 +77,6 @@ old.clear()
 torch.cuda.empty_cache()
 measure("idle", batch.neg_)
 outcomes["exhausted"] = shim.around("exhausted", exhaust)
-
-graph = torch.cuda.CUDAGraph()
-time.sleep(0.4)  # CUPTI is switched off
-with torch.cuda.graph(graph):
-    batch.neg_()
-    outcomes["capturing"] = shim.around("capturing", batch.neg_)
-outcomes["replay"] = shim.around("replay", graph.replay)
 
 for label in "between", "after":
     profiled.append(profiled_kernels(lambda: outcomes.update(rival=shim.open("rival"))))

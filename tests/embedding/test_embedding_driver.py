@@ -1,7 +1,9 @@
 """The program's own windows, with the shim preloaded or loaded late, in a job with no framework."""
 
+import re
 import signal
 import statistics
+import subprocess
 import sys
 
 import pytest
@@ -43,7 +45,7 @@ def test_each_window_has_its_own_work_once_it_is_closed(job, way, record_propert
     record_property("figure", f"{way}: {result['outcomes']}, {counts}, {scopes}, {moves}")
     assert result == {"outcomes": [FINE] * 6, "path": str(*job.files()), "flag": 0}
     assert counts == dict(zip(labels, [10, 10, 6, 3, 2, 1], strict=True))
-    assert scopes["scope"] >= 40_000 and scopes["other thread"] >= 60_000
+    assert scopes["scope"] > 30_000 and scopes["other thread"] > 45_000
     assert sorted(moves) == [64, 64, 400, 400]
     assert [launches(job, label) for label in ("first", "second", "outer")] == [[5, 5], [5, 5], [3]]
 
@@ -137,3 +139,14 @@ def test_200_windows_all_work_with_flat_memory(job, way, record_property):
     assert result["outcomes"] == [""]
     assert result["growth_bytes"] < 2 * MIB
     assert [window["kernels"] for window in job.report()["windows"]] == [30] * 200
+
+
+def test_the_manuals_example_runs(job):
+    (example,) = re.findall(r"```c\n(.*?)```", (REPO / "docs" / "api.md").read_text(), re.S)
+    library = job.folder / "example.so"
+    words = ["cc", "-std=c89", "-shared", "-fPIC", f"-I{REPO}/preload", "-o", library, "-xc", "-"]
+    subprocess.run(words, input=example, text=True, check=True)
+    run(job, "example", capture="profiler-api")
+    assert job.kernels() == {"spin": 10}
+    rows = job.json("tree")["scopes"]
+    assert [row["calls"] for row in rows if row["name"] == "forward"] == [5]

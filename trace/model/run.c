@@ -228,8 +228,11 @@ struct trace *run_open(const struct run *run, size_t process) {
 
 struct trace *run_reuse(struct run *run, size_t process) {
     struct trace *trace = run->first_reading;
+    if (!trace)
+        return run_open(run, process);
     run->first_reading = NULL;
-    return trace ? trace : run_open(run, process);
+    trace->catalog.skew = run->processes.items[process].skew;
+    return trace;
 }
 
 bool path_leads_to(const char *path, const struct stat *file) {
