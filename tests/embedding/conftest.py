@@ -1,3 +1,3 @@
-from tests.scenarios.conftest import job, pytest_configure
+from tests.scenarios.conftest import job
 
-__all__ = ["job", "pytest_configure"]
+__all__ = ["job"]
