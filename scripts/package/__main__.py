@@ -10,7 +10,7 @@ from scripts.package import contents, prefix, wheel
 
 def absolute(text: str) -> str:
     if not (path := os.path.expanduser(text)).startswith("/"):
-        raise argparse.ArgumentTypeError(f"PREFIX must be an absolute path, and '{text}' is not")
+        sys.exit(f"error: PREFIX must be an absolute path, and '{text}' is not")
     return os.path.normpath(path)
 
 

@@ -2,13 +2,14 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 PACKAGE = $(PYTHON) -B -m scripts.package
+shell_word = '$(subst ','\'',$(1))'
+PLACE = --prefix=$(call shell_word,$(PREFIX)) --destdir=$(call shell_word,$(DESTDIR))
 
 .PHONY: install uninstall
 install: all
-	@$(PACKAGE) install '$(BUILD)' --prefix='$(PREFIX)' --destdir='$(DESTDIR)' \
-		--python-dir='$(PYTHON_DIR)'
+	@$(PACKAGE) install '$(BUILD)' $(PLACE) --python-dir=$(call shell_word,$(PYTHON_DIR))
 uninstall:
-	@$(PACKAGE) uninstall --prefix='$(PREFIX)' --destdir='$(DESTDIR)'
+	@$(PACKAGE) uninstall $(PLACE)
 
 # The packages hold the very objects that are tested, linked again with glibc 2.28. A function that
 # is newer fails that link. The compiler's own folders would come before --sysroot's.

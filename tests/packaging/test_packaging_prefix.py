@@ -63,7 +63,15 @@ def test_the_package_goes_where_the_prefixs_own_python_looks(tmp_path):
 
 def test_a_relative_prefix_is_refused(tmp_path):
     done = make("install", "PREFIX=here", f"DESTDIR={tmp_path}/", status=2)
-    assert "PREFIX must be an absolute path" in done.stderr
+    assert done.stderr.startswith("error: PREFIX must be an absolute path")
+    assert not files_in(tmp_path)
+
+
+def test_a_prefix_may_hold_quotes_and_spaces(tmp_path):
+    prefix = tmp_path / "o'neill's tools"
+    make("install", f"PREFIX={prefix}")
+    assert "bin/gpushim" in files_in(prefix)
+    make("uninstall", f"PREFIX={prefix}")
     assert not files_in(tmp_path)
 
 
