@@ -18,3 +18,13 @@ def test_rows_come_best_first_and_failures_with_their_causes_as_text(page, tmp_p
     failure = f"MS={MARKUP}: failed. exit status 3; it wrote: Error: {MARKUP} {tmp_path}"
     assert page.text("#failures p").startswith(failure)
     assert page.each("img") == []
+    assert "on GPU" not in page.text("#standings")
+
+
+def test_traced_steps_add_the_gpus_times(page, tmp_path):
+    flags = ["--set", "US=300", "--capture", "all", "--html", page.path]
+    start(Scenario(tmp_path), flags, f"{SCRIPT} init repeat 6 [ spin $US sync step ]").finish()
+    page.chromium.open(page.path)
+    page.opened = True
+    assert "Step on GPU" in page.text("#standings")
+    assert page.rows("#standings")[0][5].split()[0] == "300"

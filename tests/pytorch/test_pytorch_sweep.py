@@ -39,3 +39,14 @@ def test_two_batch_sizes_are_measured_and_the_one_between_runs_out(pytorch, reco
         faults[batch] = faults_of(row, own) if own else (row["status"], "1.00 TiB" in row["cause"])
     assert faults == {"64": [], "8192": [], TOO_LARGE: ("out_of_memory", True)}
     assert list(rows)[-1] == TOO_LARGE
+
+
+def test_gpu_times_of_the_phases_are_those_of_the_tree(pytorch):
+    flags = "--set BATCH=8192 --warm-up 5 --steps 20+5"
+    (row,) = sweep(pytorch, flags, pytorch.script("batches.py {BATCH}"))["results"]
+    tree = pytorch.json("tree", path=row["folder"])
+    phases_ns = {scope["name"]: scope["per_step"]["gpu_ns"] for scope in tree["scopes"]}
+    gpu = row["gpu"]
+    assert (gpu["steps"], gpu["step_ns"]) == (5, pytest.approx(sum(phases_ns.values()), abs=4))
+    for phase in ("forward", "backward", "optimizer"):
+        assert gpu[f"{phase}_ns"] == phases_ns[phase] > 0

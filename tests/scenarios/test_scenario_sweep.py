@@ -60,6 +60,32 @@ def test_several_ranks_give_the_slowest_ones_time_and_the_highest_peak(job):
     assert is_mean(row["step_ns"], durations_ns(job, row)[1][1:])
 
 
+def test_gpu_times_are_of_the_traced_steps_after_the_warm_up_of_the_slowest_traced_rank(job):
+    def rank(number, first_us, then_us, pause_ms):
+        steps = [
+            f"repeat 3 [ spin {us} spin {us} sync sleep {pause_ms} step ]"
+            for us in (first_us, then_us)
+        ]
+        return f"RANK={number} WORLD_SIZE=3 {SCRIPT} init {' '.join(steps)}"
+
+    command = f"{rank(0, 900, 300, 1)} & {rank(1, 900, 200, 40)} & {rank(2, 9, 9, 90)}; wait"
+    flags = "--set A=1 --warm-up 3 --capture all --ranks 0-1"
+    (row,) = sweep(job, flags, command)["results"]
+    phases = dict.fromkeys(["forward_ns", "backward_ns", "optimizer_ns"])
+    assert row["gpu"] == {"step_ns": 400_000, **phases, "steps": 3, "rank": 1}
+    line = start(job, flags, command).finish().stdout.splitlines()[2]
+    assert " ".join(line.split()) == "GPU 400 us - - in 3 traced steps of rank 1"
+
+
+def test_gpu_times_are_unknown_without_traced_steps_whose_work_was_all_timed(job):
+    flags = "--set GPUSHIM_CAPTURE=watch,all --warm-up 1"
+    answer = sweep(job, flags, LOOP, SIM_CUPTI_ZERO=2)
+    for row in answer["results"]:
+        assert (row["status"], row["gpu"]["steps"], row["gpu"]["step_ns"]) == ("ok", 0, None)
+    (note,) = [note for note in answer["notes"] if "no GPU times" in note]
+    assert note.startswith(f"Row {by_value(answer)['all']['place']}: ")
+
+
 def test_rows_that_differ_by_less_than_their_noise_are_said_to(job):
     flags, command = cases(
         a=f"{SCRIPT} init repeat 3 [ sync sleep 1 step sync sleep 30 step ]",
@@ -120,6 +146,20 @@ def test_each_way_to_fail_is_a_row_with_its_cause_and_the_sweep_goes_on(job):
     assert all(row["log"] in text for row in list(rows.values())[1:])
 
 
+def test_a_row_without_steps_to_measure_says_what_left_none(job):
+    for flags, cause in [
+        ("--stage decode", "None of its 12 steps is of the stage asked for."),
+        ("--warm-up 12", "None of its 12 steps comes after the warm-up"),
+    ]:
+        (row,) = sweep(job, f"--set A=1 {flags}", LOOP)["results"]
+        assert (row["status"], row["cause"][: len(cause)]) == ("no_steps", cause)
+
+
+def test_the_page_may_go_into_the_folder_that_the_sweep_makes(job):
+    start(job, "--set A=1 --dir new/ --html ./new/page.html", "true").finish()
+    assert (job.folder / "new/page.html").exists()
+
+
 def test_a_program_that_cannot_start_is_a_row(job):
     rows = by_value(sweep(job, "--set PROGRAM=./missing,/,true", ["{PROGRAM}"]))
     assert [(row["status"], row["cause"]) for row in rows.values()][:2] == [
@@ -134,7 +174,9 @@ def test_a_stuck_job_and_a_long_idle_one_are_ended_as_hung(job):
         stuck=f"{SCRIPT} init flag pinned await-flag 60000 sleep 60000",
         idle=f"{LOOP} sleep 60000",
     )
-    rows = by_value(sweep(job, f"{flags} --hang 100ms --flush 50ms", command))
+    answer = sweep(job, f"{flags} --hang 100ms --flush 50ms", command)
+    rows = by_value(answer)
+    assert answer["notes"][0].endswith("give a longer `--hang`.")
     assert [row["status"] for row in rows.values()] == ["hang", "hang"]
     assert "behind GPU work" in rows["stuck"]["cause"]
     assert "no GPU work outstanding" in rows["idle"]["cause"]

@@ -96,6 +96,21 @@ def test_a_result_is_kept_only_if_it_is_whole_and_of_the_same_job(job):
     assert ran()[0] == "12"
 
 
+def test_a_script_edited_while_it_ran_or_a_changed_input_voids_a_result_and_an_output_does_not(job):
+    script, settings = job.folder / "job.sh", job.folder / "settings"
+    script.write_text(f"{COUNTED}; echo >>model; if rm edit; then echo >>job.sh; fi\n")
+    for name in ("edit", "model", "settings"):
+        (job.folder / name).touch()
+
+    def ran():
+        sweep(job, "--set N=1", ["sh", "job.sh", "--config=settings", "--save", "model"])
+        return len(runs(job))
+
+    assert [ran(), ran(), ran()] == [1, 1, 0]
+    settings.write_text("other")
+    assert [ran(), ran()] == [1, 0]
+
+
 def test_failures_are_kept_until_a_retry_or_another_timeout(job):
     command = "echo $N >>runs; [ $N = 1 ] && exit 1; exec sleep 100"
     for flags, expected in [("500ms", "12"), ("500ms", ""), ("500ms --retry", "12"), ("1s", "2")]:

@@ -235,6 +235,13 @@ void side_read_steps(struct diff_side *side) {
     }
 }
 
+struct maybe side_work_step(const struct diff_side *side, const struct moment *moment) {
+    const pair_list *steps = &side->work_steps;
+    size_t at = pairs_search(steps, moment->step_start_ns);
+    bool found = at < steps->count && steps->items[at].key == moment->step_start_ns;
+    return known_if(moment->step.known && found, at);
+}
+
 void side_read_whole(struct diff_side *side) {
     struct side_stage *stage = &side->stages[STAGE_NONE];
     struct summary summary;

@@ -5,6 +5,7 @@
 
 #include "trace/analysis/noise.h"
 #include "trace/analysis/notes.h"
+#include "trace/model/walk.h"
 
 enum { SIDE_A, SIDE_B, SIDES };
 
@@ -81,6 +82,9 @@ void sides_choose(struct diff_side sides[SIDES]);
 void side_read_steps(struct diff_side *side);
 void side_read_whole(struct diff_side *side);
 void side_free(struct diff_side *side);
+
+// The index in `work_steps` of the moment's step, if it is one of them.
+struct maybe side_work_step(const struct diff_side *side, const struct moment *moment);
 
 // For the halves of this module: the start of the first step of each stage after the warm-up.
 void warm_up_find(struct diff_side *side, struct maybe given);

@@ -132,14 +132,13 @@ static void turn(struct reader *reader, const struct visit *visit) {
     const pair_list *steps = &reader->side->work_steps;
     for (size_t slot = 0; slot < reader->slots.count; slot++)
         hand_in(reader, &reader->slots.items[slot], visit->time_ns);
-    size_t at = pairs_search(steps, visit->moment.step_start_ns);
-    reader->counting = visit->moment.step.known && at < steps->count &&
-                       steps->items[at].key == visit->moment.step_start_ns;
+    struct maybe at = side_work_step(reader->side, &visit->moment);
+    reader->counting = at.known;
     if (!reader->counting)
         return;
-    reader->step = SIDES * at + reader->which + 1;
-    reader->stage = (unsigned)(steps->items[at].value / BATCHES);
-    reader->batch = (unsigned)(steps->items[at].value % BATCHES);
+    reader->step = SIDES * at.value + reader->which + 1;
+    reader->stage = (unsigned)(steps->items[at.value].value / BATCHES);
+    reader->batch = (unsigned)(steps->items[at.value].value % BATCHES);
 }
 
 static void walk_side(struct reader *reader, bool whole) {

@@ -44,6 +44,10 @@ static bool is_unlike_best(const struct standing *row) {
     return row->from_best.verdict == VERDICT_UNFAIR;
 }
 
+static bool has_hung(const struct standing *row) {
+    return row->trial.status == TRIAL_HANG;
+}
+
 static bool is_resumed(const struct standing *row) {
     return row->resumed;
 }
@@ -69,6 +73,9 @@ static void add_notes(struct standings *standings) {
     note_rows(standings, is_unlike_best,
               "the steps differ from row 1's in stage or in tracing, so their times cannot be "
               "compared with it.");
+    note_rows(standings, has_hung,
+              "if the job waits that long on purpose, as for a rank that loads or compiles, give "
+              "a longer `--hang`.");
     note_rows(standings, is_resumed, "kept from an earlier sweep; `--fresh` runs all again.");
     for (size_t i = 0; i < standings->rows.count; i++)
         if (*standings->rows.items[i].trial.notes.text)

@@ -30,6 +30,13 @@ enum trial_status {
     TRIAL_STATUSES
 };
 
+// Means over whole traced steps of one stage and one cost, whose GPU work was all timed. Each is a
+// sum of kernels, copies and memsets.
+struct gpu_times {
+    uint64_t steps;
+    struct maybe rank, step_ns, forward_ns, backward_ns, optimizer_ns;
+};
+
 // Times are all of the slowest process, and of steps of one stage and one cost. Peaks are the
 // highest of any process.
 struct trial_figures {
@@ -38,6 +45,7 @@ struct trial_figures {
     uint64_t steps, warm_up;
     enum stage stage;
     uint32_t cost;
+    struct gpu_times gpu; // of the slowest process that has any
 };
 
 struct trial {
@@ -65,6 +73,7 @@ bool trial_hangs(const char *folder, uint64_t hang_ns);
 // For the parts of this module.
 void trial_measure(struct trial_figures *figures, const struct run *run,
                    const struct trial_sources *sources, struct notes *notes);
+struct gpu_times trial_gpu_times(const struct diff_side *side, enum stage stage);
 
 // What the end of a job's output says of its failure.
 struct last_words {

@@ -68,10 +68,10 @@ static const struct command commands[] = {
     {"sweep", "[flags] -- CMD...", "run a job over configurations and compare them",
      "Runs CMD once for each configuration, which it gets as environment variables and in place of "
      "{NAME} in its arguments. Lists step, forward and backward time and peak memory after "
-     "warm-up, "
-     "fastest first. One that fails, hangs or runs out of memory is a row with its cause. Each has "
-     "a folder under --dir, with its traces and its output; the same command again resumes. The "
-     "job is only watched, unless a setting asks for tracing.",
+     "warm-up, fastest first; traced steps give GPU times too. One that fails, hangs or runs out "
+     "of memory is a row with its cause. Each has a folder under --dir, with its traces and its "
+     "output; the same command again resumes. The job is only watched, unless a setting asks for "
+     "tracing.",
      TAKES_JOB | TAKES_SWEEP | TAKES_SHEET | TAKES_HTML, command_sweep},
     {"export", "[PATH] -f FORMAT -o OUT [options]", "write a trace for another tool",
      "Writes what is selected in another format. chrome is torch.profiler's JSON, which "

@@ -73,7 +73,17 @@ static void check_swept_settings(const struct grid *grid) {
     }
 }
 
-// The page is written last, which is too late to learn that it can't be.
+static struct text plain_path(const char *path) {
+    while (strncmp(path, "./", 2) == 0)
+        path += 2;
+    struct text plain = text_of(path);
+    while (plain.size > 1 && plain.data[plain.size - 1] == '/')
+        plain.size--;
+    return plain;
+}
+
+// The page is written last, which is too late to learn that it can't be. The sweep's own folder
+// may be yet to make.
 static void check_page(const struct options *options, const char *root) {
     const char *path = options->html_path;
     if (options->sheet_format != SHEET_TEXT || options->dry_run)
@@ -84,7 +94,8 @@ static void check_page(const struct options *options, const char *root) {
         fail("cannot write %s: %s", path, strerror(EISDIR));
     char *copy = heap_printf("%s", path);
     const char *place = exists ? path : dirname(copy);
-    if (strcmp(path, "-") != 0 && strcmp(place, root) != 0 && access(place, W_OK) != 0)
+    bool in_root = text_is(plain_path(root), plain_path(place).data);
+    if (strcmp(path, "-") != 0 && !in_root && access(place, W_OK) != 0)
         fail("cannot write %s: %s", path, strerror(errno));
     free(copy);
 }

@@ -92,10 +92,15 @@ char *store_folder(const char *root, const char *label, const char *recipe) {
     return folder;
 }
 
-// 0 unless the argument names a file.
+static bool is_file(const char *path, struct stat *file) {
+    return stat(path, file) == 0 && S_ISREG(file->st_mode);
+}
+
+// 0 unless the argument names a file, as a whole or as in `--config=FILE`.
 static uint64_t stamp_of(const char *argument) {
     struct stat file;
-    if (stat(argument, &file) != 0 || !S_ISREG(file.st_mode))
+    const char *equals = strchr(argument, '=');
+    if (!is_file(argument, &file) && !(equals && is_file(equals + 1, &file)))
         return 0;
     return (uint64_t)file.st_mtim.tv_sec * SECOND_NS + (uint64_t)file.st_mtim.tv_nsec +
            (uint64_t)file.st_size;
@@ -182,7 +187,12 @@ uint64_t *store_prepare(const struct kept_job *job) {
     return stamps;
 }
 
-// A file that changed while the job ran is taken for its output, unless it is the program.
+static bool is_program(const char *argument) {
+    const char *dot = strrchr(argument, '.');
+    return access(argument, X_OK) == 0 || (dot && (!strcmp(dot, ".py") || !strcmp(dot, ".sh")));
+}
+
+// A file that changed while the job ran is taken for its output, unless it is a program.
 static void write_result(FILE *file, const struct kept_job *job, const char *recipe,
                          const struct ending *ending, const uint64_t *stamps) {
     const uint64_t kept[KEPT_STAMPS] = {ending->kind,      ending->code,
@@ -191,8 +201,10 @@ static void write_result(FILE *file, const struct kept_job *job, const char *rec
     fputs(recipe, file);
     for (size_t i = 0; i < KEPT_STAMPS; i++)
         fprintf(file, " %" PRIu64, kept[i]);
-    for (size_t i = 0; job->command[i]; i++)
-        fprintf(file, " %" PRIu64, !i || stamps[i] == stamp_of(job->command[i]) ? stamps[i] : 0);
+    for (size_t i = 0; job->command[i]; i++) {
+        bool input = is_program(job->command[i]) || stamps[i] == stamp_of(job->command[i]);
+        fprintf(file, " %" PRIu64, input ? stamps[i] : 0);
+    }
     fputs(result_end, file);
 }
 

@@ -4,6 +4,7 @@
 #include "trace/analysis/step_cost.h"
 #include "trace/export/screen.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 struct column {
@@ -22,8 +23,10 @@ enum { FIGURE_COLUMNS = 9 };
 struct layout {
     const struct standings *standings;
     int number_width;
-    int *widths; // by variable; 0 for one that is not shown
-    bool has_figures, has_ties;
+    int *widths;        // by variable; 0 for one that is not shown
+    uint64_t processes; // the most of any row
+    int label_width;    // of all before the times
+    bool has_figures, has_ties, has_gpu;
 };
 
 static char *cell_of(const struct grid *grid, size_t config, size_t variable) {
@@ -45,7 +48,11 @@ static struct layout lay_out(const struct standings *standings) {
             free(cell);
         }
         layout.widths[i] = grid->variables.items[i].implied ? 0 : (int)width;
+        layout.label_width += layout.widths[i] ? 2 + layout.widths[i] : 0;
     }
+    for (size_t i = 0; i < standings->rows.count; i++)
+        layout.processes = greater(layout.processes, standings->rows.items[i].trial.processes);
+    layout.label_width += layout.number_width + (standings->per.known ? 1 + FIGURE_COLUMNS : 0);
     return layout;
 }
 
@@ -85,6 +92,18 @@ static void print_comparison(FILE *out, struct layout *layout, size_t index) {
     layout->has_ties |= tied || change->verdict == VERDICT_TOO_FEW;
 }
 
+static void print_gpu_line(FILE *out, struct layout *layout, const struct gpu_times *gpu) {
+    const struct maybe times_ns[] = {gpu->step_ns, gpu->forward_ns, gpu->backward_ns};
+    fprintf(out, "%*s", layout->label_width, "GPU");
+    for (size_t i = 0; i < COUNT_OF(times_ns); i++)
+        fprintf(out, " %*s", FIGURE_COLUMNS, words_maybe(words_time, times_ns[i]).text);
+    fprintf(out, "  in %s", words_counted(gpu->steps, "traced step").text);
+    if (gpu->rank.known && layout->processes > 1)
+        fprintf(out, " of rank %" PRIu64, gpu->rank.value);
+    putc('\n', out);
+    layout->has_gpu = true;
+}
+
 static void print_row(FILE *out, struct layout *layout, size_t index) {
     const struct standings *standings = layout->standings;
     const struct standing *row = &standings->rows.items[index];
@@ -106,23 +125,26 @@ static void print_row(FILE *out, struct layout *layout, size_t index) {
                      figure_kinds[columns[i].figure].unit);
     print_comparison(out, layout, index);
     putc('\n', out);
+    if (row->trial.figures.gpu.steps)
+        print_gpu_line(out, layout, &row->trial.figures.gpu);
 }
 
 static void print_basis(FILE *out, const struct layout *layout) {
     const struct standings *standings = layout->standings;
     const struct trial_figures *best = &standings->rows.items[0].trial.figures;
-    uint64_t processes = 0;
-    for (size_t i = 0; i < standings->rows.count; i++)
-        processes = greater(processes, standings->rows.items[i].trial.processes);
+    bool several = layout->processes > 1;
     const char *stage = words_stage(best->stage);
     screen_say(
         out, "Times",
         "means on the host%s, which may run ahead of the GPU: forward and backward "
         "may be just the time to launch their work. Row 1 has %s%s%s, %s, after %s of warm-up.",
-        processes > 1 ? " of the slowest rank" : "", words_counted(best->steps, "step").text,
+        several ? " of the slowest rank" : "", words_counted(best->steps, "step").text,
         stage ? " of stage " : "", stage ? stage : "", step_cost_words(best->cost).text,
         words_count(best->warm_up).text);
-    screen_say(out, "Memory", "the peak after warm-up%s", processes > 1 ? ", of any one rank" : "");
+    screen_say(out, "GPU", "%s",
+               layout->has_gpu ? "the kernels and copies that each launched, summed"
+                               : "for its times, trace some steps after warm-up: `--steps 20+5`");
+    screen_say(out, "Memory", "the peak after warm-up%s", several ? ", of any one rank" : "");
     if (standings->per.known)
         screen_say(out, "Each", "step time divided by %s, which sets the order",
                    standings->grid->variables.items[standings->per.value].name);

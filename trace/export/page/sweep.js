@@ -48,6 +48,9 @@ function standingsSection({ sweep, measured }) {
     const most = Math.max(...measured.map((row) => row[key] ?? 0));
     return numberColumn(label, key, (value) => [say(value), meter(shareOf(value, most))[1]]);
   };
+  const traced = measured.some((row) => row.gpu.steps);
+  const onGpu = (label, key) =>
+    traced && numberColumn(`${label} on GPU`, (row) => row.gpu[key], time);
   const kinds = [
     textColumn("#", (row) => row.place, count),
     ...sweep.variables.map((name) => variableColumn(name, measured)),
@@ -55,6 +58,9 @@ function standingsSection({ sweep, measured }) {
     (sweep.per ? numberColumn : withBar)("Step", "step_ns", time),
     numberColumn("Forward", "forward_ns", time),
     numberColumn("Backward", "backward_ns", time),
+    onGpu("Step", "step_ns"),
+    onGpu("Forward", "forward_ns"),
+    onGpu("Backward", "backward_ns"),
     numberColumn("Waiting for the GPU", "sync_ns", time),
     withBar("Peak allocated", "peak_allocated_bytes", bytes),
     numberColumn("Peak reserved", "peak_reserved_bytes", bytes),
@@ -75,6 +81,9 @@ function standingsSection({ sweep, measured }) {
     note(
       "Times are means after warm-up, on the host of the slowest rank. The host may run ahead of " +
         "the GPU: forward and backward may be just the time to launch their work. " +
+        (traced
+          ? "Times on GPU sum the kernels and copies that each launched, in traced steps. "
+          : "For the GPU's times, trace some steps after warm-up: --steps 20+5. ") +
         "Peaks are the highest of any one rank.",
     ),
   ];
