@@ -105,14 +105,15 @@ static const char *start_collector(void) {
 }
 
 // A blocking stream's capture makes the question about the legacy stream fail, and is none the
-// worse.
+// worse. That covers the per-thread stream, which must not be asked: asking creates it, and the
+// driver then crashes a forked child of this thread as it exits.
 static bool sees_capture(void) {
     CUcontext context = NULL;
     if (driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !context)
         return false;
     return driver.cuStreamIsCapturing(CU_STREAM_LEGACY, &(CUstreamCaptureStatus){0}) ==
                CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-           driver_is_capturing(CU_STREAM_PER_THREAD) || questions_is_capturing();
+           questions_is_capturing();
 }
 
 static void ask_for_totals(void) {
