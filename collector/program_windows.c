@@ -110,7 +110,8 @@ static struct verdict await_cupti(void) {
         if (cupti.taken)
             return (struct verdict){
                 VERDICT_BUSY, "another profiler has CUPTI and keeps it, as torch.profiler does if "
-                              "it ran before gpushim was loaded; use gpushim first, or preload it"};
+                              "it ran before `import gpushim`: restart the process or the "
+                              "notebook's kernel and import gpushim first, or preload the shim"};
         if (rival_is_recording())
             return (struct verdict){VERDICT_BUSY,
                                     "another profiler, such as torch.profiler, is using CUPTI"};

@@ -43,7 +43,7 @@ static void tell_control(void) {
 
 // It announces itself before it looks for us, and we do the same, so one always sees the other.
 bool rival_enter(const char *function, bool claims) {
-    if (threads_local.ours || call.inside || !state_is_alive())
+    if (threads_local.ours || call.inside || state_phase() == PHASE_OFF)
         return false;
     log_print(LOG_DEBUG, "the job calls %s", function);
     call.inside = true;

@@ -35,6 +35,8 @@ const struct driver_hook *driver_hooks_find(const char *symbol);
 
 // A wrapper that calls `real`, or `real` itself if there is none left to give.
 void *driver_hooks_wrap(const struct driver_hook *hook, void *real);
+// The same, without reading the settings to see whether the collector is off.
+void *driver_hooks_wrap_always(const struct driver_hook *hook, void *real);
 
 // What cuGetProcAddress should answer in place of `real`.
 void *driver_hooks_wrap_answer(const char *name, int version, bool per_thread, void *real);

@@ -28,8 +28,8 @@ const struct driver_hook *driver_hooks_find(const char *symbol) {
     return hook ? hook : find_in(cupti_hooks, cupti_hook_count, symbol);
 }
 
-void *driver_hooks_wrap(const struct driver_hook *hook, void *real) {
-    if (!collector_prepare() || scope_is_ours(real))
+void *driver_hooks_wrap_always(const struct driver_hook *hook, void *real) {
+    if (scope_is_ours(real))
         return real;
     for (enum route route = ROUTE_HANDED; route < ROUTES; route++) {
         void *known = NULL;
@@ -39,6 +39,10 @@ void *driver_hooks_wrap(const struct driver_hook *hook, void *real) {
             return hook->wrappers[route];
     }
     return real;
+}
+
+void *driver_hooks_wrap(const struct driver_hook *hook, void *real) {
+    return collector_prepare() ? driver_hooks_wrap_always(hook, real) : real;
 }
 
 // The driver answers with the addresses that it exports, which says for certain what they are.

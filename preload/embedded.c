@@ -40,7 +40,7 @@ static bool is_embedded_copy(const struct loaded_object *object, void *unused) {
 static void *choose_cupti_hook(const char *name, const struct loaded_object *caller) {
     const struct driver_hook *hook = driver_hooks_find(name);
     void *real = hook ? loader_symbol_from(caller, name) : NULL;
-    return real ? driver_hooks_wrap(hook, real) : NULL;
+    return real ? driver_hooks_wrap_always(hook, real) : NULL;
 }
 
 struct client_search {
@@ -66,6 +66,11 @@ static void watch_cupti_clients(void) {
         if (loader_keep(&search.found))
             rebinding_apply(&search.found, "cupti", choose_cupti_hook);
     objects_seen = search.found.order + 1;
+}
+
+void embedded_watch_profilers(void) {
+    WHILE_HOLDING (&lock)
+        watch_cupti_clients();
 }
 
 static const char *claim(const char *dir) {

@@ -6,6 +6,7 @@
 
 #include "collector/program_windows.h"
 
+void embedded_watch_profilers(void);
 const char *embedded_prepare(const char *dir);
 
 // As program_windows_open and program_windows_close.

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "collector/collector.h"
 #include "collector/flush.h"
 #include "collector/log.h"
 #include "collector/program_windows.h"
@@ -31,19 +32,24 @@ static int refuse_as_off(void) {
     return refuse(state.off_cause ? state.off_cause : log_last_warning());
 }
 
+void gpushim_watch_profilers(void) {
+    if (!scope_is_global() && state_phase() != PHASE_OFF)
+        embedded_watch_profilers();
+}
+
 int gpushim_embed(const char *dir) {
     if (scope_is_global())
         return GPUSHIM_OK;
-    if (!state_is_alive())
+    if (!collector_prepare())
         return refuse_as_off();
     const char *problem = embedded_prepare(dir);
     return problem ? refuse(problem) : GPUSHIM_OK;
 }
 
 int gpushim_open_window(const char *label, const char *record) {
-    unsigned what = state.settings.record;
-    if (!state_is_alive())
+    if (!collector_prepare())
         return refuse_as_off();
+    unsigned what = state.settings.record;
     if (!scope_is_global() && !state.embedded)
         return refuse("the shim is not preloaded, so gpushim_embed must come first");
     if (label && strlen(label) >= SETTING_WORD_BYTES)
@@ -57,7 +63,7 @@ int gpushim_open_window(const char *label, const char *record) {
 }
 
 int gpushim_close_labelled(const char *label) {
-    if (!state_is_alive())
+    if (!collector_prepare())
         return refuse_as_off();
     return answer((state.embedded ? embedded_close : program_windows_close)(label, WINDOW_PROGRAM));
 }
@@ -72,6 +78,11 @@ const char *gpushim_trace_path(void) {
     if (!flush_saved_path())
         saving_write();
     return flush_saved_path();
+}
+
+void gpushim_end_trace(void) {
+    if (state.embedded)
+        collector_end(END_EXIT);
 }
 
 const char *gpushim_why(void) {

@@ -13,10 +13,14 @@ enum gpushim_result {
 
 #pragma GCC visibility push(default)
 
-// After a plain dlopen, before or after CUDA has started: readies the collector to write into
-// `dir`, quietly. It starts no thread and makes no file until the first window. It should come
-// early, since torch.profiler can share CUPTI only if its first use is seen, and may be called
-// again once PyTorch is loaded; the first `dir` stays. In a preloaded process it does nothing.
+// torch.profiler can share CUPTI only if its first use is seen. After a plain dlopen, this has the
+// libraries that are loaded by now call CUPTI through the shim, and does nothing else.
+void gpushim_watch_profilers(void);
+
+// After a plain dlopen, before or after CUDA has started: does the above, reads the settings, and
+// readies the collector to write into `dir`, quietly. It starts no thread and makes no file until
+// the first window. It may be called again; the first `dir` stays. In a preloaded process it does
+// nothing.
 int gpushim_embed(const char *dir);
 
 // Returns once GPU work will be timed; unless that is with GPUSHIM_OK, no window is open. `label`
@@ -34,6 +38,10 @@ int gpushim_close_labelled(const char *label);
 
 // NULL while there is no file. Ask again after each window: the oldest segment may have gone.
 const char *gpushim_trace_path(void);
+
+// Ends the trace as the process's exit would, so that it can be copied whole. Nothing can be
+// recorded afterwards. In a preloaded process it does nothing.
+void gpushim_end_trace(void);
 
 // The cause of the calling thread's last result other than GPUSHIM_OK.
 const char *gpushim_why(void);

@@ -162,8 +162,8 @@ __attribute__((constructor)) static void begin(void) {
     void *first = loader_symbol(RTLD_DEFAULT, "gpushim_version");
     if (first && !scope_is_ours(first))
         collector_disable();
-    bool is_global = scope_is_global();
-    if (collector_prepare() && is_global)
+    // After a plain dlopen, the job may yet change its settings: gpushim_embed reads them.
+    if (scope_is_global() && collector_prepare())
         invite_nvtx();
     errno = saved;
 }

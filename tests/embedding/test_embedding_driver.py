@@ -108,7 +108,7 @@ def test_a_second_copy_stands_back(job):
 
 def test_a_profiler_that_came_first_is_named(job):
     status, why = run(job, "unseen_profiler", **LATE)["outcome"]
-    assert status == BUSY and "another profiler" in why
+    assert status == BUSY and "another profiler" in why and "import gpushim first" in why
 
 
 def test_a_late_shim_is_quiet_outside_windows_and_claims_nothing_unseen(job):

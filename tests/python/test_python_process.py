@@ -8,6 +8,7 @@ import pytest
 
 from tests.paths import REPO
 from tests.python.harness import MODES, Python
+from tests.pytorch.harness import result_of
 
 either_way = pytest.mark.parametrize("preload", MODES.values(), ids=MODES)
 SPINNING = """
@@ -43,12 +44,11 @@ def temporary(python):
     return list((python.folder / "tmp").glob("gpushim*"))
 
 
-def test_importing_and_marking_load_nothing(python):
+def test_without_pytorch_importing_and_marking_load_nothing(python):
     job = """
         import sys
-        before = {*sys.modules}
         import gpushim
-        assert {*sys.modules} - before == {"gpushim"}
+        assert not {"subprocess", "dataclasses", "gpushim._profile"} & {*sys.modules}
         with gpushim.scope("a"):
             gpushim.push("b"), gpushim.stage("decode"), gpushim.step(), gpushim.pop()
         gpushim.flush(), gpushim.stop()
@@ -77,6 +77,7 @@ def test_wrong_use_is_named(python):
             (ValueError, "steps must be at least 1", lambda: gpushim.profile(steps=0)),
             (TypeError, "whole number", lambda: gpushim.profile(steps=1.5)),
             (TypeError, "then must be", lambda: gpushim.profile(then="file")),
+            (TypeError, "record must be", lambda: gpushim.profile(record=["ops"])),
             (ValueError, "step_on", lambda: gpushim.profile(step_on="scope")),
             (TypeError, "makes a batch", lambda: gpushim.profile_model(print, [1])),
         ]:
@@ -159,7 +160,56 @@ def test_start_without_the_preload_prints_a_command_that_works(python, earlier, 
     assert verb == "report" and path.startswith(f"{python.folder}/gpushim-out/")
     assert python.kernels(*options, path=path) == {"work": 1}
     assert b"complete, no records lost" in python.ask(verb, *options, path=path).stdout
+    assert python.ask("verify", path=path).stdout.startswith(b"whole")
     assert not temporary(python)
+
+
+def test_a_kept_trace_that_had_to_be_copied_is_completed_at_exit(python):
+    job = """
+        def link(*_):
+            raise OSError("another file system")
+        os.link = link
+        start()
+        with gpushim.profile(): spin("early", 1000)
+        gpushim.start(), spin("work", 1000), gpushim.stop()
+        os.chdir("/")
+        with gpushim.profile(): spin("late", 1000)
+    """
+    run(python, SPINNING + job)
+    assert python.ask("verify").stdout.startswith(b"whole")
+    assert python.kernels() == {"early": 1, "work": 1, "late": 1}
+
+
+TURNS = """
+        import json, os
+        x = torch.ones(1024, device="cuda")
+        def theirs():
+            with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as it:
+                x.neg_(), x.neg_(), torch.cuda.synchronize()
+            return sum("neg" in event.name for event in it.events())
+        def ours():
+            with gpushim.profile() as profiler, gpushim.scope("mine"):
+                x.neg_(), x.neg_(), x.neg_()
+            scope = profiler.result.scope("mine")
+            return scope.launched if scope.total.gpu_ns else None
+        seen = [theirs()]
+        assert not [name for name in os.listdir(os.environ["TMPDIR"]) if "gpushim" in name]
+        os.environ["GPUSHIM_PREFIX"] = "set-late"
+        seen += [ours(), theirs(), gpushim.bench_kernels(x.neg_, "neg", runs=5).launches, theirs()]
+        gpushim.start()
+        print("RESULT", json.dumps({"seen": seen, "name": gpushim.stop().name}))
+"""
+
+
+@pytest.mark.parametrize(
+    "imports", [pytest.param("gpushim, torch", marks=pytest.mark.gpu), "torch, gpushim"]
+)
+def test_torch_profiler_may_run_first_once_gpushim_is_imported(python, imports, record_property):
+    result = result_of(run(python, f"        import {imports}{TURNS}"))
+    record_property("figure", f"import {imports}, torch.profiler first: {result['seen']}")
+    assert result["seen"] == [2, 3, 2, 5, 2]
+    assert result["name"].startswith("set-late-")
+    assert python.ask("verify").stdout.startswith(b"whole")
 
 
 def test_scopes_reach_a_shim_that_only_watches_if_a_setting_goes_by_them(python):

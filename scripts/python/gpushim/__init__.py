@@ -1,8 +1,12 @@
 """GPU times and memory inside a Python program, with or without the shim preloaded."""
 
+from . import _sharing
+
+_sharing.prepare()
+
 TYPE_CHECKING = False
 
-# Each name's module is imported when the name is first used, so that this import costs nothing.
+# Each name's module is imported when the name is first used, so that this import costs little.
 _HOMES = {
     "Error": "_errors",
     "Kernel": "_result",

@@ -25,6 +25,7 @@ def run(
         raise Error(f"cannot run {words[0]}: {error.strerror}") from None
     if done.returncode:
         message = done.stderr.decode(errors="replace").strip().removeprefix("gpushim: ")
+        message = message.removeprefix("error: ")
         raise Error(message or f"`gpushim {command}` ended with status {done.returncode}")
     return done
 

@@ -56,22 +56,40 @@ def start() -> None:
             warn(str(error))
 
 
-def _keep(trace: Path) -> Path:
-    """Gives a temporary trace, with its later segments, a name in the output folder."""
-    if not _native.writes_to_temporary:
-        return trace
-    folder = _output_folder()
-    folder.mkdir(parents=True, exist_ok=True)
-    for segment in trace.parent.glob(f"*-{os.getpid()}.*gpushim"):
+def _link_or_copy(source: Path, folder: Path) -> None:
+    for segment in source.glob(f"*-{os.getpid()}.*gpushim"):
         kept, new = folder / segment.name, folder / f".{segment.name}.part"
         if kept.exists() and kept.samefile(segment):
             continue
         try:
-            os.link(segment, new)
-        except OSError:
-            shutil.copyfile(segment, new)
-        new.replace(kept)
-    return folder / trace.name
+            try:
+                os.link(segment, new)
+            except OSError:
+                shutil.copyfile(segment, new)
+            new.replace(kept)
+        finally:
+            new.unlink(missing_ok=True)
+
+
+def _complete(trace: Path, kept: Path) -> None:
+    """The shim would end its trace only after the temporary folder has gone."""
+    try:
+        if kept.exists() and trace.exists() and (shim := _native.loaded()):
+            shim.gpushim_end_trace()
+            _link_or_copy(trace.parent, kept.parent)
+    except OSError as error:
+        warn(f"{kept} lacks what followed stop(): {error}")
+
+
+def _keep(trace: Path) -> Path:
+    """Gives a temporary trace, with its later segments, a name in the output folder."""
+    if not _native.writes_to_temporary:
+        return trace
+    kept = _output_folder() / trace.name
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    _link_or_copy(trace.parent, kept.parent)
+    _native.before_removal = lambda: _complete(trace, kept)
+    return kept
 
 
 def stop() -> Path | None:

@@ -1,12 +1,13 @@
 """Finds the shim and the command, and loads the shim."""
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ._errors import Busy, Error
@@ -25,10 +26,12 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "gpushim_start": (None, []),
     "gpushim_stop": (None, []),
     "gpushim_flush": (None, []),
+    "gpushim_watch_profilers": (None, []),
     "gpushim_embed": (ctypes.c_int, [_TEXT]),
     "gpushim_open_window": (ctypes.c_int, [_TEXT, _TEXT]),
     "gpushim_close_labelled": (ctypes.c_int, [_TEXT]),
     "gpushim_trace_path": (_TEXT, []),
+    "gpushim_end_trace": (None, []),
     "gpushim_why": (_TEXT, []),
     "gpushim_tracing_flag": (ctypes.POINTER(ctypes.c_uint), []),
 }
@@ -37,6 +40,8 @@ _lock = threading.Lock()
 _embedded: ctypes.CDLL | None = None
 _folder = _stage = b""
 writes_to_temporary = False
+# Called as the process ends, while the temporary folder is still there.
+before_removal: Callable[[], None] | None = None
 
 
 def _declared(library: ctypes.CDLL, name: object) -> ctypes.CDLL:
@@ -56,7 +61,7 @@ def preloaded() -> ctypes.CDLL | None:
 
 
 def loaded() -> ctypes.CDLL | None:
-    """The shim, if it is in the process already. Loads nothing."""
+    """The shim, if it is preloaded or has been readied. Loads nothing."""
     return _embedded or preloaded()
 
 
@@ -138,6 +143,8 @@ def _temporary_folder() -> str:
     @atexit.register
     def remove() -> None:
         if os.getpid() == owner:
+            if before_removal:
+                before_removal()
             shutil.rmtree(folder, ignore_errors=True)
 
     # multiprocessing's children end without running atexit's functions.
@@ -154,8 +161,23 @@ def name_stage(name: str) -> None:
         shim.gpushim_stage(_stage)
 
 
+@functools.cache
+def _load() -> ctypes.CDLL:
+    path = shim_path()
+    try:
+        return _declared(ctypes.CDLL(str(path)), path)
+    except OSError as error:
+        raise Error(f"cannot load the shim: {error}") from None
+
+
+def watch_profilers() -> None:
+    """Loads the shim, but does not ready it. Any trouble is told when something is to record."""
+    with contextlib.suppress(Error, OSError):
+        (preloaded() or _load()).gpushim_watch_profilers()
+
+
 def library(folder: Path | None = None) -> ctypes.CDLL:
-    """The shim, ready to record. The call that has to load it chooses where it writes: in
+    """The shim, ready to record. The call that has to ready it chooses where it writes: in
     `folder`, or else in a temporary one that goes when the process ends."""
     global _embedded, _folder, tracing, writes_to_temporary
     with _lock:
@@ -163,11 +185,7 @@ def library(folder: Path | None = None) -> ctypes.CDLL:
             # It looks again for what has been loaded since, such as PyTorch.
             check(found, found.gpushim_embed(_folder), "record")
             return found
-        path = shim_path()
-        try:
-            shim = _declared(ctypes.CDLL(str(path)), path)
-        except OSError as error:
-            raise Error(f"cannot load the shim: {error}") from None
+        shim = _load()
         _folder = os.fsencode(folder or _temporary_folder())
         check(shim, shim.gpushim_embed(_folder), "record")
         _embedded, tracing, writes_to_temporary = shim, _flag_of(shim), folder is None

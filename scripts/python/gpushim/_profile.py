@@ -48,6 +48,8 @@ class profile:
             check_count("steps", steps, 1)
         if then is not None and not callable(then):
             raise TypeError(f"then must be a function that takes the result, not {then!r}")
+        if record is not None and not isinstance(record, str):
+            raise TypeError(f'record must be a string, such as "+ops,+stacks", not {record!r}')
         if step_on not in ("auto", "api"):
             raise ValueError(f"step_on must be 'auto' or 'api', not {step_on!r}")
         self._warmup, self._steps, self._then, self._record = warmup, steps, then, record
@@ -220,6 +222,11 @@ class profile:
         """The first step() shows that the scopes before it were parts of one step."""
         self._close()
         if self._state == "over" and not self._result:
+            return
+        if self._result and self._then:  # which is called only once
+            note = "scopes passed for steps, and `then` has had that result: pass step_on='api'"
+            self._result.notes.append(note)
+            self._complain(note)
             return
         losses = ["the result so far is replaced"] * bool(self._result)
         losses += ["the first step is left out"] * (self._warmup == 0)

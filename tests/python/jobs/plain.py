@@ -97,8 +97,25 @@ def check_scopes_that_repeat_within_a_step_are_told_of():
         same(accumulate(), {"k1": 3, "k2": 3})
         same(accumulate(warmup=1, steps=2), {"k1": 3, "k2": 3})
     same(["step_on='api'" in message for message in messages], [True, True])
+    handed = []
+    with warned() as messages:
+        same(accumulate(steps=2, then=handed.append), {"k0": 2})
+    (result,) = handed
+    assert "step_on='api'" in result.notes[-1]
+    same(messages, [f"gpushim: {result.notes[-1]}"])
     same(accumulate(steps=1, step_on="api"), {"k0": 3})
     same(accumulate(warmup=2, steps=1, step_on="api"), {"k2": 3})
+
+
+def check_the_command_s_refusal_is_raised_as_its_cause():
+    with profile() as profiler:
+        work()
+    with raises(gpushim.Error, "no format 'nope'"):
+        try:
+            profiler.result.export("unwritten", "nope")
+        except gpushim.Error as error:
+            assert str(error).startswith("there is"), error
+            raise
 
 
 def check_scopes_nest_and_belong_to_their_thread():
