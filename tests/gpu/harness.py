@@ -10,11 +10,11 @@ import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.paths import BUILD, REPO
+from tests.scenarios.harness import thread_states
 
 PROGRAM_LIMIT_S, PYTHON_LIMIT_S = 60, 130
 
@@ -55,14 +55,6 @@ def _environment(folder):
         # Autotuning would let two runs pick different kernels for one product.
         "XLA_FLAGS": "--xla_gpu_autotune_level=0",
     }
-
-
-def _thread_states(pid):
-    states = collections.Counter()
-    for task in Path(f"/proc/{pid}/task").glob("*"):
-        with contextlib.suppress(OSError):
-            states[f"{(task / 'comm').read_text().strip()} in {(task / 'wchan').read_text()}"] += 1
-    return dict(states)
 
 
 def demangle(name):
@@ -113,7 +105,7 @@ class Job:
         except subprocess.TimeoutExpired:
             status = None
         if status is None:
-            states = _thread_states(self.process.pid)
+            states = thread_states(self.process.pid)
             self.stop()
             self._fail(f"still ran after {self.limit_s} s; threads: {states}")
         if status != 0 and self.judges_status:

@@ -9,6 +9,7 @@ import pytest
 from tests.paths import REPO
 from tests.python.harness import MODES, Python
 from tests.pytorch.harness import result_of
+from tests.scenarios.harness import REAL_GPU
 
 either_way = pytest.mark.parametrize("preload", MODES.values(), ids=MODES)
 SPINNING = """
@@ -132,6 +133,32 @@ def test_the_temporary_trace_goes_at_exit_but_not_with_a_forked_child(python):
     assert re.fullmatch(r"then\ngpushim-\w+\n", outcome.stdout) and not outcome.stderr
     assert not temporary(python) and not python.out.exists()
     assert '"work"' in (python.folder / "kept.json").read_text()
+
+
+@pytest.mark.gpu
+def test_cupti_comes_and_goes_while_modules_are_loaded(python):
+    """Loading does not stop at the gate, so it meets attaching and detaching."""
+    job = f"""
+        import threading, time
+        from tests.timing.jobs.spinner import call, handle
+        from gpushim._device import _DELAY_PTX
+        def load():
+            start()
+            while not done.wait({0 if REAL_GPU else 0.001}):
+                call("cuModuleUnload", handle("cuModuleLoadData", _DELAY_PTX))
+        start()
+        done = threading.Event()
+        threading.Thread(target=load).start()
+        for _ in range({15 if REAL_GPU else 2}):
+            with gpushim.profile() as profiler:
+                spin("work", 1000)
+            print(profiler.result.kernels[0].count)
+            time.sleep(0.3)
+        done.set()
+    """
+    outcome = run(python, SPINNING + job, None, capture="watch", log="debug")
+    assert set(outcome.stdout.split()) == {"1"}
+    assert "CUPTI is detached" in outcome.stderr
 
 
 def test_a_worker_of_multiprocessing_removes_its_own(python):

@@ -1,6 +1,7 @@
 """Runs jobs under the shim, on the simulated stack or (REAL_GPU=1) the real one, and reads their
 traces through the command."""
 
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.paths import BUILD
 
@@ -37,6 +39,14 @@ def eventually(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.02)
     return value
+
+
+def thread_states(pid):
+    states = Counter()
+    for task in Path(f"/proc/{pid}/task").glob("*"):
+        with contextlib.suppress(OSError):
+            states[f"{(task / 'comm').read_text().strip()} in {(task / 'wchan').read_text()}"] += 1
+    return dict(states)
 
 
 @dataclass
@@ -93,8 +103,22 @@ class Running:
 
         self.hold(state, reached, f"CUPTI is {state}")
 
+    def last_words(self):
+        """Of a job that is stuck. Python's fault handler answers the signal with its stacks."""
+        states = thread_states(self.process.pid)
+        self.process.send_signal(signal.SIGABRT)
+        try:
+            stderr = self.process.communicate(timeout=2)[1]
+        except subprocess.TimeoutExpired as still_running:
+            stderr = still_running.stderr
+        stderr = self.messages.read_bytes() if self.messages else stderr or b""
+        return f"threads: {states}\n{stderr.decode(errors='replace')[-1200:]}"
+
     def finish(self, status=0, patience_s=PATIENCE_S):
-        stdout, stderr = self.process.communicate(timeout=patience_s)
+        try:
+            stdout, stderr = self.process.communicate(timeout=patience_s)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"still ran after {patience_s} s; {self.last_words()}") from None
         if self.messages:
             stderr = self.messages.read_bytes()
         texts = (data.decode(errors="replace") for data in (self.heard + stdout, stderr or b""))
