@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: fetch.sh all|hta|sysroot
+# usage: fetch.sh all|hta|sysroot|cpython|filecheck
 # Fetches the other people's programs that the tests run with, and the old glibc that packages are
 # linked with, and says so. None is installed on the system. `all` needs the Python tools of setup.sh.
 set -eu
@@ -144,7 +144,42 @@ install_sysroot() {
         mv -T "$part" "$GLIBC_ROOT"; } || fail "could not write $GLIBC_ROOT"
 }
 
+# Links $BUILD/others/python to a Python that has its own tests, which most packages leave out.
+# Failing that, Debian's is unpacked whole, so that the interpreter and its tests are of one version.
+install_cpython() {
+    mkdir -p "$BUILD/others"
+    others=$(cd "$BUILD/others" && pwd)
+    has_tests='import sys, test.test_subprocess; assert sys.version_info >= (3, 11); print(sys.executable)'
+    for python in "$others/python" python3 "${PYENV_ROOT:-$HOME/.pyenv}"/versions/3.*/bin/python; do
+        found=$("$python" -I -c "$has_tests" 2>/dev/null) || continue
+        [ "$found" = "$others/python" ] || ln -sf "$found" "$others/python"
+        return
+    done
+    has_program apt-get && name=$(basename "$(readlink -e /usr/bin/python3)") ||
+        fail "no Python here has its 'test' package; name one that has, as in CPYTHON=PATH"
+    packages="$name-minimal lib$name-minimal lib$name-stdlib lib$name-testsuite"
+    echo "setup: unpacking Debian packages into $others/cpython: $packages"
+    download() { (cd "$scratch" && apt-get -qq download $packages 2>apt.log); }
+    download || { apt_get update && download; } || fail "could not fetch them: $(cat "$scratch/apt.log")"
+    for package in "$scratch"/*.deb; do
+        dpkg-deb --extract "$package" "$others/cpython"
+    done
+    ln -sf "$others/cpython/usr/bin/$name" "$others/python"
+}
+
+# numba-cuda's tests import it, and numba-cuda does not bring it.
+install_filecheck() {
+    [ ! -d "$BUILD/others/site/filecheck" ] || return 0
+    echo "setup: installing from PyPI into $BUILD/others/site: $(pins_in "$here/filecheck.txt")"
+    pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$BUILD/others/site" \
+        -r "$here/filecheck.txt" || fail "could not fetch filecheck"
+}
+
 case $1 in
+cpython | filecheck)
+    "install_$1"
+    exit
+    ;;
 hta)
     install_hta
     exit

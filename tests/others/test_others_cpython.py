@@ -1,0 +1,58 @@
+"""CPython's own tests, in processes that have each started the simulated stack."""
+
+import os
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.others.modes import differences, run_in_each_mode, tally
+from tests.paths import BUILD
+
+PYTHON = os.environ.get("CPYTHON") or BUILD / "others/python"
+LIMIT_S = 900
+# None of these reaches beyond this machine.
+MODULES = [
+    "test_ctypes",
+    "test_fork1",
+    "test_wait3",
+    "test_wait4",
+    "test_popen",
+    "test_thread",
+    "test_threading_local",
+    "test_threadsignals",
+    "test_threading",
+    "test_subprocess",
+    "test_signal",
+]
+# Tests that cannot pass in a process that the shim has started in, and why.
+INHERENT = {}
+
+
+def read_outcomes(job):
+    path = job.folder / "results.xml"
+    assert path.exists(), f"the tests did not end; see {job.folder}/output.log"
+    outcomes = {}
+    for case in ElementTree.parse(path).iter("testcase"):
+        tags = {child.tag for child in case}
+        outcome = "skipped" if "skipped" in tags else "passed"
+        # A test's parts share its name, and a failure among them stands.
+        if outcomes.get(case.get("name")) != "failed":
+            outcomes[case.get("name")] = "failed" if tags & {"failure", "error"} else outcome
+    return outcomes
+
+
+@pytest.mark.timeout(LIMIT_S + 300)
+@pytest.mark.parametrize("module", MODULES)
+def test_outcomes_equal_the_bare_runs(tmp_path, module):
+    command = [PYTHON, "-m", "test", "-v", "--use=none", "--junit-xml=results.xml", module]
+    jobs, statuses = run_in_each_mode(tmp_path, command, LIMIT_S, [BUILD / "others/starter.so"])
+    outcomes = {mode: read_outcomes(job) for mode, job in jobs.items()}
+    different = differences(outcomes)
+    print(f"\n{module}: {tally(outcomes)}; {len(jobs['tracing'].files())} processes traced")
+    for test in different.keys() & INHERENT.keys():
+        print(f"  {test} differs: {INHERENT[test]}")
+    assert {test: row for test, row in different.items() if test not in INHERENT} == {}
+    assert different or len(set(statuses.values())) == 1, statuses
+    assert "passed" in outcomes["bare"].values()
+    assert not jobs["bare"].files() and jobs["watching"].files()
+    assert jobs["tracing"].kernels()["first"] > 0

@@ -1,0 +1,3 @@
+from tests.scenarios.conftest import job
+
+__all__ = ["job"]
