@@ -27,7 +27,8 @@ enum { WORD_TRACE, WORD_WINDOW, WORD_NAME, WORD_SPARE_NAME, TASK_WORDS };
 
 // Works through a batch of tasks with no help from the job, which may be gone. Paths are only ever
 // arguments. An export takes its spare name if the first is taken, as when a label is used twice.
-// It ends with the status of the last GPUSHIM_THEN that failed, else by SIGUSR1 if an export did.
+// No name is followed if it is a link. It ends with the status of the last GPUSHIM_THEN that
+// failed, else by SIGUSR1 if an export did.
 static const char script[] =
     "gpushim_then=$1 gpushim=$2 gpushim_formats=$3 gpushim_status=0 gpushim_exported=true\n"
     "shift 3\n"
@@ -37,9 +38,10 @@ static const char script[] =
     "    gpushim_part=${4%/*}/.${4##*/}$gpushim_suffix\n"
     "    gpushim_words=\"export -f $gpushim_format -o\"\n"
     "    [ $gpushim_format != html ] || gpushim_words='report --html'\n"
+    "    command -p rm -f \"$gpushim_part\" &&\n"
     "    \"$gpushim\" $gpushim_words \"$gpushim_part\" \"$1\" ${2:+--window \"$2\"} && {\n"
-    "      command -p mv -n \"$gpushim_part\" \"$3$gpushim_suffix\"\n"
-    "      [ ! -e \"$gpushim_part\" ] || command -p mv \"$gpushim_part\" \"$4$gpushim_suffix\"\n"
+    "      command -p mv -Tn \"$gpushim_part\" \"$3$gpushim_suffix\"\n"
+    "      [ ! -e \"$gpushim_part\" ] || command -p mv -T \"$gpushim_part\" \"$4$gpushim_suffix\"\n"
     "    } || gpushim_exported=false\n"
     "  done\n"
     "  if [ -n \"$gpushim_then\" ] && [ -n \"$2\" ]; then\n"

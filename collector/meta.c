@@ -9,12 +9,14 @@
 #include "collector/identity.h"
 #include "collector/proc.h"
 #include "collector/state.h"
+#include "trace/common/scan.h"
+#include "trace/common/secrets.h"
 #include "trace/common/version.h"
 
-enum { COMMAND_BYTES = 8192, GIVEN_BYTES = 16384 };
+enum { COMMAND_BYTES = 8192, GIVEN_BYTES = 24576 };
 
-// A variable's name and its value, each ended by NUL, for each setting that was given. A copy,
-// because a job that sets its title writes over its environment.
+// A variable's name and its value, each ended by NUL, for each setting that was given. A masked
+// copy, because a job that sets its title writes over its environment.
 static char given[GIVEN_BYTES];
 static size_t given_size;
 
@@ -23,10 +25,11 @@ void meta_prepare(char *const *environment) {
     const struct setting *table = settings_table(&count);
     for (size_t i = 0; i < count; i++) {
         const char *name = table[i].variable, *value = settings_lookup(environment, name);
-        if (!value || given_size + strlen(name) + strlen(value) + 2 > sizeof given)
+        if (!value || given_size + strlen(name) + 1 + SECRETS_ROOM(strlen(value)) > sizeof given)
             continue;
-        char *end = stpcpy(stpcpy(given + given_size, name) + 1, value) + 1;
-        given_size = (size_t)(end - given);
+        given_size = (size_t)(stpcpy(given + given_size, name) + 1 - given);
+        given_size +=
+            secrets_mask(value, strlen(value), given + given_size, sizeof given - given_size) + 1;
     }
 }
 
@@ -46,13 +49,24 @@ static void add_number(struct chunk_builder *catalog, const char *key, int64_t v
         add_text(catalog, key, text);
 }
 
+// A word that was cut is dropped: it may have lost what marks it as a secret.
+static size_t read_command(char *out, size_t capacity) {
+    static char raw[COMMAND_BYTES];
+    size_t size = proc_read("/proc/thread-self/cmdline", raw, sizeof raw);
+    bool is_cut = size == sizeof raw - 1;
+    while (is_cut && size && raw[size - 1] && !scan_is_space(raw[size - 1]))
+        size--;
+    while (size && !raw[size - 1])
+        size--;
+    raw[size] = '\0';
+    return secrets_mask(raw, size, out, capacity);
+}
+
 static void add_identity(struct chunk_builder *catalog) {
     static char command[COMMAND_BYTES];
     static size_t command_size;
     if (!command_size)
-        command_size = proc_read("/proc/thread-self/cmdline", command, sizeof command);
-    while (command_size && !command[command_size - 1])
-        command_size--;
+        command_size = read_command(command, sizeof command);
     char process_id[2 * PROCESS_ID_BYTES + 1];
     for (size_t i = 0; i < PROCESS_ID_BYTES; i++)
         snprintf(process_id + 2 * i, 3, "%02x", identity.process_id[i]);

@@ -1,5 +1,6 @@
 """Jobs that run until a test ends them, and the commands that talk to them."""
 
+import os
 import subprocess
 
 import pytest
@@ -49,6 +50,13 @@ def await_status(job, key, values):
 def traced_steps(job):
     ranks = job.json("steps")["ranks"]
     return [[step["step"] for step in rank["steps"] if step["traced"]] for rank in ranks]
+
+
+def give_away(path):
+    try:
+        os.lchown(path, os.geteuid() + 1, -1)
+    except OSError:
+        pytest.skip("this user cannot give a file away")
 
 
 def as_pid_1():

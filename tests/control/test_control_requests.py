@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.control.live import await_status, begin, end, launch, status, tell
+from tests.control.live import await_status, begin, end, give_away, launch, status, tell
 from tests.scenarios.harness import eventually
 
 
@@ -39,13 +39,6 @@ def as_symbolic_link(draft):
 def as_pipe(draft):
     draft.unlink()
     os.mkfifo(draft)
-
-
-def give_away(draft):
-    try:
-        os.chown(draft, os.geteuid() + 1, -1)
-    except OSError:
-        pytest.skip("this user cannot give a file away")
 
 
 @pytest.mark.parametrize(
@@ -106,3 +99,17 @@ def test_a_request_that_was_written_over_is_made_again(job):
     running.process.send_signal(signal.SIGCONT)
     start.finish()
     await_status(job, "activity", ["tracing"])
+
+
+def test_a_reply_that_others_could_have_written_is_not_believed(job):
+    running = launch(job)
+    running.process.send_signal(signal.SIGSTOP)
+    asking = begin(job, "status", "--json")
+    eventually((job.out / "r.request").exists, "the request is made")
+    asking.process.send_signal(signal.SIGSTOP)
+    running.process.send_signal(signal.SIGCONT)
+    (reply,) = eventually(lambda: list(job.out.glob("r.replies/[!.]*")), "there is a reply")
+    reply.chmod(0o666)
+    end(job, running)
+    asking.process.send_signal(signal.SIGCONT)
+    assert "watching" not in asking.finish(None).stdout

@@ -207,6 +207,23 @@ def test_a_kept_trace_that_had_to_be_copied_is_completed_at_exit(python):
     assert python.kernels() == {"early": 1, "work": 1, "late": 1}
 
 
+def test_a_kept_trace_is_not_written_through_a_link(python):
+    job = """
+        import glob
+        start()
+        with gpushim.profile(): spin("early", 1000)
+        gpushim.start(), spin("work", 1000)
+        (trace,) = map(os.path.basename, glob.glob("tmp/*/*.gpushim"))
+        os.mkdir("out"), os.symlink("../precious", f"out/.{trace}.part")
+        os.symlink(os.path.abspath(*glob.glob("tmp/*/*.gpushim")), f"out/{trace}")
+        gpushim.stop()
+    """
+    (python.folder / "precious").write_text("mine")
+    run(python, SPINNING + job)
+    assert (python.folder / "precious").read_bytes() == b"mine"
+    assert python.kernels() == {"early": 1, "work": 1}
+
+
 TURNS = """
         import json, os
         x = torch.ones(1024, device="cuda")

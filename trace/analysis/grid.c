@@ -1,5 +1,7 @@
 #include "trace/analysis/grid.h"
 
+#include "trace/common/secrets.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -117,19 +119,38 @@ size_t grid_size(const struct grid *grid) {
     return size;
 }
 
-const char *grid_value(const struct grid *grid, size_t config, size_t variable) {
-    const struct grid_variable *own = &grid->variables.items[variable];
+static size_t choice_of(const struct grid *grid, size_t config, const struct grid_variable *own) {
     for (size_t axis = own->axis + 1; axis < grid->axes.count; axis++)
         config /= grid->axes.items[axis];
-    return own->values.items[config % own->values.count];
+    return config % own->values.count;
+}
+
+const char *grid_value(const struct grid *grid, size_t config, size_t variable) {
+    const struct grid_variable *own = &grid->variables.items[variable];
+    return own->values.items[choice_of(grid, config, own)];
+}
+
+// Values with a secret are numbered, so that they can still be told apart.
+char *grid_shown(const struct grid *grid, size_t config, size_t variable) {
+    const struct grid_variable *own = &grid->variables.items[variable];
+    const char *value = grid_value(grid, config, variable);
+    if (!value)
+        return NULL;
+    char *shown = *value && secrets_is_name(own->name, strlen(own->name))
+                      ? heap_printf(SECRETS_MASK)
+                      : (char *)text_masked(text_of(value)).data;
+    if (own->values.count > 1 && strcmp(shown, value) != 0)
+        heap_append(&shown, "#%zu", choice_of(grid, config, own) + 1);
+    return shown;
 }
 
 char *grid_label(const struct grid *grid, size_t config) {
     char *label = heap_copy("", 0);
     for (size_t i = 0; i < grid->variables.count; i++) {
-        const char *value = grid_value(grid, config, i);
+        char *value = grid_shown(grid, config, i);
         if (value && !grid->variables.items[i].implied)
             heap_append(&label, "%s%s=%s", *label ? " " : "", grid->variables.items[i].name, value);
+        free(value);
     }
     return label;
 }

@@ -31,6 +31,9 @@ void grid_free(struct grid *grid);
 size_t grid_size(const struct grid *grid);
 const char *grid_value(const struct grid *grid, size_t config, size_t variable);
 
+// The same as a new string, with secrets masked.
+char *grid_shown(const struct grid *grid, size_t config, size_t variable);
+
 // The variable's index.
 struct maybe grid_find(const struct grid *grid, struct text name);
 

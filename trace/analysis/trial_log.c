@@ -1,6 +1,7 @@
 // Reads the end of a job's output, for the causes of failure that no trace holds.
 #include "trace/analysis/trial.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -27,7 +28,8 @@ static bool tells_of_error(const char *line) {
 }
 
 static void read_tail(const char *path, char *tail) {
-    FILE *log = fopen(path, "re");
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    FILE *log = fd < 0 ? NULL : fdopen(fd, "r");
     if (!log)
         return;
     fseek(log, -TAIL_BYTES, SEEK_END); // a shorter one stays at its start
@@ -51,7 +53,9 @@ struct last_words trial_last_words(const char *log_path) {
         words.saw_kill |= strstr(line, "SIGKILL") || strstr(line, "Killed");
     }
     words.lacked_memory = error && tells_of_memory(error);
-    char *printable = text_printable(text_of(error ? error : last));
+    struct text masked = text_masked(text_of(error ? error : last));
+    char *printable = text_printable(masked);
+    free((char *)masked.data);
     size_t length = text_cut(printable, LINE_BYTES);
     sentence_add(&words.line, "%.*s%s", (int)length, printable, printable[length] ? "..." : "");
     free(printable);

@@ -49,13 +49,13 @@ static const struct format *format_named(const char *name) {
 }
 
 static void write_file(const struct format *format, const struct export_request *request,
-                       const char *path) {
+                       const char *path, FILE *open_output(const char *)) {
     if (run_reads(request->run, path) || (request->other && other_trace_is(request->other, path)))
         fail("%s is a trace being read; give -o another name", path);
     export_writer *write = request->other ? other_trace_write : format->write;
     struct fitted fitted;
     fit_request(&fitted, request, write);
-    FILE *out = output_open(path);
+    FILE *out = open_output(path);
     write(out, &fitted.request);
     output_finish(out);
     output_announce(path);
@@ -90,7 +90,7 @@ static void write_into(const char *start, const struct format *format,
     const char *stage = words_stage(request->filter->stage);
     char *path =
         heap_printf("%s%s%s%s", start, stage ? "-" : "", stage ? stage : "", format->suffix);
-    write_file(format, request, path);
+    write_file(format, request, path, output_open_anew);
     free(path);
 }
 
@@ -166,6 +166,7 @@ static void write_folder(const struct format *format, struct export_request requ
                          const char *folder) {
     struct dictionary used = {0};
     size_t total = request.count;
+    output_check_link(folder);
     output_make_folder(folder);
     for (; request.first < total; request.first += request.count) {
         char *stem = stem_of(&request, request.first), *start = unused_start(&used, folder, stem);
@@ -232,7 +233,7 @@ static void write_with_other(const struct format *format, struct export_request 
     keep_rank(&request, &other);
     request.other = &other;
     request.base_wall_ns = other_trace_base_wall_ns(&other, &request);
-    write_file(format, &request, path);
+    write_file(format, &request, path, output_open);
     other_trace_free(&other);
 }
 
@@ -278,7 +279,7 @@ int command_export(const struct options *options) {
     else if (is_folder(path))
         write_folder(format, request, path);
     else
-        write_file(format, &request, path);
+        write_file(format, &request, path, output_open);
     if (format->is_imported)
         warn_of_doubling(&reading.run, options->path, path);
     sheet_warn(&reading.notes, reading.run.processes.count);

@@ -1,6 +1,7 @@
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/ranks.h"
+#include "trace/export/output.h"
 #include "trace/export/parquet.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ static void require_folder(const char *path) {
     if (!path || !*path || strcmp(path, "-") == 0 ||
         (stat(path, &status) == 0 && !S_ISDIR(status.st_mode)))
         fail("-f parquet needs -o FOLDER, since each table is a folder of files");
+    output_check_link(path);
 }
 
 int export_parquet(const struct options *options) {

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // A process looks for requests at least once a second. This runs from the latest answer.
@@ -48,12 +49,15 @@ static int open_replies(const struct peers *peers) {
     return replies;
 }
 
-static bool read_reply(int replies, const struct peer *peer, struct message_reply *reply) {
+static bool read_reply(int replies, uid_t owner, const struct peer *peer,
+                       struct message_reply *reply) {
     static char text[MESSAGE_TEXT_BYTES];
     int fd = openat(replies, peer->key, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    ssize_t size_bytes = read(fd, text, sizeof text - 1);
+    struct stat status;
+    bool trusted = fstat(fd, &status) == 0 && !message_distrust(MESSAGE_FILE_OF(status), owner);
+    ssize_t size_bytes = trusted ? read(fd, text, sizeof text - 1) : 0;
     close(fd);
     text[size_bytes < 0 ? 0 : size_bytes] = '\0';
     return message_read_reply(text, reply);
@@ -80,7 +84,7 @@ static size_t read_replies(struct peers *peers, uint64_t asked) {
     size_t awaited = 0;
     int replies = open_replies(peers);
     EACH_PEER(peer, peers) {
-        if (peer->chosen && replies >= 0 && read_reply(replies, peer, &reply))
+        if (peer->chosen && replies >= 0 && read_reply(replies, peers->owner, peer, &reply))
             take_reply(peer, &reply, asked, peers->followed);
         awaited += peer->chosen && peer->state == PEER_RUNNING;
     }

@@ -88,6 +88,7 @@ static void check_page(const struct options *options, const char *root) {
     const char *path = options->html_path;
     if (options->sheet_format != SHEET_TEXT || options->dry_run)
         fail("--html writes a page of results; give it without --json, --csv and --dry-run");
+    output_check_link(path);
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists && S_ISDIR(status.st_mode))
@@ -180,6 +181,7 @@ static void try_config(struct campaign *campaign, size_t config) {
     job.folder = row->folder = store_folder(campaign->settings.dir, label, recipe);
     job.log_path = row->log_path = heap_printf("%s/output.log", row->folder);
     int turn = store_take_turn(campaign->settings.dir);
+    output_make_folder_in(campaign->settings.dir, job.folder);
     fill_row(campaign, row, &job, recipe);
     close(turn);
     tell(campaign, row, render_sweep_news(row).text);

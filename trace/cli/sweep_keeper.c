@@ -221,7 +221,7 @@ int keeper_run(const struct kept_job *job, struct ending *ending) {
     static struct keeper keeper;
     keeper = (struct keeper){
         .job = job, .word = share(sizeof *keeper.word), .awaited = awaited_signals()};
-    keeper.log_fd = open(job->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    keeper.log_fd = open(job->log_path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
     if (keeper.log_fd < 0)
         fail("cannot write %s: %s", job->log_path, strerror(errno));
     struct idmap others = {0}; // a shell that became this command may have left it children

@@ -24,9 +24,9 @@ int store_take_turn(const char *root) {
     static bool warned;
     output_make_folder(root);
     char *path = heap_printf("%s/sweep.lock", root);
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
     if (fd < 0)
-        fail("cannot write %s: %s", path, strerror(errno));
+        fail("cannot write %s: %s", path, errno == ELOOP ? "it is a link" : strerror(errno));
     int result = flock(fd, LOCK_EX | LOCK_NB);
     if (result != 0 && errno == EWOULDBLOCK) {
         warning("another sweep is running a job in %s; waiting for a turn", root);
@@ -70,7 +70,7 @@ static void add_settings(char **recipe, char *const *environment) {
 }
 
 char *store_recipe(const struct kept_job *job, size_t own_variables) {
-    char *recipe = heap_printf("gpushim " GPUSHIM_VERSION " sweep\n"), *current = getcwd(NULL, 0);
+    char *recipe = heap_copy("", 0), *current = getcwd(NULL, 0);
     add_line(&recipe, "folder", current ? current : "");
     free(current);
     for (char **argument = job->command; *argument; argument++)
@@ -78,7 +78,11 @@ char *store_recipe(const struct kept_job *job, size_t own_variables) {
     for (size_t i = 0; i < own_variables; i++)
         add_line(&recipe, "set", job->environment[i]);
     add_settings(&recipe, job->environment + own_variables);
-    return recipe;
+    // Only a hash is kept, since arguments and variables may hold secrets.
+    char *digest = heap_printf("gpushim " GPUSHIM_VERSION " sweep %016" PRIx64 "\n",
+                               dictionary_hash(text_of(recipe)));
+    free(recipe);
+    return digest;
 }
 
 char *store_folder(const char *root, const char *label, const char *recipe) {
@@ -179,7 +183,6 @@ uint64_t *store_prepare(const struct kept_job *job) {
     char *path = result_path(job);
     unlink(path);
     free(path);
-    output_make_folder(job->folder);
     nftw(job->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     uint64_t *stamps = heap_zeroed(count_arguments(job), sizeof *stamps);
     for (size_t i = 0; job->command[i]; i++)
@@ -211,7 +214,8 @@ static void write_result(FILE *file, const struct kept_job *job, const char *rec
 void store_save(const struct kept_job *job, const char *recipe, const struct ending *ending,
                 uint64_t *stamps) {
     char *path = result_path(job);
-    FILE *file = fopen(path, "we");
+    unlink(path);
+    FILE *file = fopen(path, "wxe");
     if (file)
         write_result(file, job, recipe, ending, stamps);
     if (!file || fclose(file) != 0)

@@ -10,9 +10,9 @@
 // closed, by a keeper too.
 int store_take_turn(const char *root);
 
-// New strings. A recipe has the folder that the job starts in, its command, its configuration and
-// the variables that set up gpushim, CUDA, NCCL and PyTorch. The configuration is the first
-// `own_variables` of its environment.
+// New strings. A recipe is a hash of the folder that the job starts in, its command, its
+// configuration and the variables that set up gpushim, CUDA, NCCL and PyTorch. The configuration is
+// the first `own_variables` of its environment.
 char *store_recipe(const struct kept_job *job, size_t own_variables);
 char *store_folder(const char *root, const char *label, const char *recipe);
 
@@ -20,7 +20,7 @@ char *store_folder(const char *root, const char *label, const char *recipe);
 // and which the job's timeout would not have changed.
 bool store_load(const struct kept_job *job, const char *recipe, struct ending *ending);
 
-// Leaves the job an empty folder. Returns the state of the files that its arguments name, for
+// Empties the job's folder. Returns the state of the files that its arguments name, for
 // store_save, which frees it.
 uint64_t *store_prepare(const struct kept_job *job);
 void store_save(const struct kept_job *job, const char *recipe, const struct ending *ending,

@@ -2,6 +2,7 @@
 #include "trace/common/settings.h"
 
 #include "trace/common/scan.h"
+#include "trace/common/secrets.h"
 #include "trace/common/stages.h"
 
 #include <string.h>
@@ -115,7 +116,8 @@ static void describe_value(const struct setting *setting, const char *value, con
                            struct message *message) {
     say(message, setting->variable);
     say(message, "=");
-    quote(message, value, strlen(value));
+    char masked[2 * QUOTE_BYTES];
+    quote(message, masked, secrets_mask(value, strlen(value), masked, sizeof masked));
     say(message, ": ");
     say(message, problem);
     say(message, "; expected ");

@@ -7,13 +7,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
-enum { BUFFER_BYTES = 1 << 16 };
+enum { BUFFER_BYTES = 1 << 16, LINKS_LIMIT = 40 };
 
 static struct {
     const char *path;
@@ -76,13 +77,48 @@ static bool holds_trace(const char *path, const struct stat *status) {
     return status->st_size > 0 && result != READ_NOT_A_TRACE;
 }
 
-static int open_draft(const char *path, mode_t mode) {
-    output.final = realpath(path, NULL);
-    if (!output.final)
-        output.final = heap_printf("%s", path);
-    const char *slash = strrchr(output.final, '/');
-    int folder_length = slash ? (int)(slash - output.final) + 1 : 0;
-    char *draft = heap_printf("%.*s.gpushim-export-XXXXXX", folder_length, output.final);
+static int folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) + 1 : 0;
+}
+
+// A new string. It is still a link only if that is the kernel's name for a pipe, as under /dev/fd.
+static char *follow_links(const char *path, bool *is_link) {
+    char *place = heap_printf("%s", path), target[PATH_MAX];
+    struct stat status;
+    for (int count = 0; (*is_link = lstat(place, &status) == 0 && S_ISLNK(status.st_mode));
+         count++) {
+        if (status.st_uid != geteuid() && status.st_uid != 0)
+            fail("cannot write %s: it is a link that user %u made; remove it, or choose another "
+                 "name",
+                 place, (unsigned)status.st_uid);
+        ssize_t length = readlink(place, target, sizeof target - 1);
+        if (length <= 0 || count == LINKS_LIMIT)
+            fail("cannot write %s: %s", path, strerror(length < 0 ? errno : ELOOP));
+        target[length] = '\0';
+        if (strncmp(target, "pipe:[", strlen("pipe:[")) == 0)
+            break;
+        char *next =
+            heap_printf("%.*s%s", *target == '/' ? 0 : folder_length(place), place, target);
+        free(place);
+        place = next;
+    }
+    return place;
+}
+
+void output_check_link(const char *path) {
+    free(follow_links(path, &(bool){false}));
+}
+
+// For output.final, which is not followed.
+static int open_draft(void) {
+    struct stat status;
+    bool exists = lstat(output.final, &status) == 0 && S_ISREG(status.st_mode);
+    if (ends_with(output.path, ".gpushim") || (exists && holds_trace(output.final, &status)))
+        fail("%s is a gpushim trace, or named as one; choose another name", output.path);
+    mode_t mode = exists ? status.st_mode & 0666 : 0666;
+    char *draft =
+        heap_printf("%.*s.gpushim-export-XXXXXX", folder_length(output.final), output.final);
     guard_draft();
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
@@ -104,17 +140,16 @@ static int open_place(const char *path) {
     struct stat status;
     if (is_standard_output(path))
         return dup(STDOUT_FILENO);
-    bool exists = stat(path, &status) == 0;
-    if (exists && !S_ISREG(status.st_mode))
-        return open(path, O_WRONLY | O_CLOEXEC);
-    if (ends_with(path, ".gpushim") || (exists && holds_trace(path, &status)))
-        fail("%s is a gpushim trace, or named as one; choose another name", path);
-    return open_draft(path, exists ? status.st_mode & 0666 : 0666);
+    bool is_link;
+    output.final = follow_links(path, &is_link);
+    if (lstat(output.final, &status) == 0 && !S_ISREG(status.st_mode))
+        return open(output.final, O_WRONLY | O_CLOEXEC | (is_link ? 0 : O_NOFOLLOW));
+    return open_draft();
 }
 
-FILE *output_open(const char *path) {
-    output.path = path;
-    output.fd = open_place(path);
+static FILE *open_stream(int fd) {
+    const char *path = output.path;
+    output.fd = fd;
     if (output.fd < 0)
         cannot_write();
     if (!output.draft)
@@ -126,6 +161,17 @@ FILE *output_open(const char *path) {
         fail_without_memory();
     setvbuf(out, output.buffer, _IOFBF, sizeof output.buffer);
     return out;
+}
+
+FILE *output_open(const char *path) {
+    output.path = path;
+    return open_stream(open_place(path));
+}
+
+FILE *output_open_anew(const char *path) {
+    output.path = path;
+    output.final = heap_printf("%s", path);
+    return open_stream(open_draft());
 }
 
 void output_finish(FILE *out) {
@@ -149,13 +195,20 @@ void output_announce(const char *path) {
     free(printable);
 }
 
-void output_make_folder(const char *path) {
+void output_make_folder_in(const char *root, const char *path) {
+    struct stat status;
     char *copy = heap_printf("%s/", path);
     for (char *slash = copy; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         if (mkdir(copy, 0777) != 0 && errno != EEXIST)
             fail("cannot make the folder %s: %s", copy, strerror(errno));
+        if (strlen(copy) > strlen(root) && lstat(copy, &status) == 0 && S_ISLNK(status.st_mode))
+            fail("cannot make the folder %s: it is a link; remove it", copy);
         *slash = '/';
     }
     free(copy);
+}
+
+void output_make_folder(const char *path) {
+    output_make_folder_in(path, path);
 }

@@ -117,7 +117,6 @@ static void begin_file(struct parquet *parquet, const char *folder, const char *
     static const char *const types[] = {
         [CELL_INTEGER] = "integer", [CELL_FLAG] = "flag", [CELL_TEXT] = "text"};
     const struct table *table = parquet->table;
-    output_make_folder(folder);
     send_string(parquet, "file");
     send_string(parquet, folder);
     send_string(parquet, key);
@@ -145,6 +144,7 @@ void parquet_write(struct parquet *parquet, const char *folder, struct text run,
         char *path = heap_printf("%s%s%s/%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
                                  tables[i]->name, partition);
         parquet->table = tables[i];
+        output_make_folder_in(folder, path);
         begin_file(parquet, path, key.text);
         parquet->table->produce(&source);
         send_batch(parquet);

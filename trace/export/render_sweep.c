@@ -4,6 +4,8 @@
 #include "trace/analysis/step_cost.h"
 #include "trace/export/render_diff.h"
 
+#include <string.h>
+
 const struct meaning trial_statuses[TRIAL_STATUSES] = {
     [TRIAL_OK] = {"ok", "done"},
     [TRIAL_NO_STEPS] = {"no_steps", "no steps"},
@@ -36,7 +38,7 @@ static void write_row(struct sheet *sheet, const struct grid *grid, size_t confi
     struct field *fields = heap_zeroed(grid->variables.count + rest_count, sizeof *fields);
     size_t own = 0;
     for (size_t i = 0; i < grid->variables.count; i++) {
-        const char *value = grid_value(grid, config, i);
+        char *value = grid_shown(grid, config, i);
         if (value || sheet->format == SHEET_CSV)
             fields[own++] = (struct field)TEXT_FIELD(
                 heap_printf("%s%s", group, grid->variables.items[i].name), text_of(value));
@@ -45,19 +47,22 @@ static void write_row(struct sheet *sheet, const struct grid *grid, size_t confi
         fields[own + i] = rest[i];
     sheet_row(sheet, fields, own + rest_count);
     sheet_end_row(sheet);
-    for (size_t i = 0; i < own; i++)
+    for (size_t i = 0; i < own; i++) {
         free((char *)fields[i].key);
+        free((char *)fields[i].text.data);
+    }
     free(fields);
 }
 
 static void print_config(FILE *out, const struct grid *grid, size_t config) {
     for (size_t i = 0; i < grid->variables.count; i++) {
-        const char *value = grid_value(grid, config, i);
+        char *value = grid_shown(grid, config, i);
         if (!value)
             continue;
         char *printable = text_printable(text_of(value));
         fprintf(out, "%s%s=%s", i ? "  " : "", grid->variables.items[i].name, printable);
         free(printable);
+        free(value);
     }
     putc('\n', out);
 }
@@ -133,13 +138,27 @@ static void write_standing(struct sheet *sheet, const struct standings *standing
     write_row(sheet, standings->grid, row->config, "config.", fields, COUNT_OF(fields));
 }
 
+// The arguments are masked together, since one may say that the next is a secret.
+static void write_command(struct json *json, char *const *command) {
+    LIST(char) joined = {0};
+    for (; *command; command++)
+        for (size_t i = 0, length = strlen(*command); i <= length; i++)
+            *LIST_ADD(joined) = (*command)[i];
+    json_list(json, "command");
+    if (joined.count) {
+        struct text masked = text_masked((struct text){joined.items, (uint32_t)joined.count - 1});
+        for (const char *at = masked.data; at <= masked.data + masked.size; at += strlen(at) + 1)
+            json_string(json, NULL, at);
+        free((char *)masked.data);
+    }
+    json_end_list(json);
+    free(joined.items);
+}
+
 static void begin_json(struct json *json, const struct standings *standings) {
     const struct grid *grid = standings->grid;
     json_object(json, NULL);
-    json_list(json, "command");
-    for (char *const *argument = standings->command; *argument; argument++)
-        json_string(json, NULL, *argument);
-    json_end_list(json);
+    write_command(json, standings->command);
     json_list(json, "variables");
     for (size_t i = 0; i < grid->variables.count; i++)
         if (!grid->variables.items[i].implied)

@@ -30,8 +30,10 @@ struct layout {
 };
 
 static char *cell_of(const struct grid *grid, size_t config, size_t variable) {
-    const char *value = grid_value(grid, config, variable);
-    return text_printable(text_of(!value ? "-" : *value ? value : "\"\""));
+    char *value = grid_shown(grid, config, variable);
+    char *cell = text_printable(text_of(!value ? "-" : *value ? value : "\"\""));
+    free(value);
+    return cell;
 }
 
 static struct layout lay_out(const struct standings *standings) {

@@ -1,5 +1,7 @@
 #include "trace/model/text.h"
 
+#include "trace/common/secrets.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -77,4 +79,10 @@ size_t text_cut(const char *printable, size_t limit_bytes) {
     while (length && (printable[length] & 0xc0) == 0x80)
         length--;
     return length;
+}
+
+struct text text_masked(struct text text) {
+    size_t capacity = SECRETS_ROOM((size_t)text.size);
+    char *masked = heap_zeroed(capacity, 1);
+    return (struct text){masked, (uint32_t)secrets_mask(text.data, text.size, masked, capacity)};
 }

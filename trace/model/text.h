@@ -24,6 +24,9 @@ bool text_character_acts(uint32_t code);
 // A new string in which such characters and ill-formed bytes are spelled \xNN.
 char *text_printable(struct text text);
 
+// A new string in which secrets are masked. `text` is as for secrets_mask.
+struct text text_masked(struct text text);
+
 // The greatest length up to `limit_bytes` at which a printable string can be cut.
 size_t text_cut(const char *printable, size_t limit_bytes);
 

@@ -59,13 +59,15 @@ def start() -> None:
 def _link_or_copy(source: Path, folder: Path) -> None:
     for segment in source.glob(f"*-{os.getpid()}.*gpushim"):
         kept, new = folder / segment.name, folder / f".{segment.name}.part"
-        if kept.exists() and kept.samefile(segment):
+        if kept.exists() and os.path.samestat(kept.lstat(), segment.stat()):
             continue
+        new.unlink(missing_ok=True)
         try:
             try:
                 os.link(segment, new)
             except OSError:
-                shutil.copyfile(segment, new)
+                with segment.open("rb") as original, new.open("xb") as copy:
+                    shutil.copyfileobj(original, copy)
             new.replace(kept)
         finally:
             new.unlink(missing_ok=True)
