@@ -24,8 +24,10 @@ MODULES = [
     "test_subprocess",
     "test_signal",
 ]
-# Tests that cannot pass in a process that the shim has started in, and why.
-INHERENT = {}
+# From 3.12 on, `os.fork` counts the process's threads, ours too, and warns if there are several.
+# This test wants nothing on standard error.
+COUNTS_THREADS = "test.test_threading.ThreadTests.test_main_thread_after_fork"
+WARNING = "DeprecationWarning: This proc"
 
 
 def read_outcomes(job):
@@ -33,11 +35,14 @@ def read_outcomes(job):
     assert path.exists(), f"the tests did not end; see {job.folder}/output.log"
     outcomes = {}
     for case in ElementTree.parse(path).iter("testcase"):
-        tags = {child.tag for child in case}
+        name, tags = case.get("name"), {child.tag for child in case}
         outcome = "skipped" if "skipped" in tags else "passed"
+        if tags & {"failure", "error"}:
+            warned = name == COUNTS_THREADS and WARNING in "".join(case.itertext())
+            outcome = "warned of threads" if warned else "failed"
         # A test's parts share its name, and a failure among them stands.
-        if outcomes.get(case.get("name")) != "failed":
-            outcomes[case.get("name")] = "failed" if tags & {"failure", "error"} else outcome
+        if outcomes.get(name) != "failed":
+            outcomes[name] = outcome
     return outcomes
 
 
@@ -49,9 +54,8 @@ def test_outcomes_equal_the_bare_runs(tmp_path, module):
     outcomes = {mode: read_outcomes(job) for mode, job in jobs.items()}
     different = differences(outcomes)
     print(f"\n{module}: {tally(outcomes)}; {len(jobs['tracing'].files())} processes traced")
-    for test in different.keys() & INHERENT.keys():
-        print(f"  {test} differs: {INHERENT[test]}")
-    assert {test: row for test, row in different.items() if test not in INHERENT} == {}
+    excused = {"passed", "warned of threads"}
+    assert {test: row for test, row in different.items() if set(row.values()) != excused} == {}
     assert different or len(set(statuses.values())) == 1, statuses
     assert "passed" in outcomes["bare"].values()
     assert not jobs["bare"].files() and jobs["watching"].files()
