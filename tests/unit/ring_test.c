@@ -89,6 +89,36 @@ static void a_record_left_half_made_holds_up_nothing(void **unused) {
     assert_int_equal(drain(0), 1);
 }
 
+// Pushes outrun drains, so the pool is often full. A refusal must mean just that.
+static void any_order_of_calls_accounts_for_each_record_and_page(void **unused) {
+    (void)unused;
+    start_afresh();
+    uint64_t seed = 7, waiting[PRODUCERS] = {0}, refused = 0;
+    for (uint64_t serial = 0; serial < 20000; serial++) {
+        unsigned who = (unsigned)random_below(&seed, PRODUCERS);
+        uint64_t size = random_below(&seed, RING_RECORD_LIMIT_BYTES - sizeof(struct probe) + 1);
+        if (!random_below(&seed, 12)) {
+            assert_int_equal(drain(who), waiting[who]);
+            waiting[who] = 0;
+            if (random_below(&seed, 2))
+                ring_empty(&producers[who].ring, &pool);
+        } else if (push(who, serial, (uint32_t)size >> random_below(&seed, 3))) {
+            waiting[who]++;
+            producers[who].serial_sum += serial;
+        } else {
+            assert_int_equal(atomic_load(&pool.pages_used), pool.page_count);
+            refused++;
+        }
+    }
+    assert_in_range(refused, 100, 15000);
+    for (unsigned who = 0; who < PRODUCERS; who++) {
+        assert_int_equal(drain(who), waiting[who]);
+        assert_int_equal(seen[who].serial_sum, producers[who].serial_sum);
+        ring_empty(&producers[who].ring, &pool);
+    }
+    assert_int_equal(atomic_load(&pool.pages_used), 0);
+}
+
 #ifndef __SANITIZE_THREAD__ // its runtime must not be left in mid-call
 enum { SINGLE_STEP_FLAG = 0x100, STEPS_LIMIT = 5000 };
 static sigjmp_buf cut;
@@ -188,4 +218,5 @@ static void racing_producers_lose_only_what_they_are_refused(void **unused) {
 
 UNIT_MAIN(CUT_OFF_TEST cmocka_unit_test(a_full_pool_refuses_until_it_is_drained),
           cmocka_unit_test(a_record_left_half_made_holds_up_nothing),
+          cmocka_unit_test(any_order_of_calls_accounts_for_each_record_and_page),
           cmocka_unit_test(racing_producers_lose_only_what_they_are_refused))

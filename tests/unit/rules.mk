@@ -10,6 +10,7 @@ unit_test = $(eval $(UNIT_RULES))
 
 UNIT_COMMON := trace/common/*.c
 UNIT_FORMAT := trace/format/*.c tests/unit/sample.c
+UNIT_PAIRS := $(UNIT_COMMON) $(addprefix trace/model/,pairs.c heap.c failure.c progress.c text.c)
 
 $(call unit_test,glob,$(UNIT_COMMON),asan)
 $(call unit_test,units,$(UNIT_COMMON),asan)
@@ -17,7 +18,8 @@ $(call unit_test,spans,$(UNIT_COMMON),asan)
 $(call unit_test,settings,$(UNIT_COMMON),asan)
 $(call unit_test,message,$(UNIT_COMMON),asan)
 $(call unit_test,secrets,$(UNIT_COMMON),asan)
-$(call unit_test,pairs,$(UNIT_COMMON) $(addprefix trace/model/,pairs.c heap.c failure.c progress.c text.c),asan)
+$(call unit_test,pairs,$(UNIT_PAIRS),asan)
+$(call unit_test,windows,$(UNIT_PAIRS) $(addprefix trace/model/,windows.c dictionary.c idmap.c),asan)
 $(call unit_test,round_trip,$(UNIT_FORMAT),asan)
 $(call unit_test,rounding,$(UNIT_FORMAT),asan)
 $(call unit_test,damage,$(UNIT_FORMAT),asan)
