@@ -1,6 +1,7 @@
 # make         builds the shim and the command; installs nothing
 # make demo    profiles a small CUDA job, on a simulated GPU if there is no real one
 # make test    the linters, then every test that needs no GPU (PYTEST_ARGS='-k glob' picks some)
+# make fuzz    libFuzzer on each reader and parser (FUZZ_SECONDS a target); it installs clang
 # make lint    the linters alone; `make format` mends what the formatters find
 # make install, make uninstall   take PREFIX and DESTDIR (docs/install.md)
 # make dist, make wheel          an archive and a wheel for glibc 2.28, in build/dist

@@ -1,6 +1,6 @@
 #!/bin/sh
-# usage: setup.sh check|install build|test
-# Finds what building, or testing too, lacks on this machine. `check` only names it; `install` says
+# usage: setup.sh check|install build|test|fuzz
+# Finds what building, or testing or fuzzing too, lacks here. `check` only names it; `install` says
 # what it will install, and does. The Makefile runs it, and sets BUILD, VENV, CC and CUDA_INCLUDE.
 # It is in sh because a fresh machine may have no Python.
 set -eu
@@ -26,6 +26,11 @@ llvm_package() {
     elif ! has_program "$1"; then
         echo "$1"
     fi
+}
+
+has_fuzzer() {
+    echo 'int LLVMFuzzerTestOneInput(void) { return 0; }' |
+        $FUZZ_CC -fsanitize=fuzzer,address,undefined -x c - -o "$scratch/probe" 2>/dev/null
 }
 
 # Spark needs version 17 or later.
@@ -78,6 +83,11 @@ missing_packages() {
         java_package
         llvm_package clang-format
         llvm_package clang-tidy
+    fi
+    if [ "$purpose" = fuzz ] && ! has_fuzzer; then
+        echo clang
+        if_offered libclang-rt-dev
+        if_offered llvm # its symbolizer names the frames of a finding
     fi
 }
 

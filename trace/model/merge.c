@@ -100,10 +100,10 @@ static void replace_rows(struct merge *merge, struct lane *lane, struct rows row
 
 // A spare list, unless each is too short or would be mostly empty.
 static struct rows room_for(struct merge *merge, size_t count) {
-    for (struct rows *at = merge->spare.items; at < merge->spare.items + merge->spare.count; at++) {
-        struct rows rows = *at;
+    for (size_t i = 0; i < merge->spare.count; i++) {
+        struct rows rows = merge->spare.items[i];
         if (rows.capacity >= count && rows.capacity <= 2 * count) {
-            *at = merge->spare.items[--merge->spare.count];
+            merge->spare.items[i] = merge->spare.items[--merge->spare.count];
             return (struct rows){rows.items, count, rows.capacity};
         }
     }
