@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from scripts.bench import estimates
 from scripts.bench.estimates import Estimate
-from scripts.bench.worker import Variant, Worker
+from scripts.bench.worker import Stint, Variant
 
 NEIGHBOURS, PASSES = 4, 4
 
@@ -13,36 +13,34 @@ NEIGHBOURS, PASSES = 4, 4
 Ratios = dict[Variant, list[float]]
 
 
-def refined(
-    turns: Sequence[tuple[Worker, float]], usual: dict[Worker, float]
-) -> dict[Worker, float]:
+def refined(turns: Sequence[tuple[Stint, float]], usual: dict[Stint, float]) -> dict[Stint, float]:
     """Each process's usual time, with every turn divided by how much slower than their own usual
     times the turns beside it were."""
-    slowness = [time_ns / usual[worker] for worker, time_ns in turns]
-    corrected: dict[Worker, list[float]] = {worker: [] for worker in usual}
-    for i, (worker, time_ns) in enumerate(turns):
+    slowness = [time_ns / usual[stint] for stint, time_ns in turns]
+    corrected: dict[Stint, list[float]] = {stint: [] for stint in usual}
+    for i, (stint, time_ns) in enumerate(turns):
         beside = slowness[max(0, i - NEIGHBOURS) : i] + slowness[i + 1 : i + 1 + NEIGHBOURS]
-        corrected[worker].append(time_ns / statistics.median(beside))
-    return {worker: estimates.middle_mean(times) for worker, times in corrected.items()}
+        corrected[stint].append(time_ns / statistics.median(beside))
+    return {stint: estimates.middle_mean(times) for stint, times in corrected.items()}
 
 
 def process_ratios(
-    workers: Sequence[Worker], summary: Callable[[list[int]], float], bare: Sequence[Variant]
+    stints: Sequence[Stint], summary: Callable[[list[int]], float], bare: Sequence[Variant]
 ) -> Ratios:
     """A process's first turn only warms up. The bare processes' mean is made 1."""
     played = [
-        (began, worker, summary(times_ns))
-        for worker in workers
-        for began, times_ns in zip(worker.turn_starts[1:], worker.turns_ns[1:], strict=True)
+        (began, stint, summary(times_ns))
+        for stint in stints
+        for began, times_ns in zip(stint.turn_starts[1:], stint.turns_ns[1:], strict=True)
     ]
-    turns = [(worker, time_ns) for _, worker, time_ns in sorted(played, key=lambda turn: turn[0])]
-    times = {w: statistics.median(map(summary, w.turns_ns[1:])) for w in workers}
+    turns = [(stint, time_ns) for _, stint, time_ns in sorted(played, key=lambda turn: turn[0])]
+    times = {w: statistics.median(map(summary, w.turns_ns[1:])) for w in stints}
     for _ in range(PASSES):
         times = refined(turns, times)
-    scale = statistics.mean(times[worker] for worker in workers if worker.variant in bare)
+    scale = statistics.mean(times[stint] for stint in stints if stint.variant in bare)
     ratios: Ratios = {}
-    for worker in workers:
-        ratios.setdefault(worker.variant, []).append(times[worker] / scale)
+    for stint in stints:
+        ratios.setdefault(stint.variant, []).append(times[stint] / scale)
     return ratios
 
 

@@ -7,13 +7,14 @@ import time
 from collections.abc import Iterator, Sequence
 
 from scripts.bench import estimates
+from scripts.bench.checks import check_steps
 from scripts.bench.cycles import WINDOW_STEPS, Cycles, longest_pause_ms
 from scripts.bench.estimates import Estimate
+from scripts.bench.jobs import TRAINING
 from scripts.bench.results import NOT_MEASURED, BenchError, Row, at_most
 from scripts.bench.stack import Stack
-from scripts.bench.step_time import check_steps
 from scripts.bench.turns import END_LIMIT_S, START_LIMIT_S
-from scripts.bench.worker import Variant, Worker
+from scripts.bench.worker import Stint, Variant, Worker
 
 LIMIT, WANTED_PERIOD = 1.01, 1000
 LEAD_IN, PERIOD = 30, 160
@@ -42,25 +43,26 @@ def whole_run(watching: Estimate, excess: Estimate) -> Estimate:
     return Estimate(value, value - margin, value + margin)
 
 
-def run(stack: Stack, cycles: Cycles) -> Worker:
+def run(stack: Stack, cycles: Cycles) -> Stint:
     worker = Worker(Variant("periodic", "watch"), stack, cycles.settings())
     try:
         worker.await_start(time.monotonic() + START_LIMIT_S)
+        worker.begin(TRAINING, time.monotonic() + START_LIMIT_S)
         worker.take_turn(cycles.steps())
-        worker.ask_to_stop()
-        worker.await_end(time.monotonic() + END_LIMIT_S)
+        worker.end(time.monotonic() + END_LIMIT_S)
+        worker.stop(time.monotonic() + END_LIMIT_S)
     finally:
         worker.close()
-    return worker
+    return worker.stints[0]
 
 
-def slowed_steps(stack: Stack, worker: Worker, cycles: Cycles) -> float:
+def slowed_steps(stack: Stack, stint: Stint, cycles: Cycles) -> float:
     """How many steps a window slows, by the shim's own account. None of them may be a far one."""
-    check_steps(stack, worker)
-    first = worker.steps_run - cycles.steps() + cycles.lead_in
+    check_steps(stack, stint)
+    first = stint.steps_run - cycles.steps() + cycles.lead_in
     places = [
         (step["step"] - first) % cycles.period
-        for step in stack.steps(worker.folder)["steps"]
+        for step in stack.steps(stint.folder)["steps"]
         if step["step"] >= first and (step["traced"] or step["partly_traced"])
     ]
     if stray := sum(not FAR_STEPS <= place < cycles.period - FAR_STEPS for place in places):
@@ -96,8 +98,8 @@ def whole_run_row(watching: Estimate | None, excess: Estimate) -> Row:
 
 def measure(stack: Stack, windows: int, watching: Estimate | None) -> Iterator[Row]:
     cycles = Cycles(LEAD_IN, PERIOD, windows)
-    worker = run(stack, cycles)
-    (times_ns,) = worker.turns_ns
+    stint = run(stack, cycles)
+    (times_ns,) = stint.turns_ns
     split = cycles.split(times_ns)
     excess = estimates.mean([excess_steps(cycle) for cycle in split])
     note = (
@@ -108,8 +110,8 @@ def measure(stack: Stack, windows: int, watching: Estimate | None) -> Iterator[R
     data = dataclasses.asdict(excess) | {"times_ns": times_ns}
     row = Row("a window's cost (measured)", f"{excess.text('.1f')} steps", note=note, data=data)
     try:
-        cycles.check(stack, worker.folder)
-        row.note += f", and {slowed_steps(stack, worker, cycles):.0f} ran under CUPTI for a window"
+        cycles.check(stack, stint.folder)
+        row.note += f", and {slowed_steps(stack, stint, cycles):.0f} ran under CUPTI for a window"
     except BenchError:
         row.verdict = "unconfirmed"
         yield row

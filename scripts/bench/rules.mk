@@ -1,16 +1,22 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory size steps detail nccl periodic api reading exports \
-	ranks page
+BENCH_PARTS ?= launch pause loss memory table detail nccl periodic api instructions reading \
+	exports ranks page
 BENCH_ARGS ?=
 
-BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays usage libfloor.so)
+BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays hot_paths usage \
+	libfloor.so libthreads.so)
 TEST_PROGRAMS += $(BENCH_PROGRAMS)
 
-$(addprefix $(BUILD)/bench/,launches pauses replays): $(BUILD)/bench/%: scripts/bench/native/%.c \
-		scripts/bench/native/driver.c scripts/bench/native/driver.h
+BENCH_DRIVER := scripts/bench/native/driver.c scripts/bench/native/driver.h
+$(addprefix $(BUILD)/bench/,launches pauses replays hot_paths): $(BUILD)/bench/%: \
+		scripts/bench/native/%.c $(BENCH_DRIVER)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(filter %.c,$^) -o $@ -ldl
+
+$(BUILD)/bench/libthreads.so: scripts/bench/native/threads.c $(BENCH_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -shared $(filter %.c,$^) -o $@ -ldl
 
 $(BUILD)/bench/usage: scripts/bench/native/usage.c
 	@mkdir -p $(@D)
@@ -21,6 +27,7 @@ $(BUILD)/bench/libfloor.so: scripts/bench/native/floor.c
 	$(CC) $(ALL_CFLAGS) -shared $< -o $@ -ldl
 
 BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(READING_PROGRAMS) \
+	$(BUILD)/scenarios/libc10.so \
 	$(SIM_LIBRARIES) $(if $(wildcard $(SIM_TORCH)/installed.txt),$(PYTORCH_STACK))
 
 .PHONY: build-bench bench

@@ -72,9 +72,10 @@ class Stack:
         }
 
     def floor(self, folder: Path) -> Variables:
-        variable = "LD_PRELOAD" if self.simulated else "CUDA_INJECTION64_PATH"
-        library = self.build / "bench/libfloor.so"
-        return {variable: str(library), "FLOOR_COUNT_FILE": str(folder / "floor-count")}
+        return {
+            "CUDA_INJECTION64_PATH": str(self.build / "bench/libfloor.so"),
+            "FLOOR_COUNT_FILE": str(folder / "floor-count"),
+        }
 
     def run(
         self, words: list[str], added: Variables, limit_s: float, log: Path | None = None

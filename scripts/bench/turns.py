@@ -2,35 +2,43 @@
 
 import random
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from scripts.bench.jobs import Job
 from scripts.bench.results import BenchError
 from scripts.bench.stack import Stack, Variables
-from scripts.bench.worker import Variant, Worker
+from scripts.bench.worker import Stint, Variant, Worker
 
-START_LIMIT_S, PEER_GRACE_S, END_LIMIT_S = 150, 20, 40
-STEPS_A_TURN = 2
+START_LIMIT_S, PEER_GRACE_S, PEER_BEGIN_LIMIT_S, END_LIMIT_S = 150, 20, 60, 40
+
+Failures = dict[tuple[Job, Variant], str]
 
 
 class Pool:
-    def __init__(self, stack: Stack, failures: dict[Variant, str], settings: Variables) -> None:
+    def __init__(self, stack: Stack, failures: Failures, settings: Variables) -> None:
         self.stack, self.failures, self.settings = stack, failures, settings
         self.workers: list[Worker] = []
+        self.jobs: dict[Worker, Sequence[Job]] = {}
+        self.left_by_peers: list[Stint] = []
 
-    def of(self, variant: Variant) -> list[Worker]:
-        return [worker for worker in self.workers if worker.variant == variant]
+    def of(self, job: Job, variant: Variant | None = None) -> list[Worker]:
+        return [w for w in self.workers if job in self.jobs[w] and variant in (None, w.variant)]
 
-    def _note_failure(self, variant: Variant, error: Exception) -> None:
-        if variant not in self.failures:
-            print(f"  {variant.name}: {error}")
-        self.failures.setdefault(variant, str(error))
+    def _note_failure(self, jobs: Sequence[Job], variant: Variant, error: Exception) -> None:
+        if any((job, variant) not in self.failures for job in jobs):
+            print(f"  {jobs[0].label(variant.name)}: {error}")
+        for job in jobs:
+            self.failures.setdefault((job, variant), str(error))
 
     def attempt(self, worker: Worker, action: Callable[[Worker], None]) -> None:
+        """Our traces are checked after exit, but a lost peer's finished jobs still count."""
         try:
             action(worker)
         except BenchError as error:
-            self._note_failure(worker.variant, error)
+            done = [stint for stint in worker.stints if stint.end_ns and worker.variant.peer]
+            self.left_by_peers += done
+            self._note_failure(self.jobs[worker][len(done) :], worker.variant, error)
             self.workers.remove(worker)
             worker.close()
 
@@ -38,40 +46,58 @@ class Pool:
         with ThreadPoolExecutor(max(1, len(workers))) as threads:
             list(threads.map(lambda worker: self.attempt(worker, action), list(workers)))
 
-    def start(self, variants: Sequence[Variant]) -> None:
+    def start(self, entries: Sequence[tuple[Variant, Sequence[Job]]]) -> None:
         """Starts one worker for each entry, in an order that favours no variant."""
-        for variant in random.sample(variants, len(variants)):
+        for variant, jobs in random.sample(entries, len(entries)):
             try:
                 self.workers.append(Worker(variant, self.stack, self.settings))
+                self.jobs[self.workers[-1]] = jobs
             except (BenchError, OSError) as error:
-                self._note_failure(variant, error)
+                self._note_failure(jobs, variant, error)
         for peer, limit_s in ((False, START_LIMIT_S), (True, PEER_GRACE_S)):
             self._await_start([w for w in self.workers if w.variant.peer == peer], limit_s)
-        # A profiler may wait for a quiet GPU to detach, and this is the first quiet moment.
-        time.sleep(1)
 
     def _await_start(self, workers: Sequence[Worker], limit_s: float) -> None:
         deadline = time.monotonic() + limit_s
         self._attempt_all(workers, lambda worker: worker.await_start(deadline))
 
-    def run_round(self, variants: Collection[Variant]) -> None:
-        players = [worker for worker in self.workers if worker.variant in variants]
-        for worker in random.sample(players, len(players)):
-            self.attempt(worker, lambda player: player.take_turn(STEPS_A_TURN))
+    def begin(self, job: Job) -> None:
+        now, limits_s = time.monotonic(), {False: START_LIMIT_S, True: PEER_BEGIN_LIMIT_S}
+        self._attempt_all(self.of(job), lambda w: w.begin(job, now + limits_s[w.variant.peer]))
+        # A profiler may wait for a quiet GPU to detach, and this is the first quiet moment.
+        time.sleep(1)
+        for worker in self.workers:
+            worker.hold()
 
-    def finish(self, check: Callable[[Worker], None]) -> None:
-        """Ends and checks all workers. One that fails now keeps its times, with the failure."""
+    def end(self, job: Job) -> None:
+        deadline = time.monotonic() + END_LIMIT_S
+        self._attempt_all(self.of(job), lambda worker: worker.end(deadline))
+
+    def finish(self, check: Callable[[Stint, Sequence[Stint]], None]) -> None:
+        """Stops and checks all workers. One that fails now keeps its times, with the failure."""
         deadline = time.monotonic() + END_LIMIT_S
 
-        def end(worker: Worker) -> None:
+        def judge(stint: Stint, stints: Sequence[Stint]) -> None:
             try:
-                worker.ask_to_stop()
-                worker.await_end(deadline)
-                check(worker)
+                check(stint, stints)
             except (BenchError, KeyError, ValueError) as error:
-                self._note_failure(worker.variant, error)
+                self._note_failure([stint.job], stint.variant, error)
 
-        self._attempt_all(self.workers, end)
+        def stop(worker: Worker) -> None:
+            try:
+                worker.stop(deadline)
+            except BenchError as error:
+                self._note_failure(self.jobs[worker], worker.variant, error)
+                return
+            for stint in worker.stints:
+                judge(stint, worker.stints)
+
+        self._attempt_all(self.workers, stop)
+        for stint in self.left_by_peers:
+            judge(stint, [stint])
+
+    def stints(self) -> list[Stint]:
+        return [stint for worker in self.workers for stint in worker.stints] + self.left_by_peers
 
     def close(self) -> None:
         for worker in self.workers:

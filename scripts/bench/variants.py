@@ -1,4 +1,4 @@
-"""The ways in which the training job runs, and the parts of the benchmark that compare them."""
+"""The ways in which a job runs, and the parts of the benchmark that compare them."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ WATCHING = Variant("watching", "watch", limit=1.01)
 AFTER = Variant("after a window", "watch", "after_window", limit=1.01)
 WITH_NCCL = Variant("watching with NCCL and NVML", "watch", limit=1.01)
 TRACING = Variant("tracing", "all")
-FLOOR = Variant("CUPTI alone", "floor")
+FLOOR = Variant("CUPTI alone", "floor", "floor")
 STACKS = Variant("tracing with stacks", "all", record="+stacks", limit=1.18)
 EVERYTHING = Variant("everything on", "all", record="+stacks,+ops,+shapes", limit=1.35)
 PEERS = [
@@ -25,6 +25,7 @@ UNBROKEN = Variant("tracing, unbroken", "all")
 OF_PART = {
     "watching": [*CONTROLS, WATCHING, AFTER],
     "steps": [*CONTROLS, WATCHING, AFTER, TRACING, FLOOR, *PEERS],
+    "table": [*CONTROLS, WATCHING, AFTER, TRACING, STACKS, FLOOR, *PEERS],
     "detail": [*CONTROLS, STACKS, EVERYTHING, FULL_PEER],
 }
 

@@ -1,4 +1,4 @@
-"""One process of the training job, which waits for its turns. No call waits without a limit."""
+"""One process of the jobs, which waits for its turns. No call waits without a limit."""
 
 import contextlib
 import json
@@ -8,11 +8,12 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from scripts.bench import machine
+from scripts.bench.jobs import Job
 from scripts.bench.results import BenchError
 from scripts.bench.stack import Stack, Variables, last_lines
 
@@ -30,10 +31,30 @@ ALIKE = {
 class Variant:
     name: str
     loads: Literal["nothing", "watch", "all", "floor", "nsys"] = "nothing"
-    mode: str = "plain"  # one of training.MODES
+    mode: str = "plain"  # one of player.MODES
     peer: bool = False
     record: str = ""  # GPUSHIM_RECORD
     limit: float | None = None  # of its step time over bare
+
+
+@dataclass(eq=False)
+class Stint:
+    """One job in one process. Its times are on the monotonic clock, as a trace's are."""
+
+    variant: Variant
+    job: Job
+    folder: Path
+    begin_ns: int
+    end_ns: int = 0
+    turns_ns: list[list[int]] = field(default_factory=list)
+    turn_starts: list[float] = field(default_factory=list)
+    waited_ns: int = 0
+    windows_ns: list[list[int]] = field(default_factory=list)  # the steps in and after each
+    kernels: int | None = None
+    resident_bytes: int = 0
+    steps_run: int = 0
+    steps_found: int = 0
+    step_source: str = "none"
 
 
 def _launcher(variant: Variant, folder: Path) -> list[str]:
@@ -51,6 +72,13 @@ def _variables(variant: Variant, stack: Stack, folder: Path) -> Variables:
     return stack.floor(folder) if variant.loads == "floor" else {}
 
 
+def _common(stack: Stack) -> Variables:
+    variables = ALIKE | stack.pytorch() | {"BENCH_LIBRARIES": str(stack.build / "bench")}
+    paths = [str(Path(__file__).parents[2]), (os.environ | variables).get("PYTHONPATH")]
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    return variables | {"BENCH_SIMULATED": "1" if stack.simulated else ""}
+
+
 def _open_pipe(path: Path) -> int:
     """Opened both ways, so that opening never waits for the other side."""
     os.mkfifo(path)
@@ -61,13 +89,10 @@ class Worker:
     def __init__(self, variant: Variant, stack: Stack, settings: Variables | None = None) -> None:
         self.variant, self.folder = variant, stack.new_folder(variant.loads)
         self.job_pid: int | None = None
-        self.turns_ns: list[list[int]] = []
-        self.turn_starts: list[float] = []
-        self.kernels: int | None = None
-        self.steps_run, self.steps_found, self.step_source = 0, 0, "none"
-        variables = ALIKE | _variables(variant, stack, self.folder) | (settings or {})
+        self.stints: list[Stint] = []
+        variables = _common(stack) | _variables(variant, stack, self.folder) | (settings or {})
         busy, others = machine.cpus()
-        job = [sys.executable, str(Path(__file__).with_name("training.py")), str(self.folder)]
+        job = [sys.executable, "-m", "scripts.bench.player", str(self.folder)]
         command = [*_launcher(variant, self.folder), *job, variant.mode, *map(str, [busy, *others])]
         self.requests = _open_pipe(self.folder / "requests")
         self.replies = _open_pipe(self.folder / "replies")
@@ -104,23 +129,43 @@ class Worker:
         if self.variant.loads != "nsys":
             self.process.send_signal(number)
 
+    def _ask(self, request: str, deadline: float) -> dict[str, Any]:
+        self._signal(signal.SIGCONT)
+        os.write(self.requests, f"{request}\n".encode())
+        return self._reply(deadline)
+
+    def hold(self) -> None:
+        self._signal(signal.SIGSTOP)
+
     def await_start(self, deadline: float) -> None:
         self.job_pid = self._reply(deadline)["pid"]
 
-    def take_turn(self, steps: int) -> None:
-        self._signal(signal.SIGCONT)
-        self.turn_starts.append(time.monotonic())
-        os.write(self.requests, f"{steps}\n".encode())
-        self.turns_ns.append(self._reply(time.monotonic() + 5 + steps * 0.1)["times_ns"])
-        self._signal(signal.SIGSTOP)
+    def begin(self, job: Job, deadline: float) -> None:
+        self.stints.append(Stint(self.variant, job, self.folder, time.monotonic_ns()))
+        self._ask(f"begin {job.name}", deadline)
 
-    def ask_to_stop(self) -> None:
+    def take_turn(self, steps: int, dropped: int = 0) -> None:
+        """`dropped` more steps come first, and their times are not kept."""
+        stint, began = self.stints[-1], time.monotonic()
+        reply = self._ask(f"steps {dropped + steps}", began + 5 + (dropped + steps) * 0.5)
+        self.hold()
+        stint.turn_starts.append(began)
+        stint.turns_ns.append(reply["times_ns"][dropped:])
+        stint.waited_ns += reply["waited_ns"] * steps // (dropped + steps)
+
+    def trace_window(self) -> None:
+        self.stints[-1].windows_ns.append(self._ask("window", time.monotonic() + 20)["times_ns"])
+        self.hold()
+
+    def end(self, deadline: float) -> None:
+        stint, reply = self.stints[-1], self._ask("end", deadline)
+        stint.kernels, stint.steps_run = reply["kernels"], reply["steps"]
+        stint.resident_bytes, stint.end_ns = reply["resident_bytes"], time.monotonic_ns()
+        self.hold()
+
+    def stop(self, deadline: float) -> None:
         self._signal(signal.SIGCONT)
         os.write(self.requests, b"stop\n")
-
-    def await_end(self, deadline: float) -> None:
-        reply = self._reply(deadline)
-        self.kernels, self.steps_run = reply["kernels"], reply["steps"]
         self.job_pid = None
         # A peer's time to write its files is not measured, and its exit status not judged.
         if self.variant.peer:

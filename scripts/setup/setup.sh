@@ -1,7 +1,8 @@
 #!/bin/sh
-# usage: setup.sh check|install build|test|fuzz
+# usage: setup.sh check|install build|test|fuzz|instructions
 # Finds what building, or testing or fuzzing too, lacks here. `check` only names it; `install` says
 # what it will install, and does. The Makefile runs it, and sets BUILD, VENV, CC and CUDA_INCLUDE.
+# `instructions` is that part of the benchmark.
 # It is in sh because a fresh machine may have no Python.
 set -eu
 
@@ -58,6 +59,10 @@ needs_python() {
 }
 
 missing_packages() {
+    if [ "$purpose" = instructions ]; then
+        has_program valgrind || echo valgrind
+        return
+    fi
     has_library stdlib.h || echo build-essential
     has_library zstd.h -l:libzstd.a || echo libzstd-dev
     has_library zlib.h -l:libz.a || echo zlib1g-dev
@@ -146,6 +151,8 @@ if [ -n "$CUDA_INCLUDE" ] && [ ! -f "$CUDA_INCLUDE/cuda.h" ]; then
 fi
 if [ "$action" = check ]; then
     check
+elif [ "$purpose" = instructions ]; then
+    install_packages
 else
     install_packages
     [ -n "$CUDA_INCLUDE" ] || install_cuda_headers

@@ -38,13 +38,6 @@ static void *find(const char *name) {
 #define QUOTE(name) #name
 #define DRIVER_FIND(name) driver.name = (__typeof__(name) *)find(QUOTE(name));
 
-// The floor's preload starts here if the driver has not started it: the simulated one does not.
-static void start_floor(void) {
-    void (*start)(void) = (void (*)(void))dlsym(RTLD_DEFAULT, "floor_start");
-    if (start)
-        start();
-}
-
 void driver_start(void) {
     CUdevice device;
     CUmodule module;
@@ -53,7 +46,6 @@ void driver_start(void) {
         driver_fail("no CUDA driver", dlerror());
     DRIVER_FUNCTIONS(DRIVER_FIND)
     CHECK(driver.cuInit(0));
-    start_floor();
     CHECK(driver.cuDeviceGet(&device, 0));
     CHECK(driver.cuDevicePrimaryCtxRetain(&driver.context, device));
     CHECK(driver.cuCtxSetCurrent(driver.context));

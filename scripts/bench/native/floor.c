@@ -48,17 +48,22 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     free(buffer);
 }
 
-static void write_count(void) {
+EXPORT unsigned long long floor_kernels(void) {
     FIND(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return kernels;
+}
+
+static void write_count(void) {
+    unsigned long long count = floor_kernels();
     const char *path = getenv("FLOOR_COUNT_FILE");
     FILE *file = path ? fopen(path, "w") : NULL;
     if (!file)
         return;
-    fprintf(file, "%llu\n", atomic_load(&kernels));
+    fprintf(file, "%llu\n", count);
     fclose(file);
 }
 
-EXPORT void floor_start(void) {
+static void floor_start(void) {
     if (cupti)
         return;
     cupti = dlopen("libcupti.so.13", RTLD_NOW);
