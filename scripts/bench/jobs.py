@@ -28,7 +28,7 @@ TRAINING = Job("training", "launch-bound training", 300)
 # process: after an optimizer, or for launches from other threads.
 JOBS = [
     TRAINING,
-    Job("compute", "compute-bound training", 60, gpu_mib=1800, least_wait=0.25),
+    Job("compute", "compute-bound training", 60, gpu_mib=2200, least_wait=0.25),
     Job("decode", "eager decode", 100, family="decode"),
     Job("graph", "graph decode", 100, details=("stack",), graph=True, family="decode"),
     Job("threads", "8 threads", 2000, details=("stack",), has_steps=False, family="threads"),

@@ -50,7 +50,7 @@ def training() -> Step:
 
 def compute() -> Step:
     """float32 keeps the GPU busy with a model so small that dozens of processes fit."""
-    return trainer(2, (2, 1024, 1024), torch.float32)
+    return trainer(2, (4, 1024, 1024), torch.float32)
 
 
 class DecoderLayer(torch.nn.Module):  # type: ignore[misc]
