@@ -8,7 +8,9 @@
 
 enum {
     COMPRESSION_LEVEL = 3,
+    // Has no entropy coder, whose table saves a tiny chunk little and is most of its reading.
     HURRIED_LEVEL = -1,
+    TINY_BYTES = 160,
     // Columns have little in common, so a longer window would only cost memory.
     WINDOW_LOG = 17,
     // Among jittery times, shorter repeats are by chance, and cost more than they save.
@@ -17,8 +19,6 @@ enum {
     OWN_BLOCK_BYTES = 256,
     BLOCK_HEADER_BYTES = 3,
 };
-
-enum { TINY_BYTES = 160, LEVEL_WITHOUT_CODER = -1 };
 
 struct chunk_encoder {
     ZSTD_CCtx *zstd;
@@ -53,7 +53,6 @@ struct chunk_encoder *chunk_encoder_new(void) {
 
 void chunk_encoder_hurry(struct chunk_encoder *encoder) {
     encoder->payload.hurried = true;
-    configure(encoder->zstd, ZSTD_c_compressionLevel, HURRIED_LEVEL);
 }
 
 void chunk_encoder_free(struct chunk_encoder *encoder) {
@@ -73,10 +72,9 @@ static bool compress_to(ZSTD_CCtx *zstd, ZSTD_outBuffer *out, ZSTD_inBuffer *in,
 }
 
 static bool compress(ZSTD_CCtx *zstd, const struct payload *payload, ZSTD_outBuffer *out) {
-    // The table of an entropy coder saves a tiny chunk next to nothing, and is most of its reading.
-    int level = payload->bytes.size < TINY_BYTES ? LEVEL_WITHOUT_CODER : COMPRESSION_LEVEL;
+    bool hurried = payload->hurried || payload->bytes.size < TINY_BYTES;
     if (ZSTD_isError(ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only)) ||
-        !configure(zstd, ZSTD_c_compressionLevel, level) ||
+        !configure(zstd, ZSTD_c_compressionLevel, hurried ? HURRIED_LEVEL : COMPRESSION_LEVEL) ||
         ZSTD_isError(ZSTD_CCtx_setPledgedSrcSize(zstd, payload->bytes.size)))
         return false;
     ZSTD_inBuffer in = {.src = payload->bytes.data};

@@ -13,7 +13,7 @@ struct extent {
 
 // All zeros is a valid one.
 struct payload {
-    bool hurried; // it makes no forecasts
+    bool hurried; // it makes no forecasts, and is compressed lightly
     struct format_buffer bytes;
     struct extent times, links;
     // A part is a run of like bytes: a column, or for a forecast its symbols and then its bits.
