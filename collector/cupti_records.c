@@ -29,7 +29,7 @@ void cupti_records_begin_attachment(void) {
     atomic_store(&recent_id, (atomic_load(&recent_id) / ATTACHMENT_STRIDE + 2) * ATTACHMENT_STRIDE);
 }
 
-static uint64_t widen(uint32_t id) {
+uint64_t cupti_records_widen(uint32_t id) {
     uint64_t recent = atomic_load_explicit(&recent_id, memory_order_relaxed);
     int64_t distance = (int32_t)(id - (uint32_t)recent);
     uint64_t wide = recent + (uint64_t)distance;
@@ -43,16 +43,12 @@ HOT void cupti_records_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_
     (void)unused, (void)id;
     const CUpti_CallbackData *call = data;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->callbackSite == CUPTI_API_ENTER)
-        call_correlate(widen(call->correlationId));
-}
-
-uint64_t cupti_records_widen(uint32_t id) {
-    return widen(id);
+        call_correlate(cupti_records_widen(call->correlationId));
 }
 
 // Work that no call caused, such as a kernel launched from the device, has id 0.
 static uint64_t link_of(uint32_t id) {
-    return id ? widen(id) : 0;
+    return id ? cupti_records_widen(id) : 0;
 }
 
 static void *reserve(const struct delivery *delivery, enum record_kind kind, size_t size_bytes) {

@@ -14,8 +14,9 @@ def run_in_each_mode(folder, command, limit_s, preload=(), **variables):
     """Gives each mode's scenario, and its exit status. Its output is in its `output.log`."""
     jobs = {mode: Scenario(folder / mode) for mode in CAPTURES}
     deadline = time.monotonic() + limit_s
-    try:
+    with contextlib.ExitStack() as stopping:
         for mode, job in jobs.items():
+            stopping.enter_context(job)
             job.folder.mkdir(parents=True)
             job.start_command(
                 ["sh", "-c", 'exec "$@" </dev/null >output.log 2>&1', "sh", *command],
@@ -28,10 +29,6 @@ def run_in_each_mode(folder, command, limit_s, preload=(), **variables):
         for job in jobs.values():
             with contextlib.suppress(subprocess.TimeoutExpired):
                 job.started[0].process.wait(max(0, deadline - time.monotonic()))
-    finally:
-        for job in jobs.values():
-            for running in job.started:
-                running.stop()
     return jobs, {mode: job.started[0].process.returncode for mode, job in jobs.items()}
 
 

@@ -67,10 +67,8 @@ class FromWheel(PyTorch):
 
 @pytest.fixture
 def job(tmp_path):
-    scenario = FromWheel(tmp_path)
-    yield scenario
-    for running in scenario.started:
-        running.stop()
+    with FromWheel(tmp_path) as scenario:
+        yield scenario
 
 
 @pytest.mark.parametrize("way", ["run", "import"])

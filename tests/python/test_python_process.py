@@ -31,10 +31,8 @@ ALL_THAT_RECORD = """
 
 @pytest.fixture
 def python(tmp_path):
-    scenario = Python(tmp_path)
-    yield scenario
-    for running in scenario.started:
-        running.stop()
+    with Python(tmp_path) as scenario:
+        yield scenario
 
 
 def run(python, source, preload=(), **options):

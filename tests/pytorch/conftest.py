@@ -5,7 +5,5 @@ from tests.pytorch.harness import PyTorch
 
 @pytest.fixture
 def pytorch(tmp_path):
-    scenario = PyTorch(tmp_path)
-    yield scenario
-    for running in scenario.started:
-        running.stop()
+    with PyTorch(tmp_path) as scenario:
+        yield scenario

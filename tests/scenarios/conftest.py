@@ -5,7 +5,5 @@ from tests.scenarios.harness import Scenario
 
 @pytest.fixture
 def job(tmp_path):
-    scenario = Scenario(tmp_path)
-    yield scenario
-    for running in scenario.started:
-        running.stop()
+    with Scenario(tmp_path) as scenario:
+        yield scenario

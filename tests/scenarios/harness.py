@@ -141,6 +141,13 @@ class Scenario:
         self.out = folder / "out"
         self.log = folder / "sim.log"
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for running in self.started:
+            running.stop()
+
     def environment(self, preload, variables):
         result = {k: v for k, v in os.environ.items() if not INHERITED_SETTING.fullmatch(k)}
         preload = [self.build / SHIM.name] if preload is None else preload

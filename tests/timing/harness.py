@@ -4,7 +4,7 @@ import os
 import sys
 
 from tests.paths import BUILD, REPO
-from tests.pytorch.harness import PyTorch, result_of
+from tests.pytorch.harness import PyTorch
 from tests.scenarios.harness import REAL_GPU
 
 US, MS = 1000, 1_000_000
@@ -24,11 +24,8 @@ class Timed(PyTorch):
 
     def results(self, program, mode="no preload", **variables):
         """Each case's result."""
-        running = self.start(program, **MODES[mode] | variables)
-        try:
-            return result_of(running.finish())
-        finally:
-            running.stop()
+        with self:
+            return self.result(program, **MODES[mode] | variables)
 
 
 def lasted(measured_ns, length_ns):

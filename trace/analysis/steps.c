@@ -174,7 +174,7 @@ static void add_bucket(struct step_times *times, const struct trace *trace,
     times->count += bucket->count;
     times->rolled_up += bucket->count;
     times->slow += lesser(bucket->slow, bucket->count);
-    if (trace->catalog.settings.record & RECORDS_MEMORY && !trace_is_embedded(trace))
+    if (trace_has_step_peaks(trace))
         times->peak_bytes = maybe_greater(times->peak_bytes, known(bucket->peak_bytes));
     if (bucket->peak_reserved_bytes)
         add_peaks(times, known(bucket->peak_allocated_bytes), known(bucket->peak_reserved_bytes));

@@ -80,8 +80,7 @@ static void write_drift(struct sheet *sheet, struct trends *trends) {
 
 void render_trends(struct sheet *sheet, const struct selection *selection,
                    const struct rollups *rollups, struct trends *trends) {
-    bool has_memory = selection->trace->catalog.settings.record & RECORDS_MEMORY &&
-                      !trace_is_embedded(selection->trace);
+    bool has_memory = trace_has_step_peaks(selection->trace);
     json_list(&sheet->json, "rollups");
     for (size_t i = 0; i < rollups->buckets.count; i++)
         if (rollup_share(selection, &rollups->buckets.items[i]) == SHARE_ALL)

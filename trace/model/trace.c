@@ -26,6 +26,10 @@ bool trace_is_embedded(const struct trace *trace) {
     return catalog_meta(&trace->catalog, "embedded").data != NULL;
 }
 
+bool trace_has_step_peaks(const struct trace *trace) {
+    return trace->catalog.settings.record & RECORDS_MEMORY && !trace_is_embedded(trace);
+}
+
 bool trace_has_ledger(const struct trace *trace) {
     return !trace_is_embedded(trace) &&
            (!trace->imported || catalog_meta(&trace->catalog, "ledger").data) &&

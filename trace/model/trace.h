@@ -87,6 +87,9 @@ bool trace_has_ledger(const struct trace *trace);
 // Whether the shim was loaded into a running process, and so saw only its windows.
 bool trace_is_embedded(const struct trace *trace);
 
+// Whether its steps' peaks of CUDA allocations mean anything.
+bool trace_has_step_peaks(const struct trace *trace);
+
 // It stops early, or a part of it does.
 bool trace_is_cut(const struct trace *trace);
 
