@@ -40,7 +40,7 @@ ALL_CFLAGS = $(LANGUAGE_FLAGS) -fPIC -fvisibility=hidden -fexceptions -pthread $
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(wildcard $(1))))
 SHIM_OBJECTS := $(call objects,preload/*.c preload/*.S collector/*.c collector/*/*.c \
 	trace/common/*.c $(filter-out trace/format/reader%,$(wildcard trace/format/*.c)))
-COMMAND_OBJECTS := $(call objects,trace/*/*.c)
+COMMAND_OBJECTS := $(call objects,trace/*/*.c trace/*/*/*.c)
 
 .DELETE_ON_ERROR:
 .PHONY: all
@@ -54,7 +54,7 @@ $(BUILD)/obj/%.o: %.c
 $(call objects,trace/format/reader_c*.c): ALL_CFLAGS += -ftree-vectorize -funroll-loops
 
 # The compiler does not report what the assembler embeds.
-$(call objects,trace/export/parquet_child.c): trace/export/parquet_writer.py
+$(call objects,trace/export/tables/parquet_child.c): trace/export/tables/parquet_writer.py
 
 # The report page, with its chart library if that is there. The stamp notices when it comes or goes.
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js

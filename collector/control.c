@@ -2,22 +2,22 @@
 
 #include <stdlib.h>
 
-#include "collector/attachment.h"
-#include "collector/clock.h"
-#include "collector/devices.h"
-#include "collector/disk.h"
-#include "collector/drive.h"
-#include "collector/gate.h"
-#include "collector/loader.h"
+#include "collector/base/clock.h"
+#include "collector/base/loader.h"
+#include "collector/base/request.h"
+#include "collector/base/workers.h"
+#include "collector/calls/gate.h"
+#include "collector/cuda/devices.h"
+#include "collector/cuda/marks.h"
+#include "collector/cupti/attachment.h"
+#include "collector/cupti/drive.h"
 #include "collector/log.h"
-#include "collector/marks.h"
 #include "collector/memory/nvml.h"
-#include "collector/request.h"
-#include "collector/step_thread.h"
+#include "collector/output/disk.h"
+#include "collector/steps/step_thread.h"
 #include "collector/torch/adapter.h"
-#include "collector/window_log.h"
-#include "collector/windows.h"
-#include "collector/workers.h"
+#include "collector/windows/window_log.h"
+#include "collector/windows/windows.h"
 
 #define FIRST_ROUND_WAIT_NS (500 * MILLISECOND)
 #define SAVE_POLL_NS (20 * MILLISECOND)

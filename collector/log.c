@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 #include "collector/state.h"
 
 enum { MESSAGES_LIMIT = 64, MESSAGE_BYTES = 1024, KERNEL_SIGSET_BYTES = 8, HIGH_DESCRIPTOR = 900 };

@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_COLLECTOR_STATE_H
 #define GPUSHIM_COLLECTOR_STATE_H
 
-#include "collector/ring.h"
+#include "collector/base/ring.h"
 #include "trace/common/settings.h"
 #include "trace/format/schema.h"
 

@@ -1,10 +1,10 @@
 // What gpushim.h calls. The job's threads.
 #include <errno.h>
 
+#include "collector/calls/ranges.h"
 #include "collector/log.h"
-#include "collector/ranges.h"
-#include "collector/saving.h"
-#include "collector/steps.h"
+#include "collector/output/saving.h"
+#include "collector/steps/steps.h"
 #include "preload/effects.h"
 #include "preload/embedded.h"
 

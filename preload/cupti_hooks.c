@@ -2,7 +2,7 @@
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 
-#include "collector/rival.h"
+#include "collector/cupti/rival.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
 #include "preload/runtime_hooks.h"

@@ -1,11 +1,11 @@
 // Makes the hooks from the table.
-#include "collector/driver_table.h"
+#include "collector/cuda/driver_table.h"
 
 #include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>
 
 #include "collector/collector.h"
-#include "collector/driver.h"
+#include "collector/cuda/driver.h"
 #include "collector/hang/errors.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"

@@ -6,9 +6,9 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "collector/base/loader.h"
 #include "collector/collector.h"
-#include "collector/driver.h"
-#include "collector/loader.h"
+#include "collector/cuda/driver.h"
 #include "preload/scope.h"
 
 #define EACH_HOOK(hook)                                                                          \

@@ -1,6 +1,6 @@
 #include "preload/effects.h"
 
-#include "collector/driver.h"
+#include "collector/cuda/driver.h"
 
 // Under a runtime hook that has lent its name, the driver's caller is only the runtime.
 struct allocation_site effects_site(const struct call *call, const void *caller) {

@@ -4,11 +4,11 @@
 #ifndef GPUSHIM_PRELOAD_EFFECTS_H
 #define GPUSHIM_PRELOAD_EFFECTS_H
 
-#include "collector/calls.h"
-#include "collector/contexts.h"
-#include "collector/kernel_names.h"
-#include "collector/quick_launch.h"
-#include "collector/windows.h"
+#include "collector/calls/calls.h"
+#include "collector/calls/quick_launch.h"
+#include "collector/cuda/contexts.h"
+#include "collector/cuda/kernel_names.h"
+#include "collector/windows/windows.h"
 #include "preload/sizes.h"
 
 #define EXPORTED __attribute__((visibility("default")))

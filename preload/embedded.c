@@ -3,16 +3,16 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#include "collector/base/patient_lock.h"
 #include "collector/collector.h"
-#include "collector/contexts.h"
-#include "collector/driver.h"
+#include "collector/cuda/contexts.h"
+#include "collector/cuda/driver.h"
 #include "collector/log.h"
 #include "collector/memory/nvml.h"
 #include "collector/memory/tensors.h"
-#include "collector/patient_lock.h"
 #include "collector/stacks/stacks.h"
 #include "collector/torch/questions.h"
-#include "collector/windows.h"
+#include "collector/windows/windows.h"
 #include "preload/driver_hooks.h"
 #include "preload/rebinding.h"
 #include "preload/scope.h"

@@ -4,7 +4,7 @@
 #ifndef GPUSHIM_PRELOAD_EMBEDDED_H
 #define GPUSHIM_PRELOAD_EMBEDDED_H
 
-#include "collector/program_windows.h"
+#include "collector/windows/program_windows.h"
 
 void embedded_watch_profilers(void);
 const char *embedded_prepare(const char *dir);

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "collector/collector.h"
-#include "collector/flush.h"
 #include "collector/log.h"
-#include "collector/program_windows.h"
-#include "collector/saving.h"
-#include "collector/windows.h"
+#include "collector/output/flush.h"
+#include "collector/output/saving.h"
+#include "collector/windows/program_windows.h"
+#include "collector/windows/windows.h"
 #include "preload/embedded.h"
 #include "preload/scope.h"
 

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <string.h>
 
-#include "collector/libc_lookup.h"
+#include "collector/base/libc_lookup.h"
 #include "preload/driver_hooks.h"
 #include "preload/nccl_hooks.h"
 #include "preload/runtime_hooks.h"

@@ -5,9 +5,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 #include "collector/collector.h"
-#include "collector/driver.h"
+#include "collector/cuda/driver.h"
 #include "collector/nccl/lives.h"
 #include "collector/nccl/ties.h"
 #include "preload/effects.h"

@@ -4,9 +4,9 @@
 #include <nvtx3/nvToolsExt.h>
 #include <wchar.h>
 
+#include "collector/calls/ranges.h"
 #include "collector/collector.h"
 #include "collector/names.h"
-#include "collector/ranges.h"
 #include "preload/effects.h"
 
 enum { WIDE_TEXT_BYTES = RANGE_TEXT_LIMIT_BYTES };

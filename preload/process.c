@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collector/base/loader.h"
 #include "collector/collector.h"
 #include "collector/hang/watch.h"
-#include "collector/loader.h"
 #include "collector/stacks/stacks.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"

@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_PRELOAD_REBINDING_H
 #define GPUSHIM_PRELOAD_REBINDING_H
 
-#include "collector/loader.h"
+#include "collector/base/loader.h"
 
 // Gives what calls to `name` should reach from now on, or NULL to leave them.
 typedef void *rebinding_chooser(const char *name, const struct loaded_object *caller);

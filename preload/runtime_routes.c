@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <stdatomic.h>
 
+#include "collector/base/loader.h"
+#include "collector/base/slots.h"
 #include "collector/collector.h"
-#include "collector/loader.h"
-#include "collector/slots.h"
 #include "preload/scope.h"
 
 enum { CALLERS_LIMIT = 512 };

@@ -4,7 +4,7 @@
 #include <link.h>
 #include <stdatomic.h>
 
-#include "collector/loader.h"
+#include "collector/base/loader.h"
 
 // The linker's marks for the start and the end of this library.
 extern const char shim_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));

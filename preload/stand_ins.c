@@ -1,13 +1,13 @@
 // Makes the callbacks from the table. A call is dealt with wholly as it returns, so one that is
 // under way as CUPTI is switched leaves nothing behind. They never wait at the gate, since CUPTI
 // may be holding a lock, and call the driver only during a capture.
-#include "collector/driver_table.h"
+#include "collector/cuda/driver_table.h"
 
 #include <cupti_driver_cbid.h>
 #include <generated_cuda_meta.h>
 
-#include "collector/cupti_records.h"
-#include "collector/cupti_session.h"
+#include "collector/cupti/records.h"
+#include "collector/cupti/session.h"
 #include "preload/effects.h"
 #include "preload/stand_ins.h"
 

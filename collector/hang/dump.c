@@ -2,14 +2,14 @@
 
 #include <stdlib.h>
 
-#include "collector/identity.h"
+#include "collector/base/proc.h"
+#include "collector/base/workers.h"
 #include "collector/nccl/communicators.h"
 #include "collector/nccl/library.h"
-#include "collector/plans.h"
-#include "collector/proc.h"
+#include "collector/output/identity.h"
 #include "collector/stacks/python_others.h"
-#include "collector/step_thread.h"
-#include "collector/workers.h"
+#include "collector/steps/step_thread.h"
+#include "collector/windows/plans.h"
 
 #define STILL_NS (50 * MILLISECOND)
 #define CALLS_WAIT_NS (500 * MILLISECOND)

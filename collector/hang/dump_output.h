@@ -2,8 +2,8 @@
 #ifndef GPUSHIM_COLLECTOR_HANG_DUMP_OUTPUT_H
 #define GPUSHIM_COLLECTOR_HANG_DUMP_OUTPUT_H
 
+#include "collector/base/request.h"
 #include "collector/hang/dump.h"
-#include "collector/request.h"
 
 // The watch thread. It gives the dump away.
 void dump_output_add(struct dump *dump);

@@ -2,7 +2,7 @@
 #ifndef GPUSHIM_COLLECTOR_HANG_ERRORS_H
 #define GPUSHIM_COLLECTOR_HANG_ERRORS_H
 
-#include "collector/calls.h"
+#include "collector/calls/calls.h"
 
 struct sticky_error {
     uint32_t api, thread, stack; // all 0 if no call of the job's has met it

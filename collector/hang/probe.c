@@ -1,10 +1,10 @@
 #include "collector/hang/probe.h"
 
-#include "collector/gate.h"
+#include "collector/base/request.h"
+#include "collector/base/workers.h"
+#include "collector/calls/gate.h"
+#include "collector/cuda/marks.h"
 #include "collector/hang/errors.h"
-#include "collector/marks.h"
-#include "collector/request.h"
-#include "collector/workers.h"
 
 #define ANSWER_WAIT_NS (1500 * MILLISECOND)
 #define STOP_WAIT_NS (200 * MILLISECOND)

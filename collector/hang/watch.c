@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "collector/base/workers.h"
 #include "collector/hang/dump_output.h"
 #include "collector/hang/probe.h"
-#include "collector/identity.h"
 #include "collector/log.h"
 #include "collector/nccl/communicators.h"
-#include "collector/recent_calls.h"
-#include "collector/step_thread.h"
-#include "collector/workers.h"
+#include "collector/output/identity.h"
+#include "collector/steps/recent_calls.h"
+#include "collector/steps/step_thread.h"
 
 #define LEAST_PERIOD_NS (10 * MILLISECOND)
 #define MOST_PERIOD_NS SECOND

@@ -1,6 +1,6 @@
 #include "collector/memory/accounts.h"
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 
 static struct account {
     _Atomic uint64_t live_bytes, kind_bytes[MEMORY_KIND_LIMIT];

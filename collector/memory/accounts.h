@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "collector/devices.h"
+#include "collector/cuda/devices.h"
 
 enum { ACCOUNTS = DEVICES_LIMIT + 2 };
 

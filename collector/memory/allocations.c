@@ -1,13 +1,13 @@
 #include "collector/memory/allocations.h"
 
-#include "collector/driver.h"
-#include "collector/events.h"
+#include "collector/calls/ticks.h"
+#include "collector/cuda/driver.h"
 #include "collector/memory/failures.h"
 #include "collector/memory/high_water.h"
 #include "collector/memory/tensors.h"
 #include "collector/stacks/stacks.h"
-#include "collector/ticks.h"
-#include "collector/windows.h"
+#include "collector/steps/events.h"
+#include "collector/windows/windows.h"
 
 static bool enter(const struct ledger_entry *entry) {
     bool added = ledger_add(&ledgers.cuda, entry);

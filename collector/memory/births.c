@@ -1,8 +1,8 @@
 #include "collector/memory/births.h"
 
+#include "collector/calls/ticks.h"
 #include "collector/memory/high_water.h"
-#include "collector/phase_log.h"
-#include "collector/ticks.h"
+#include "collector/steps/phase_log.h"
 
 // Neither a time nor a reading of the counter has these top bits.
 #define PLACED_MARK (UINT64_C(1) << 62)

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "collector/clock.h"
-#include "collector/contexts.h"
-#include "collector/driver.h"
+#include "collector/base/clock.h"
+#include "collector/cuda/contexts.h"
+#include "collector/cuda/driver.h"
 #include "collector/memory/tensor_totals.h"
 #include "collector/stacks/stacks.h"
 

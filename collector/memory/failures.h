@@ -4,9 +4,9 @@
 #ifndef GPUSHIM_COLLECTOR_FAILURES_H
 #define GPUSHIM_COLLECTOR_FAILURES_H
 
+#include "collector/base/request.h"
+#include "collector/calls/threads.h"
 #include "collector/memory/ledger.h"
-#include "collector/request.h"
-#include "collector/threads.h"
 
 enum { FAILURE_SLOTS = 8, FAILURE_RESOLVED = FAILURE_RETRIED | FAILURE_REDUCED };
 

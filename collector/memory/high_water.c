@@ -1,7 +1,7 @@
 #include "collector/memory/high_water.h"
 
-#include "collector/slots.h"
-#include "collector/ticks.h"
+#include "collector/base/slots.h"
+#include "collector/calls/ticks.h"
 
 enum { DEPARTED_LIMIT = 1 << 17, PEAK_TRIES = 4 };
 

@@ -5,9 +5,9 @@
 #ifndef GPUSHIM_COLLECTOR_HIGH_WATER_H
 #define GPUSHIM_COLLECTOR_HIGH_WATER_H
 
+#include "collector/base/slots.h"
 #include "collector/memory/accounts.h"
 #include "collector/memory/ledger.h"
-#include "collector/slots.h"
 
 struct high_water_peak {
     uint32_t epoch; // 0 if there is none yet

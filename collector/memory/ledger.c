@@ -3,7 +3,7 @@
 // blocks touches, and a listing walks, little memory.
 #include "collector/memory/ledger.h"
 
-#include "collector/slots.h"
+#include "collector/base/slots.h"
 
 enum { PROBES = 16 };
 

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#include "collector/processor.h"
+#include "collector/base/processor.h"
 #include "trace/format/schema.h"
 
 // The same number can be a key in each of these.

@@ -2,12 +2,12 @@
 
 #include <stdlib.h>
 
+#include "collector/calls/ticks.h"
 #include "collector/memory/births.h"
 #include "collector/memory/nvml.h"
 #include "collector/memory/tensor_totals.h"
-#include "collector/phase_log.h"
-#include "collector/recent_calls.h"
-#include "collector/ticks.h"
+#include "collector/steps/phase_log.h"
+#include "collector/steps/recent_calls.h"
 
 enum { FIRST_CAPACITY = 256, RECENT_CALLS = 512, TRIES = 3 };
 

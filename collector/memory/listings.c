@@ -1,12 +1,12 @@
 #include "collector/memory/listings.h"
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 #include "collector/memory/births.h"
 #include "collector/memory/listing_output.h"
 #include "collector/memory/nvml.h"
 #include "collector/memory/tensor_totals.h"
-#include "collector/phase_log.h"
-#include "collector/windows.h"
+#include "collector/steps/phase_log.h"
+#include "collector/windows/windows.h"
 
 #define STAMP_PERIOD_NS SECOND
 #define PEAK_PERIOD_NS SECOND

@@ -4,14 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collector/clock.h"
-#include "collector/loader.h"
+#include "collector/base/clock.h"
+#include "collector/base/loader.h"
+#include "collector/base/request.h"
+#include "collector/base/workers.h"
+#include "collector/cuda/sensors.h"
 #include "collector/log.h"
 #include "collector/memory/accounts.h"
-#include "collector/request.h"
-#include "collector/sensors.h"
 #include "collector/state.h"
-#include "collector/workers.h"
 
 // NVML's header does not come with the other CUDA headers, and these few parts of it are fixed.
 struct nvml_memory {

@@ -7,8 +7,8 @@
 #ifndef GPUSHIM_COLLECTOR_PACKED_H
 #define GPUSHIM_COLLECTOR_PACKED_H
 
+#include "collector/base/slots.h"
 #include "collector/memory/ledger.h"
-#include "collector/slots.h"
 
 enum { PACKED_WORDS = 63, PACKED_SET_BITS = 10, PACKED_WAYS = 4, PACKED_NUMBER_BITS = 12 };
 enum { PACKED_NUMBER_MASK = (1 << PACKED_NUMBER_BITS) - 1, PACKED_NEIGHBOURS = 4 };

@@ -1,11 +1,11 @@
 #include "collector/memory/sampler.h"
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
+#include "collector/base/proc.h"
+#include "collector/cuda/sensors.h"
 #include "collector/memory/nvml.h"
 #include "collector/memory/tensor_totals.h"
-#include "collector/output.h"
-#include "collector/proc.h"
-#include "collector/sensors.h"
+#include "collector/output/output.h"
 #include "collector/state.h"
 
 // Even an unchanged value is repeated, so that every segment and every stretch of time has one.

@@ -1,8 +1,8 @@
 #include "collector/memory/tensor_totals.h"
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
+#include "collector/base/slots.h"
 #include "collector/memory/high_water.h"
-#include "collector/slots.h"
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 

@@ -1,16 +1,16 @@
 #include "collector/memory/tensors.h"
 
-#include "collector/contexts.h"
-#include "collector/driver.h"
-#include "collector/events.h"
-#include "collector/loader.h"
+#include "collector/base/loader.h"
+#include "collector/calls/ticks.h"
+#include "collector/cuda/contexts.h"
+#include "collector/cuda/driver.h"
 #include "collector/memory/births.h"
 #include "collector/memory/failures.h"
 #include "collector/memory/high_water.h"
 #include "collector/memory/packed.h"
 #include "collector/stacks/stacks.h"
-#include "collector/ticks.h"
-#include "collector/windows.h"
+#include "collector/steps/events.h"
+#include "collector/windows/windows.h"
 
 // Each Python number in an operator becomes a CPU tensor, and a stack costs far more than that.
 enum { LEAST_HOST_BYTES_FOR_STACK = 1024 };

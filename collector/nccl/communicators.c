@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/calls/threads.h"
 #include "collector/log.h"
-#include "collector/threads.h"
 
 enum { BUCKETS = 2 * COMMUNICATORS_LIMIT };
 

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "collector/loader.h"
+#include "collector/base/loader.h"
 #include "collector/log.h"
 #include "collector/nccl/communicators.h"
 

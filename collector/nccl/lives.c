@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "collector/clock.h"
-#include "collector/driver.h"
+#include "collector/base/clock.h"
+#include "collector/cuda/driver.h"
 #include "collector/state.h"
 
 // Children that NCCL has yet to show. The next unknown handle is one of them, but which is sure

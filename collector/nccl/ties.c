@@ -3,9 +3,9 @@
 #include <cuda.h>
 #include <errno.h>
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
+#include "collector/base/slots.h"
 #include "collector/nccl/library.h"
-#include "collector/slots.h"
 
 enum { STREAMS_LIMIT = 64, WAITING_LIMIT = 1 << 14 };
 

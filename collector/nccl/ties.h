@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_COLLECTOR_NCCL_TIES_H
 #define GPUSHIM_COLLECTOR_NCCL_TIES_H
 
-#include "collector/calls.h"
+#include "collector/calls/calls.h"
 #include "collector/nccl/communicators.h"
 
 // Before a call that may launch, while tracing.

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 #include "collector/nccl/communicators.h"
-#include "collector/output.h"
+#include "collector/output/output.h"
 
 static struct {
     bool described;

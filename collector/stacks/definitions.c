@@ -1,13 +1,13 @@
 #include "collector/stacks/definitions.h"
 
-#include "collector/catalog.h"
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 #include "collector/log.h"
+#include "collector/output/catalog.h"
 #include "collector/stacks/interpreter.h"
 #include "collector/stacks/sites.h"
 #include "collector/stacks/symbols.h"
 #include "collector/stacks/tree.h"
-#include "collector/windows.h"
+#include "collector/windows/windows.h"
 
 #define LAST_SYMBOLS_WAIT_NS (1500 * MILLISECOND)
 

@@ -1,7 +1,7 @@
 #include "collector/stacks/interpreter.h"
 
-#include "collector/bell.h"
-#include "collector/clock.h"
+#include "collector/base/bell.h"
+#include "collector/base/clock.h"
 #include "collector/log.h"
 #include "collector/stacks/objects.h"
 #include "collector/state.h"

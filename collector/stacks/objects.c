@@ -6,7 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "collector/slots.h"
+#include "collector/base/slots.h"
 
 enum { MARK_LIMIT_BYTES = 64 << 10 };
 

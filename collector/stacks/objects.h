@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 
-#include "collector/loader.h"
+#include "collector/base/loader.h"
 
 enum { OBJECTS_LIMIT = 2048, BUILD_ID_LIMIT_BYTES = 64 };
 

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collector/base/workers.h"
 #include "collector/stacks/python.h"
-#include "collector/workers.h"
 
 enum { PIECE_BYTES = 4096, HEAD_BYTES = 256, TABLE_BYTES = 256 << 10 };
 enum { STATES_LIMIT = 1024, WALKS_LIMIT = 16 };

@@ -8,8 +8,8 @@
 #include <libunwind-x86_64.h>
 #include <string.h>
 
+#include "collector/base/workers.h"
 #include "collector/log.h"
-#include "collector/workers.h"
 #include "trace/common/stack_libraries.h"
 
 // No real address has these bits. Reading a made-up address gives that address, marked as read.

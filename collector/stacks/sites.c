@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "collector/slots.h"
+#include "collector/base/slots.h"
 
 struct table {
     struct sites sites;

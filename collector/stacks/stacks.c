@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "collector/identity.h"
+#include "collector/output/identity.h"
 #include "collector/stacks/memos.h"
 #include "collector/stacks/mix.h"
 #include "collector/stacks/python.h"

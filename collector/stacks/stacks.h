@@ -4,7 +4,7 @@
 #ifndef GPUSHIM_COLLECTOR_STACKS_H
 #define GPUSHIM_COLLECTOR_STACKS_H
 
-#include "collector/threads.h"
+#include "collector/calls/threads.h"
 
 // The outer frames of a deeper stack give way to one FRAME_CUT.
 enum { STACK_DEPTH_LIMIT = 256 };

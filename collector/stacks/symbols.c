@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "collector/base/workers.h"
 #include "collector/stacks/elf_symbols.h"
-#include "collector/workers.h"
 
 // The thread is at work while they differ.
 static _Atomic uint32_t done, asked;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "collector/processor.h"
+#include "collector/base/processor.h"
 #include "collector/stacks/sites.h"
 
 enum { PLACE_BITS = 17, PLACE_LIMIT = 1 << PLACE_BITS, PREFETCHED_LINES = 8 };

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "collector/slots.h"
+#include "collector/base/slots.h"
 #include "collector/stacks/memos.h"
 #include "collector/stacks/mix.h"
 

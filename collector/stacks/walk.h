@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "collector/libc_lookup.h"
+#include "collector/base/libc_lookup.h"
 
 // Far above the depth limit, because most of an interpreter's frames are then left out.
 enum { WALK_LIMIT = 2048 };

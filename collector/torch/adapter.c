@@ -2,15 +2,15 @@
 
 #include <stdlib.h>
 
-#include "collector/clock.h"
-#include "collector/loader.h"
+#include "collector/base/clock.h"
+#include "collector/base/loader.h"
+#include "collector/base/workers.h"
 #include "collector/log.h"
 #include "collector/state.h"
 #include "collector/torch/libtorch.h"
 #include "collector/torch/modules.h"
 #include "collector/torch/operators.h"
 #include "collector/torch/python.h"
-#include "collector/workers.h"
 
 #define MAIN_THREAD_WAIT_NS (20 * MILLISECOND)
 #define RETRY_NS SECOND

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "collector/loader.h"
+#include "collector/base/loader.h"
 
 // More than any of the probed classes has.
 enum { BLANK_WORDS = 128 };

@@ -1,6 +1,6 @@
 #include "collector/torch/modules.h"
 
-#include "collector/clock.h"
+#include "collector/base/clock.h"
 #include "collector/torch/backward.h"
 #include "collector/torch/lineage.h"
 #include "collector/torch/paths.h"

@@ -4,13 +4,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "collector/clock.h"
-#include "collector/libc_lookup.h"
+#include "collector/base/clock.h"
+#include "collector/base/libc_lookup.h"
 #include "collector/names.h"
 #include "collector/torch/backward.h"
 #include "collector/torch/inputs.h"
 #include "collector/torch/lineage.h"
-#include "collector/windows.h"
+#include "collector/windows/windows.h"
 
 // The engine's work for a node: its hooks, the node, and the sums of the gradients that it gives.
 #define EVALUATION "autograd::engine::evaluate_function: "

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "collector/loader.h"
+#include "collector/base/loader.h"
 
 enum { OLDEST_MINOR = 10, NEWEST_MINOR = 14 };
 

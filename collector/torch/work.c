@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "collector/events.h"
 #include "collector/memory/tensor_totals.h"
-#include "collector/windows.h"
+#include "collector/steps/events.h"
+#include "collector/windows/windows.h"
 
 // The scopes of an ended thread stay as they are: another thread may still end one.
 static void start_afresh(struct work *work, struct thread *thread) {

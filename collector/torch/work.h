@@ -3,8 +3,8 @@
 #ifndef GPUSHIM_COLLECTOR_TORCH_WORK_H
 #define GPUSHIM_COLLECTOR_TORCH_WORK_H
 
+#include "collector/calls/threads.h"
 #include "collector/stacks/memos.h"
-#include "collector/threads.h"
 #include "collector/torch/libtorch.h"
 #include "trace/common/step_event.h"
 

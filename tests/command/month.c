@@ -5,7 +5,7 @@
 //
 // Every 16th step is a prefill of 10 to 40 ms. The others take 3 to 4 ms at first, and a fifth more
 // by the end. It prints, as JSON, what it counted by itself and the largest listing that it saw.
-#include "collector/history.h"
+#include "collector/output/history.h"
 #include "trace/common/step_event.h"
 
 #include <err.h>

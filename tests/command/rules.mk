@@ -6,7 +6,7 @@ $(BUILD)/command/maker: $(BUILD)/obj/tests/command/maker.o $(call objects,trace/
 
 TEST_PROGRAMS += $(BUILD)/command/month
 
-$(BUILD)/command/month: $(call objects,tests/command/month.c collector/history.c trace/format/*.c \
+$(BUILD)/command/month: $(call objects,tests/command/month.c collector/output/history.c trace/format/*.c \
 		trace/common/tally.c trace/common/outliers.c)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ -o $@ -l:libzstd.a

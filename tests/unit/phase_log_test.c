@@ -1,8 +1,8 @@
 #include <sys/prctl.h>
 
-#include "collector/events.h"
 #include "collector/memory/tensor_totals.h"
-#include "collector/phase_log.h"
+#include "collector/steps/events.h"
+#include "collector/steps/phase_log.h"
 #include "tests/unit/unit.h"
 #include "trace/common/detector_traits.h"
 

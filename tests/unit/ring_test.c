@@ -5,7 +5,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-#include "collector/ring.h"
+#include "collector/base/ring.h"
 #include "tests/unit/unit.h"
 
 enum { PRODUCERS = 4, ATTEMPTS = 50000, SMALL_POOL_BYTES = 32 << 10 };

@@ -24,10 +24,10 @@ $(call unit_test,round_trip,$(UNIT_FORMAT),asan)
 $(call unit_test,rounding,$(UNIT_FORMAT),asan)
 $(call unit_test,damage,$(UNIT_FORMAT),asan)
 $(call unit_test,payload,$(UNIT_FORMAT),asan)
-$(call unit_test,ring,collector/ring.c collector/slots.c collector/bell.c,asan tsan)
-$(call unit_test,ledger,$(addprefix collector/,memory/ledger.c memory/packed.c slots.c),asan tsan)
-$(call unit_test,phase_log,$(UNIT_COMMON) $(addprefix collector/,phase_log.c events.c threads.c \
-	ticks.c proc.c ring.c slots.c bell.c),asan)
+$(call unit_test,ring,collector/base/ring.c collector/base/slots.c collector/base/bell.c,asan tsan)
+$(call unit_test,ledger,$(addprefix collector/,memory/ledger.c memory/packed.c base/slots.c),asan tsan)
+$(call unit_test,phase_log,$(UNIT_COMMON) $(addprefix collector/,steps/phase_log.c steps/events.c \
+	calls/threads.c calls/ticks.c base/proc.c base/ring.c base/slots.c base/bell.c),asan)
 
 ASAN_PROGRAMS += $(patsubst asan/%,%,$(filter asan/%,$(UNIT_PROGRAMS)))
 TSAN_PROGRAMS += $(patsubst tsan/%,%,$(filter tsan/%,$(UNIT_PROGRAMS)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.paths import BUILD, REPO
 
 ROWS = """
-#include "collector/driver_table.h"
+#include "collector/cuda/driver_table.h"
 #include <cudaTypedefs.h>
 #include <cudaProfilerTypedefs.h>
 #define ONE(name, suffix, since, ...) @ name since

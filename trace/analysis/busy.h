@@ -5,7 +5,7 @@
 #ifndef GPUSHIM_ANALYSIS_BUSY_H
 #define GPUSHIM_ANALYSIS_BUSY_H
 
-#include "trace/analysis/occupation.h"
+#include "trace/analysis/breakdown/occupation.h"
 #include "trace/model/cursor.h"
 
 struct busy_work {

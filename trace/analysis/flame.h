@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_FLAME_H
 #define GPUSHIM_ANALYSIS_FLAME_H
 
-#include "trace/analysis/memory_moment.h"
+#include "trace/analysis/memory/moment.h"
 #include "trace/analysis/tree.h"
 
 enum flame_measure { MEASURE_TIME, MEASURE_COPIED, MEASURE_ALLOCATED, MEASURE_HELD, MEASURE_LIMIT };

@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_OVERVIEW_H
 #define GPUSHIM_ANALYSIS_OVERVIEW_H
 
-#include "trace/analysis/ranks.h"
+#include "trace/analysis/ranks/ranks.h"
 
 struct process_line {
     struct maybe rank;

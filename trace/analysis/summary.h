@@ -2,12 +2,12 @@
 #ifndef GPUSHIM_ANALYSIS_SUMMARY_H
 #define GPUSHIM_ANALYSIS_SUMMARY_H
 
+#include "trace/analysis/breakdown/occupation.h"
 #include "trace/analysis/coverage.h"
-#include "trace/analysis/findings.h"
+#include "trace/analysis/findings/findings.h"
 #include "trace/analysis/kernels.h"
-#include "trace/analysis/memory.h"
-#include "trace/analysis/memory_failure.h"
-#include "trace/analysis/occupation.h"
+#include "trace/analysis/memory/failure.h"
+#include "trace/analysis/memory/memory.h"
 #include "trace/analysis/window_counts.h"
 
 enum { TRANSFER_DIRECTIONS = TRANSFER_MEMSET + 1 };

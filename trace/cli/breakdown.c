@@ -1,6 +1,6 @@
+#include "trace/export/render/breakdown.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render_breakdown.h"
 
 #include <strings.h>
 

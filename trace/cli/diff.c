@@ -1,6 +1,6 @@
+#include "trace/export/render/diff.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/page.h"
-#include "trace/export/render_diff.h"
 
 enum { ROWS_DEFAULT = 6 };
 

@@ -2,7 +2,7 @@
 #ifndef GPUSHIM_CLI_DOCTOR_H
 #define GPUSHIM_CLI_DOCTOR_H
 
-#include "trace/export/render.h"
+#include "trace/export/render/render.h"
 
 struct doctor {
     struct sheet sheet;

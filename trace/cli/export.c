@@ -2,14 +2,14 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/export_view.h"
 #include "trace/cli/ranks.h"
-#include "trace/export/chrome.h"
-#include "trace/export/databases.h"
-#include "trace/export/fit.h"
-#include "trace/export/other_trace.h"
 #include "trace/export/output.h"
-#include "trace/export/perfetto.h"
 #include "trace/export/profiles.h"
-#include "trace/export/torch_snapshot.h"
+#include "trace/export/snapshot/torch_snapshot.h"
+#include "trace/export/tables/databases.h"
+#include "trace/export/timeline/chrome.h"
+#include "trace/export/timeline/fit.h"
+#include "trace/export/timeline/other_trace.h"
+#include "trace/export/timeline/perfetto.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/ranks.h"
 #include "trace/export/output.h"
-#include "trace/export/parquet.h"
+#include "trace/export/tables/parquet.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
+#include "trace/export/render/findings.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render_findings.h"
 
 int command_findings(const struct options *options) {
     struct reading reading;

@@ -1,8 +1,8 @@
 // Has the run's live processes write what they are doing, and then reads all their traces.
+#include "trace/export/render/hang.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/peers.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render_hang.h"
 
 #include <libgen.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
+#include "trace/export/render/kernels.h"
 #include "trace/analysis/words.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render_kernels.h"
-#include "trace/export/screen.h"
+#include "trace/export/render/screen.h"
 #include "trace/model/progress.h"
 
 enum { CANDIDATES_SHOWN = 20, CANDIDATE_BYTES = 1000 };

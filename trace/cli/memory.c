@@ -1,6 +1,6 @@
+#include "trace/export/render/memory.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render_memory.h"
 
 enum { WHOLE_ANSWER = TABLE_LIMIT, SCREEN_ROWS = 6 };
 

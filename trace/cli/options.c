@@ -2,7 +2,7 @@
 
 #include "trace/analysis/words.h"
 #include "trace/common/units.h"
-#include "trace/export/screen.h"
+#include "trace/export/render/screen.h"
 
 #include <errno.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef GPUSHIM_CLI_OPTIONS_H
 #define GPUSHIM_CLI_OPTIONS_H
 
-#include "trace/export/sheet.h"
+#include "trace/export/render/sheet.h"
 
 enum {
     TAKES_PATH = 1, // and --ranks

@@ -7,10 +7,10 @@
 #include "trace/export/page.h"
 #include "trace/export/page_course.h"
 #include "trace/export/page_timeline.h"
-#include "trace/export/render_findings.h"
-#include "trace/export/render_hang.h"
-#include "trace/export/render_ranks.h"
-#include "trace/export/render_tree.h"
+#include "trace/export/render/findings.h"
+#include "trace/export/render/hang.h"
+#include "trace/export/render/ranks.h"
+#include "trace/export/render/tree.h"
 
 #include <string.h>
 

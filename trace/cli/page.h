@@ -4,7 +4,7 @@
 #define GPUSHIM_CLI_PAGE_H
 
 #include "trace/cli/reading.h"
-#include "trace/export/render_diff.h"
+#include "trace/export/render/diff.h"
 
 // Of the run and the filters in `options`.
 void page_report(const struct options *options, const char *path);

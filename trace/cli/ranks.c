@@ -1,7 +1,7 @@
 #include "trace/cli/ranks.h"
 
 #include "trace/cli/commands.h"
-#include "trace/export/render_ranks.h"
+#include "trace/export/render/ranks.h"
 
 struct profiled {
     struct rank_profile profile;

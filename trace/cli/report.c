@@ -2,10 +2,10 @@
 
 #include "trace/cli/commands.h"
 #include "trace/cli/page.h"
-#include "trace/export/render.h"
-#include "trace/export/render_findings.h"
-#include "trace/export/render_hang.h"
-#include "trace/export/render_ranks.h"
+#include "trace/export/render/findings.h"
+#include "trace/export/render/hang.h"
+#include "trace/export/render/ranks.h"
+#include "trace/export/render/render.h"
 
 struct share_of_report {
     struct summary summary;

@@ -2,8 +2,8 @@
 #ifndef GPUSHIM_CLI_REPORT_H
 #define GPUSHIM_CLI_REPORT_H
 
-#include "trace/analysis/hang.h"
 #include "trace/analysis/overview.h"
+#include "trace/analysis/ranks/hang.h"
 #include "trace/cli/reading.h"
 
 struct report {

@@ -4,7 +4,7 @@
 #include "trace/cli/peer_view.h"
 #include "trace/cli/prometheus.h"
 #include "trace/export/output.h"
-#include "trace/export/screen.h"
+#include "trace/export/render/screen.h"
 
 #include <inttypes.h>
 

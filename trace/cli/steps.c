@@ -1,6 +1,6 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render.h"
+#include "trace/export/render/render.h"
 
 struct listing {
     struct reading *reading;

@@ -1,10 +1,10 @@
 // Runs a job once for each configuration that has no result yet, and lists them all.
+#include "trace/export/render/sweep.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/run.h"
 #include "trace/cli/sweep_store.h"
 #include "trace/export/output.h"
 #include "trace/export/page.h"
-#include "trace/export/render_sweep.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -4,7 +4,7 @@
 #ifndef GPUSHIM_CLI_SWEEP_KEEPER_H
 #define GPUSHIM_CLI_SWEEP_KEEPER_H
 
-#include "trace/analysis/trial.h"
+#include "trace/analysis/sweep/trial.h"
 
 struct kept_job {
     char **command, **environment;

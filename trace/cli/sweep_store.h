@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_CLI_SWEEP_STORE_H
 #define GPUSHIM_CLI_SWEEP_STORE_H
 
-#include "trace/analysis/trial.h"
+#include "trace/analysis/sweep/trial.h"
 #include "trace/cli/sweep_keeper.h"
 
 // Sweeps in one folder take turns, a configuration at a time. A turn lasts until the descriptor is

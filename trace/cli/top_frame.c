@@ -2,7 +2,7 @@
 
 #include "trace/analysis/words.h"
 #include "trace/cli/peer_view.h"
-#include "trace/export/screen.h"
+#include "trace/export/render/screen.h"
 
 #include <inttypes.h>
 #include <string.h>

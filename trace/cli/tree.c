@@ -1,6 +1,6 @@
+#include "trace/export/render/tree.h"
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render_tree.h"
 
 #include <strings.h>
 

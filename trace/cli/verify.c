@@ -1,6 +1,6 @@
 #include "trace/cli/commands.h"
 #include "trace/cli/reading.h"
-#include "trace/export/render.h"
+#include "trace/export/render/render.h"
 
 static void read_everything(struct reading *reading) {
     struct cursor cursor;

@@ -5,7 +5,7 @@
 
 #include "trace/analysis/tree.h"
 #include "trace/export/page_trim.h"
-#include "trace/export/sheet.h"
+#include "trace/export/render/sheet.h"
 
 // As output_open and output_finish.
 FILE *page_open(const char *path);

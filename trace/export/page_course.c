@@ -1,8 +1,8 @@
 #include "trace/export/page_course.h"
 
-#include "trace/analysis/breakdown.h"
+#include "trace/analysis/breakdown/breakdown.h"
 #include "trace/analysis/words.h"
-#include "trace/export/render.h"
+#include "trace/export/render/render.h"
 #include "trace/model/timeline.h"
 
 struct point {

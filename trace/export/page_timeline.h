@@ -4,7 +4,7 @@
 #ifndef GPUSHIM_EXPORT_PAGE_TIMELINE_H
 #define GPUSHIM_EXPORT_PAGE_TIMELINE_H
 
-#include "trace/analysis/findings.h"
+#include "trace/analysis/findings/findings.h"
 #include "trace/export/json.h"
 
 // "timelines", "names" and "traced_steps", as members of the open object, in about `budget_bytes`.

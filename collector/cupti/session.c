@@ -1,0 +1,94 @@
+// clang-format off
+#include "collector/cuda/driver_table.h"
+// clang-format on
+
+#include <cupti_driver_cbid.h>
+
+#include "collector/base/clock.h"
+#include "collector/cuda/contexts.h"
+#include "collector/cupti/buffers.h"
+#include "collector/cupti/records.h"
+#include "collector/cupti/session.h"
+#include "collector/log.h"
+#include "collector/state.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+// Callbacks only lend their correlation ids. CUPTI's own records of calls would cost far more.
+#define ONE(name, suffix, ...) CUPTI_DRIVER_TRACE_CBID_##name##suffix,
+#define TWO(twin, twin_since, name, suffix, ...) \
+    ONE(name, suffix, ) CUPTI_DRIVER_TRACE_CBID_##name##suffix##twin,
+static const CUpti_CallbackId callbacks[] = {DRIVER_WORK(ONE, TWO)};
+
+static const CUpti_ActivityKind activities[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET};
+
+static struct cupti_listener listener = {cupti_records_on_call, callbacks, COUNT(callbacks)};
+static CUpti_SubscriberHandle subscriber;
+static bool subscribed;
+static size_t activities_enabled;
+
+void cupti_session_listen_with(struct cupti_listener other) {
+    listener = other;
+}
+
+static bool enable_callbacks(void) {
+    for (size_t i = 0; i < listener.count; i++) {
+        CUptiResult result =
+            cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, listener.ids[i]);
+        // An older CUPTI does not know the newest functions, and neither does its driver.
+        bool is_new = listener.ids[i] > CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
+        if (!(is_new && result == CUPTI_ERROR_INVALID_PARAMETER) &&
+            !cupti_library_check(result, "cuptiEnableCallback"))
+            return false;
+    }
+    return true;
+}
+
+static bool register_callbacks(void) {
+    if (!cupti_buffers_init()) {
+        log_warn("there is no address space for CUPTI's buffers; recording no GPU times");
+        return false;
+    }
+    return CUPTI_CALL(cuptiActivityRegisterTimestampCallback, clock_now_ns) &&
+           CUPTI_CALL(cuptiActivityRegisterCallbacks, cupti_buffers_lend, cupti_records_on_buffer);
+}
+
+// Subscribing comes first, because it fails if another profiler is there, and callbacks before
+// activities, so that no record lacks its call.
+bool cupti_session_enable(bool fresh) {
+    if (fresh)
+        cupti_records_begin_attachment();
+    subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, listener.callback, NULL);
+    if (!subscribed || !enable_callbacks() || (fresh && !register_callbacks()))
+        return false;
+    // Whatever another profiler had dropped is not our loss.
+    cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &(size_t){0});
+    for (; activities_enabled < COUNT(activities); activities_enabled++)
+        if (!CUPTI_CALL(cuptiActivityEnable, activities[activities_enabled]))
+            return false;
+    return true;
+}
+
+bool cupti_session_disable(void) {
+    bool disabled = true;
+    while (activities_enabled)
+        disabled &= CUPTI_CALL(cuptiActivityDisable, activities[--activities_enabled]);
+    if (subscribed)
+        disabled &= CUPTI_CALL(cuptiUnsubscribe, subscriber);
+    subscribed = false;
+    return disabled;
+}
+
+bool cupti_session_flush(bool forced) {
+    return CUPTI_CALL(cuptiActivityFlushAll, forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+bool cupti_session_may_finalize(void) {
+    return !state.embedded && !contexts_have_graphs();
+}
+
+bool cupti_session_finalize(void) {
+    return cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize");
+}
