@@ -24,6 +24,7 @@ from scripts.bench import (
     reading,
     reading_json,
     replay,
+    sampling,
     startup,
     step_time,
     table,
@@ -36,7 +37,7 @@ from scripts.bench.results import FAILED, MET, MISSED, NOT_MEASURED, BenchError,
 from scripts.bench.stack import Stack
 
 PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "nccl", "periodic", "api"]
-PARTS += ["startup"]
+PARTS += ["startup", "sampling"]
 READING_PARTS = ["reading", "reading-json", "reading-native", "exports", "ranks", "page"]
 READING_PARTS += ["instructions"]
 MOST_PROCESSES = 8
@@ -177,6 +178,9 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
         method = "one training process that never pauses, with automatic steps and repeated windows"
         windows = periodic_rows(stack, options.windows, earlier)
         yield "periodic", method, lambda: gpu_only("repeated windows", windows)
+    if "sampling" in options.parts:
+        method = "kernel times from CUDA events on 1 launch in 13, against CUPTI's records"
+        yield "sampling", method, lambda: gpu_only("sampling", sampling.measure(stack))
     if "api" in options.parts:
         method = "wall time of bench_kernels over torch.profiler's, in processes that take turns"
         yield "api", method, lambda: api.measure(stack)

@@ -6,7 +6,7 @@ from typing import Any
 
 from scripts.bench.results import BenchError
 from scripts.bench.stack import Stack
-from scripts.bench.variants import AFTER, WATCHING, WITH_NCCL
+from scripts.bench.variants import AFTER, WATCHING, WHOLE_GRAPHS, WITH_NCCL
 from scripts.bench.worker import Stint
 
 # Set-up may pass for a step, and a job may end before its last step is certain.
@@ -15,7 +15,8 @@ DETAILS = {"+stacks": ["stack"], "+ops": ["operator", "module"], "+shapes": ["sh
 
 
 def fewest_kernels(stint: Stint) -> int:
-    return stint.job.fewest_kernels * sum(map(len, stint.turns_ns))
+    as_one = stint.job.graph and stint.variant == WHOLE_GRAPHS
+    return (1 if as_one else stint.job.fewest_kernels) * sum(map(len, stint.turns_ns))
 
 
 def fewest_launches(stint: Stint) -> int:

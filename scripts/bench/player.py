@@ -38,6 +38,11 @@ def floor(folder: Path) -> Finish:
     return lambda: int(library.floor_kernels()) - before
 
 
+def hardware(folder: Path) -> Finish:
+    ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).floor_trace_in_hardware()
+    return floor(folder)
+
+
 def torch_profiler(folder: Path) -> Finish:
     return start_torch_profiler(activities=[torch.profiler.ProfilerActivity.CUDA])
 
@@ -82,7 +87,7 @@ def nsight(folder: Path) -> Finish:
 
 MODES = {
     mode.__name__: mode
-    for mode in (plain, floor, torch_profiler, torch_profiler_full, proton, nsight)
+    for mode in (plain, floor, hardware, torch_profiler, torch_profiler_full, proton, nsight)
 } | {"after_window": plain}
 
 

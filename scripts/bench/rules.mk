@@ -1,11 +1,11 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory table detail nccl periodic api instructions reading \
-	exports ranks page
+BENCH_PARTS ?= launch pause loss memory table detail nccl periodic sampling api instructions \
+	reading exports ranks page
 BENCH_ARGS ?=
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays hot_paths usage \
-	libfloor.so libthreads.so)
+	libfloor.so libsampler.so libthreads.so)
 TEST_PROGRAMS += $(BENCH_PROGRAMS)
 
 BENCH_DRIVER := scripts/bench/native/driver.c scripts/bench/native/driver.h
@@ -22,9 +22,11 @@ $(BUILD)/bench/usage: scripts/bench/native/usage.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $< -o $@
 
-$(BUILD)/bench/libfloor.so: scripts/bench/native/floor.c
+$(BUILD)/bench/libsampler.so: $(BENCH_DRIVER)
+$(BUILD)/bench/libfloor.so $(BUILD)/bench/libsampler.so: $(BUILD)/bench/lib%.so: \
+		scripts/bench/native/%.c $(wildcard scripts/bench/native/cupti_calls.*)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -shared $< -o $@ -ldl
+	$(CC) $(ALL_CFLAGS) -shared $(filter %.c,$^) -o $@ -ldl
 
 BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(READING_PROGRAMS) \
 	$(BUILD)/scenarios/libc10.so \

@@ -11,6 +11,15 @@ AFTER = Variant("after a window", "watch", "after_window", limit=1.01)
 WITH_NCCL = Variant("watching with NCCL and NVML", "watch", limit=1.01)
 TRACING = Variant("tracing", "all")
 FLOOR = Variant("CUPTI alone", "floor", "floor")
+WHOLE_GRAPHS = Variant("CUPTI, whole graphs", "floor", "floor", setting="graphs")
+OTHER_FLOORS = [
+    Variant("CUPTI, one shared buffer", "floor", "floor", setting="shared"),
+    Variant("CUPTI, zeroed buffers", "floor", "floor", setting="zeroed"),
+    Variant("CUPTI, pinned buffers", "floor", "floor", setting="pinned"),
+    WHOLE_GRAPHS,
+    # Like a peer, it may be missing.
+    Variant("CUPTI, hardware trace", "floor", "hardware", peer=True),
+]
 STACKS = Variant("tracing with stacks", "all", record="+stacks", limit=1.18)
 EVERYTHING = Variant("everything on", "all", record="+stacks,+ops,+shapes", limit=1.35)
 PEERS = [
@@ -27,6 +36,7 @@ OF_PART = {
     "steps": [*CONTROLS, WATCHING, AFTER, TRACING, FLOOR, *PEERS],
     "table": [*CONTROLS, WATCHING, AFTER, TRACING, STACKS, FLOOR, *PEERS],
     "detail": [*CONTROLS, STACKS, EVERYTHING, FULL_PEER],
+    "floor": [*CONTROLS, FLOOR, *OTHER_FLOORS],
 }
 
 

@@ -34,6 +34,7 @@ class Variant:
     mode: str = "plain"  # one of player.MODES
     peer: bool = False
     record: str = ""  # GPUSHIM_RECORD
+    setting: str = ""  # FLOOR_SETTING
     limit: float | None = None  # of its step time over bare
 
 
@@ -69,10 +70,12 @@ def _launcher(variant: Variant, folder: Path) -> list[str]:
 def _variables(variant: Variant, stack: Stack, folder: Path) -> Variables:
     if variant.loads in ("watch", "all"):
         return stack.shim(folder, variant.loads) | {"GPUSHIM_RECORD": variant.record}
-    return stack.floor(folder) if variant.loads == "floor" else {}
+    if variant.loads == "floor":
+        return stack.floor(folder) | {"FLOOR_SETTING": variant.setting}
+    return {}
 
 
-def _common(stack: Stack) -> Variables:
+def common_variables(stack: Stack) -> Variables:
     variables = ALIKE | stack.pytorch() | {"BENCH_LIBRARIES": str(stack.build / "bench")}
     paths = [str(Path(__file__).parents[2]), (os.environ | variables).get("PYTHONPATH")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -90,7 +93,9 @@ class Worker:
         self.variant, self.folder = variant, stack.new_folder(variant.loads)
         self.job_pid: int | None = None
         self.stints: list[Stint] = []
-        variables = _common(stack) | _variables(variant, stack, self.folder) | (settings or {})
+        variables = (
+            common_variables(stack) | _variables(variant, stack, self.folder) | (settings or {})
+        )
         busy, others = machine.cpus()
         job = [sys.executable, "-m", "scripts.bench.player", str(self.folder)]
         command = [*_launcher(variant, self.folder), *job, variant.mode, *map(str, [busy, *others])]

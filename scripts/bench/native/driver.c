@@ -27,7 +27,7 @@ void driver_check(CUresult status, const char *call) {
     exit(1);
 }
 
-static void *find(const char *name) {
+void *driver_find(const char *name) {
     void *function = dlsym(driver.library, name);
     if (!function)
         driver_fail("the driver lacks", name);
@@ -36,7 +36,7 @@ static void *find(const char *name) {
 
 // The second step lets cuda.h turn a name into its current version's.
 #define QUOTE(name) #name
-#define DRIVER_FIND(name) driver.name = (__typeof__(name) *)find(QUOTE(name));
+#define DRIVER_FIND(name) driver.name = (__typeof__(name) *)driver_find(QUOTE(name));
 
 void driver_start(void) {
     CUdevice device;

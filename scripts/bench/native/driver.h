@@ -37,6 +37,7 @@ void driver_check(CUresult status, const char *call);
 _Noreturn void driver_fail(const char *what, const char *detail);
 
 void driver_start(void);
+void *driver_find(const char *name);
 
 // Makes the context current in the calling thread, and gives it a stream of its own.
 CUstream driver_new_stream(void);
