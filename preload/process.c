@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collector/base/libc_lookup.h"
 #include "collector/base/loader.h"
 #include "collector/collector.h"
 #include "collector/hang/watch.h"
@@ -137,6 +138,14 @@ int export_unload(void *handle) {
         torch_hooks_unlink();
     }
     return result;
+}
+
+// AddressSanitizer ends a job in which any library comes before its own, for fear that this one
+// replaces malloc. Ours does not.
+EXPORTED const char *export_asan_options(void) __asm__("__asan_default_options");
+
+BEFORE_SANITIZERS const char *export_asan_options(void) {
+    return "verify_asan_link_order=0";
 }
 
 EXPORTED const char *gpushim_version(void);

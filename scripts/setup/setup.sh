@@ -85,6 +85,7 @@ missing_packages() {
         has_program groff || echo groff-base
         has_program sqlite3 || echo sqlite3
         has_program chromium-headless-shell || if_offered chromium-headless-shell
+        $CC -print-file-name=libjemalloc.so.2 | grep -q / || echo libjemalloc2
         java_package
         llvm_package clang-format
         llvm_package clang-tidy

@@ -5,7 +5,8 @@ JOB_DRIVER := $(BUILD)/sim/libcuda.so.1
 JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread lookups exceptions \
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
 	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so constructor.so)
-JOB_PROGRAMS += $(addprefix $(JOB_FOLDER)/,libc10.so libc10_cuda.so owner.so nccl-user.so)
+JOB_PROGRAMS += $(addprefix $(JOB_FOLDER)/,libc10.so libc10_cuda.so owner.so nccl-user.so \
+	allocator.so blocks blocks-asan)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
 SANITIZED_JOBS := scenarios/script scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1 \
@@ -80,3 +81,12 @@ $(JOB_FOLDER)/owner.so: tests/scenarios/jobs/owner.c $(JOB_DRIVER)
 
 $(JOB_FOLDER)/nccl-user.so: tests/scenarios/jobs/nccl_user.c $(BUILD)/sim/libnccl.so.2 $(JOB_DRIVER)
 	$(job_link) -shared
+
+$(JOB_FOLDER)/allocator.so: tests/scenarios/jobs/allocator.c $(JOB_DRIVER)
+	$(job_link) -shared
+
+$(JOB_FOLDER)/blocks: tests/scenarios/jobs/blocks.c $(BUILD)/sim/libcudart.so.13
+	$(job_link)
+
+$(JOB_FOLDER)/blocks-asan: tests/scenarios/jobs/blocks.c $(BUILD)/sim/libcudart.so.13
+	$(job_link) -fsanitize=address

@@ -4,14 +4,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { DESCRIPTOR_COUNT = 64 };
+enum { DESCRIPTOR_COUNT = 64, SYSCALL_CLOSE_RANGE = 436 };
 
 static void reap(pid_t child, int expected) {
     int status;
@@ -165,6 +169,28 @@ static void reuse_descriptors(const struct statement *s) {
         EXPECT(write(fd, ">", 1) == 1);
 }
 
+static void take_descriptor(const struct statement *s) {
+    int fd = (int)number(s, 0), file = open(s->words[1], O_WRONLY | O_CREAT | O_APPEND, 0644);
+    EXPECT(dup2(file, fd) == fd && write(fd, "<", 1) == 1);
+    script_run(s->block);
+    EXPECT(write(fd, ">", 1) == 1);
+}
+
+// As some containers do, so that no thread can get a descriptor table of its own.
+static void forbid_unsharing(const struct statement *s) {
+    (void)s;
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_unshare, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_CLOSE_RANGE, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L));
+    CHECK(prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &filter));
+}
+
 // So that a folder can be read-only for root too.
 static void drop_privileges(const struct statement *s) {
     (void)s;
@@ -232,6 +258,8 @@ const struct verb process_verbs[] = {
     {"limit-file-size", "BYTES", limit_file_size},
     {"close-from", "DESCRIPTOR", close_descriptors},
     {"reuse-descriptors", "FOLDER [...]", reuse_descriptors},
+    {"take-descriptor", "DESCRIPTOR FILE [...]", take_descriptor},
+    {"forbid-unsharing", "", forbid_unsharing},
     {"drop-privileges", "", drop_privileges},
     {"chdir", "FOLDER", change_folder},
     {"say-status", "FIELD", say_status},
