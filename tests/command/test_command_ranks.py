@@ -265,7 +265,7 @@ CLOCKS = [(0, 0), (7 * MS, 40e-6), (-2 * SECOND, -25e-6), (350 * US, 0)]
 
 
 @pytest.mark.parametrize("named", [True, False], ids=["calls", "kernel names"])
-def test_row_24_offsets_are_recovered_and_the_late_and_the_missing_named(tmp_path, named):
+def test_offsets_are_recovered_and_the_late_and_the_missing_named(tmp_path, named):
     job = train(Job(tmp_path, 8, CLOCKS, named=named), 60, late=[5], fault="kernels")
     answer = ask("ranks", job.write(missing=[6]))
     assert [(row["rank"], row["host"]) for row in answer["stragglers"]] == [(5, "node2")]
@@ -349,7 +349,7 @@ def test_4096_ranks_fit_a_screen_with_few_descriptors_and_any_number_of_threads(
 
 
 @pytest.mark.parametrize("by", [None, "rank", "collective", "call", "host"])
-def test_rows_25_and_28_odd_names_and_bare_traces_give_valid_tables(tmp_path, by):
+def test_odd_names_and_bare_traces_give_valid_tables(tmp_path, by):
     odd = b"=<script>\x1b[2J" + bytes(range(1, 256)) * 4
     job = train(Job(tmp_path / "odd", 2), 6, late=[1], fault="kernels")
     for rank in job.ranks:

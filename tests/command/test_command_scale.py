@@ -1,5 +1,6 @@
 """Large traces, read by the plain build under a limit on its address space."""
 
+import json
 import resource
 import signal
 import subprocess
@@ -7,8 +8,8 @@ import time
 
 import pytest
 
-from tests.command.cli import PLAIN, ask, report
-from tests.command.traces import MIB, SECOND, START, Each, Trace
+from tests.command.cli import PLAIN, ask, gpushim, report
+from tests.command.traces import MIB, MS, SECOND, START, Each, Trace
 
 
 def within(megabytes):
@@ -41,6 +42,34 @@ def test_an_export_streams(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, **within(64)) as export:
         assert sum(b'"cat":"kernel"' in line for line in export.stdout) == count
     assert export.returncode == 0
+
+
+def test_fifty_million_events_are_exported_in_part_by_step_rank_time_or_size(tmp_path):
+    """Rank 0 has 50,000 steps of 1 ms and 1,000 kernels each, and rank 1 only the first."""
+    for rank, steps in enumerate([50_000, 1]):
+        trace = Trace(tmp_path, rank=rank, step_source="nvtx")
+        trace.window(0, steps * MS)
+        name = trace.name("k")
+        with trace.repeat(steps):
+            trace.step(Each(0, 1), Each(0, MS), MS, traced=True)
+        with trace.repeat(1000 * steps):
+            trace.kernel(Each(10, 1000), 500, name)
+        trace.end(steps * MS).write()
+
+    def export(*options):
+        words = ["export", tmp_path, "-f", "chrome", "-o", "-", "--max-size", "1M", *options]
+        text = gpushim(*words, program=PLAIN, **within(256)).stdout
+        assert len(text) <= MIB
+        document = json.loads(text)
+        assert document["gpushim"]["filtered"]
+        return sum(e.get("cat") == "kernel" for e in document["traceEvents"]), document["gpushim"]
+
+    assert export("--steps", "30000+2")[0] == 2000
+    assert export("--ranks", "1", "--steps", "0-")[0] == 1000
+    assert export("--time", "40s+2ms")[0] == 2000
+    kernels, facts = export()
+    assert kernels > 1000
+    assert f"it has steps {50_000 - kernels // 1000}-49999" in facts["notes"][0]
 
 
 def test_busy_time_is_exact_when_every_chunk_spans_the_whole_trace(tmp_path):

@@ -7,6 +7,8 @@ import re
 
 import pytest
 
+from tests.command.cli import PLAIN, gpushim
+
 STYLES = ["plain", "wide", "event", "wide-event", "domain", "registered"]
 EVERY_BYTE = bytes(range(1, 256))
 ODD_NAMES = {
@@ -19,7 +21,20 @@ ODD_NAMES = {
     "terminal": b"\x1b]0;title\x07\x1b[2J\xc2\x9b1m\r\n%s%n",
 }
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-READERS = ["report", "kernels", "steps"]
+NOT_READERS = {"run", "sweep", "start", "stop", "status", "top", "doctor", "export"}
+BINARY_FORMATS = ["perfetto", "pprof", "sqlite", "rpd"]
+
+
+def every_answer(job):
+    """Of each command that the help lists and that reads a trace, in each of its forms."""
+    listed = set(re.findall(r"^  (\w+) ", gpushim("--help", program=PLAIN).stdout, re.M))
+    assert listed > NOT_READERS
+    for command in sorted(listed - NOT_READERS):
+        second = [job.out] if command == "diff" else []
+        for form in ([], ["--csv"], ["--json"]):
+            yield [command, *form], job.ask(command, *second, *form)
+    for form in ["chrome", "folded", *BINARY_FORMATS]:
+        yield ["export", form], job.ask("export", "-f", form, "-o", "-")
 
 
 def labelled(job, label):
@@ -127,15 +142,20 @@ def test_an_odd_name_stays_text_in_every_output(job, case):
     assert job.kernels() == {shown: 3}
     assert job.whole_report()["ranges"]["count"] == 2
     assert sum(event.get("cat") == "kernel" for event in job.timeline()) == 3
-    for command in READERS:
-        text, table, data = (job.ask(command, *form) for form in ([], ["--csv"], ["--json"]))
-        assert [done.returncode for done in (text, table, data)] == [0, 0, 0]
-        assert json.loads(data.stdout.decode())
-        assert not CONTROLS.search(text.stdout.decode())
-        assert max(map(len, text.stdout.decode().splitlines())) < 1000
-        rows = list(csv.reader(io.StringIO(table.stdout.decode(), newline="")))
-        assert len({len(row) for row in rows}) == 1
-        assert not any(cell.startswith("=") for row in rows for cell in row)
+    for words, done in every_answer(job):
+        assert done.returncode == 0, (words, done.stderr)
+        if words[-1] in BINARY_FORMATS:
+            continue
+        text = done.stdout.decode()
+        assert not CONTROLS.search(text.replace("\r\n", "\n") + done.stderr.decode()), words
+        if words[-1] in ("--json", "chrome"):
+            assert json.loads(text), words
+        elif words[-1] == "--csv":
+            rows = list(csv.reader(io.StringIO(text, newline="")))
+            assert len({len(row) for row in rows}) == 1, words
+            assert not any(cell.startswith("=") for row in rows for cell in row), words
+        elif words[0] != "export":
+            assert max(map(len, text.splitlines())) < 1000, words
 
 
 @pytest.mark.parametrize(
@@ -154,10 +174,9 @@ def test_every_command_works_on_a_sparse_trace(job, program, capture, kernels, c
     assert (report["kernels"]["count"] or 0, report["copies"]["count"] or 0) == (kernels, copies)
     assert job.steps() == []
     assert sum(event.get("cat") == "kernel" for event in job.timeline()) == kernels
-    for command in [*READERS, "verify"]:
-        for form in ([], ["--csv"]):
-            done = job.ask(command, *form)
-            assert (done.returncode, bool(done.stdout)) == (0, True), (command, done.stderr)
+    for words, done in every_answer(job):
+        assert done.returncode == 0, (words, done.stderr)
+        assert done.stdout or b"nothing to measure" in done.stderr, words
 
 
 @pytest.mark.parametrize(

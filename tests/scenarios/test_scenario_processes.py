@@ -214,6 +214,21 @@ def test_the_jobs_reused_descriptors_are_neither_written_nor_closed(job, started
     assert job.report()["complete"]
 
 
+def test_where_descriptors_must_be_shared_the_job_may_take_the_traces_own(job):
+    taken = "take-descriptor 512 checkpoint [ launch b 7 sync wait written ]"
+    running = job.start(f"forbid-unsharing init launch a 5 sync wait open {taken}", flush="50ms")
+    running.expect("open")
+    job.wait_for_kernels(5)
+    assert [Path(f"/proc/{running.process.pid}/fd/512").readlink()] == job.files()
+    running.resume()
+    running.expect("written")
+    job.wait_for_kernels(12)
+    running.resume()
+    assert running.finish().warnings == []
+    assert (job.folder / "checkpoint").read_bytes() == b"<>"
+    assert job.whole_report()["kernels"]["count"] == 12
+
+
 @pytest.mark.parametrize("program", ["close-from 0 init", "init launch a 1 close-from 0"])
 def test_recording_goes_on_with_every_descriptor_closed(job, program):
     job.run(f"{program} launch b 5 sync exit 7", status=7, SIM_LOG=None)
