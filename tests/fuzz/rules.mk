@@ -3,7 +3,8 @@ FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 FUZZ_CC ?= clang
 FUZZ := $(BUILD)/fuzz
-SANITIZE_fuzz := -fsanitize=address,undefined,fuzzer-no-link -fno-omit-frame-pointer
+SANITIZE_fuzz := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
 
 # The command must start no threads, since a refusal jumps back to the target.
 FUZZ_PROCESSOR = $(shell sed -n 's/^Cpus_allowed_list:.*[^0-9]//p' /proc/self/status)
@@ -34,7 +35,7 @@ $(FUZZ)/seeds: tests/fuzz/seeds.py | $(BUILD)/gpushim $(BUILD)/bench/cluster \
 	touch $@
 
 ifeq ($(SANITIZER),fuzz)
-FUZZ_SHARED := $(call objects,tests/fuzz/command.c tests/fuzz/undefined.c) $(COMMAND_OBJECTS)
+FUZZ_SHARED := $(call objects,tests/fuzz/command.c) $(COMMAND_OBJECTS)
 # Following comparisons helps only with the words of parsers, and is slow.
 $(filter-out $(call objects,trace/common/*.c trace/import/*.c),$(COMMAND_OBJECTS)): \
 	ALL_CFLAGS += -fno-sanitize-coverage=trace-cmp

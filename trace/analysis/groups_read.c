@@ -251,8 +251,7 @@ static void add_transfer(struct reader *reader, const struct record_transfer *tr
 static void add_batch(struct reader *reader, const struct cursor *cursor) {
     const struct batch *batch = &cursor->batch;
     union record record = {.kernel = {0}};
-    for (const struct pick *pick = cursor->picks.items;
-         pick < cursor->picks.items + cursor->picks.count; pick++) {
+    LIST_EACH (const struct pick, pick, cursor->picks) {
         if (batch->kind == RECORD_TRANSFER || reader->wants_launch) {
             batch_record(batch, pick->row, &record);
         } else {

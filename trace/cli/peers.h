@@ -33,9 +33,7 @@ struct peers {
     uint64_t followed;      // the id of a start, or 0
 };
 
-#define EACH_PEER(peer, peers)                    \
-    for (struct peer *peer = (peers)->list.items; \
-         peer < (peers)->list.items + (peers)->list.count; peer++)
+#define EACH_PEER(each, peers) LIST_EACH (struct peer, each, (peers)->list)
 
 // Fails, saying how to launch a job, if the path holds no trace.
 void peers_find(struct peers *peers, const struct options *options);

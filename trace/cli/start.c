@@ -69,16 +69,15 @@ static struct maybe agree_on_a_step(struct peers *peers, struct spans *steps) {
     if (peers_count(peers, PEER_SILENT))
         peers_ask(peers, &question); // waiting for those has made the answers old
     struct maybe first = {0};
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->chosen && peer->status.typical_ns)
             first = maybe_greater(first, known(lesser(reachable_step(peer), UNITS_LIMIT)));
     }
     if (!first.known && peers_count(peers, PEER_RUNNING) > 1)
         notes_say(&peers->notes, first,
                   "No rank has found steps yet, so each counts from its own next one.");
-    for (struct span *span = steps->items; first.known && span < steps->items + steps->count;
-         span++)
-        if (span->relative)
+    EACH (struct span, span, steps->items, steps->count)
+        if (first.known && span->relative)
             *span = (struct span){first.value, span->length, span->period, false};
     return first;
 }
@@ -87,7 +86,7 @@ static struct maybe agree_on_a_step(struct peers *peers, struct spans *steps) {
 static size_t sort_answers(struct peers *peers, const struct message_request *request) {
     size_t taken = 0;
     bool needs_steps = request->steps.count || stages_wanted(request->stages);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->chosen && peer->ack.refusal[0])
             peer_note(peers, peer, "The request was refused: %s.", peer->ack.refusal);
         else if (peer->chosen && needs_steps && !peer->status.steps)
@@ -138,7 +137,7 @@ int command_start(const struct options *options) {
     if (!taken)
         fail_unheeded(&peers);
     bool done = !peers_count(&peers, PEER_SILENT);
-    EACH_PEER(peer, &peers) {
+    EACH_PEER (peer, &peers) {
         done &= peer->chosen || peer->state == PEER_EXITED;
     }
     say_taken(given->wait ? stderr : stdout, &peers, taken, given, first_step);

@@ -10,8 +10,7 @@ static void read_fields(struct scan *scan, enum record_kind kind, union record *
     const struct schema_kind *schema = schema_kind(kind);
     for (struct text key; scan_member(scan, &key);) {
         struct text value = scan_value(scan);
-        for (const struct schema_field *field = schema->fields;
-             field < schema->fields + schema->field_count; field++) {
+        EACH (const struct schema_field, field, schema->fields, schema->field_count) {
             if (!text_is(key, field->name) || field->type == FIELD_NAME ||
                 field->type == FIELD_STACK)
                 continue;

@@ -24,8 +24,7 @@ struct maybe recent_call_bytes(const struct recent_call *call) {
 static const struct record_listing *listing_of(const listing_list *listings,
                                                const struct record_failure *record) {
     const struct record_listing *found = NULL;
-    for (const struct record_listing *listing = listings->items;
-         listing < listings->items + listings->count; listing++)
+    LIST_EACH (const struct record_listing, listing, *listings)
         if (listing->number == record->listing ||
             (!found && listing->cause == LISTING_FAILURE && listing->device == record->device &&
              listing->time_ns == record->time_ns))

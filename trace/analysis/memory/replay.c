@@ -29,8 +29,7 @@ static struct pair traced_around(const struct trace *trace, uint64_t time_ns) {
 static const struct record_listing *opening_listing(const listing_list *listings, unsigned device,
                                                     struct pair traced) {
     const struct record_listing *before = NULL;
-    for (const struct record_listing *listing = listings->items;
-         listing < listings->items + listings->count; listing++) {
+    LIST_EACH (const struct record_listing, listing, *listings) {
         if (listing->device != device || listing->cause != LISTING_TRACING)
             continue;
         if (listing->time_ns < traced.key)

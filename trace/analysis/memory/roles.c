@@ -233,7 +233,7 @@ static uint64_t drop_workspace(struct inference *inference, pair_list *list, uin
                                uint64_t after_ns) {
     struct pair *found = NULL;
     uint64_t found_ns = 0;
-    for (struct pair *item = list->items; item < list->items + list->count; item++) {
+    LIST_EACH (struct pair, item, *list) {
         const struct block *block = &inference->blocks[item->value];
         uint64_t born_ns = block->born.time_ns;
         if (item->key != bytes || block->born.step > 1 || block->freed.time_ns ||

@@ -28,13 +28,13 @@ void hang_add(struct hang *hang, struct trace *trace, enum reach reach) {
 static void find_silent(struct hang *hang) {
     bool any_answered = false;
     uint64_t alive_ns = FOREVER;
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         any_answered |= rank->reach == REACH_ANSWERED;
         if (rank->overdue)
             alive_ns = lesser(
                 alive_ns, floored_difference(rank->dump_wall_ns, glimpse_quiet_ns(&rank->now) / 2));
     }
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         bool is_silent = any_answered || alive_ns == FOREVER
                              ? rank->reach == REACH_UNANSWERED
                              : rank->state == RANK_RUNNING && rank->last_wall_ns < alive_ns;
@@ -81,7 +81,7 @@ static void describe(struct hang *hang, struct hang_rank *rank) {
 
 static enum hang_verdict verdict_on(const struct hang *hang) {
     size_t overdue = 0, ended = 0, heard = 0;
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         overdue += hang_rank_waits(rank) && rank->overdue;
         ended += rank->ended;
         heard += rank->state == RANK_RUNNING && rank->reach == REACH_ANSWERED;
@@ -125,7 +125,7 @@ static void join(rank_groups *groups, struct idmap *keys, struct text key,
 
 static void make_groups(struct hang *hang) {
     struct idmap doings = {0}, whys = {0};
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         join(&hang->groups, &doings, rank->doing, rank);
         if (rank->why.data)
             join(&hang->odd, &whys, rank->why, rank);
@@ -138,7 +138,7 @@ static void make_groups(struct hang *hang) {
 
 void hang_finish(struct hang *hang) {
     find_silent(hang);
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         describe(hang, rank);
         hang->counts[rank->state]++;
         hang->pauses += rank->pauses;
@@ -147,7 +147,7 @@ void hang_finish(struct hang *hang) {
             hang->most_paused = rank;
     }
     hang->verdict = verdict_on(hang);
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         if (hang->verdict == HANG_IDLE ? rank->state == RANK_IDLE : hang_rank_waits(rank))
             hang->quiet_ns = greater(hang->quiet_ns, glimpse_quiet_ns(&rank->now));
     }
@@ -162,7 +162,7 @@ static void free_groups(rank_groups *groups) {
 }
 
 void hang_free(struct hang *hang) {
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         hang_rank_free(rank);
     }
     free(hang->ranks.items);

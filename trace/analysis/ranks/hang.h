@@ -36,10 +36,6 @@ struct hang {
     const struct hang_rank *most_paused; // NULL without a pause
 };
 
-#define EACH_HANG_RANK(rank, hang)                     \
-    for (struct hang_rank *rank = (hang)->ranks.items; \
-         rank && rank < (hang)->ranks.items + (hang)->ranks.count; rank++)
-
 // By rising rank.
 void hang_add(struct hang *hang, struct trace *trace, enum reach reach);
 void hang_finish(struct hang *hang);

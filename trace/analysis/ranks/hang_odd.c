@@ -25,10 +25,6 @@ struct search {
     size_t named;
 };
 
-#define EACH_MEMBER(member, circle)                             \
-    for (const struct member *member = (circle)->members.items; \
-         member < (circle)->members.items + (circle)->members.count; member++)
-
 static void name(struct search *search, struct hang_rank *rank, const char *key, const char *why) {
     if (rank->why.data)
         return;
@@ -39,7 +35,7 @@ static void name(struct search *search, struct hang_rank *rank, const char *key,
 
 static void measure(struct search *search, struct circle *circle) {
     circle->least = UINT64_MAX;
-    EACH_MEMBER(member, circle) {
+    LIST_EACH (const struct member, member, circle->members) {
         uint64_t count = member->part->collectives;
         circle->at_least = count < circle->least ? 1 : circle->at_least + (count == circle->least);
         circle->least = lesser(circle->least, count);
@@ -47,7 +43,7 @@ static void measure(struct search *search, struct circle *circle) {
             (!circle->leader.rank || count > circle->leader.part->collectives))
             circle->leader = *member;
     }
-    EACH_MEMBER(member, circle) {
+    LIST_EACH (const struct member, member, circle->members) {
         if (member->part->collectives > circle->least)
             search->ahead_in[member->rank - search->hang->ranks.items] = circle;
     }
@@ -55,7 +51,7 @@ static void measure(struct search *search, struct circle *circle) {
 
 static void find_circles(struct search *search) {
     struct idmap identities = {0};
-    EACH_HANG_RANK(rank, search->hang) {
+    LIST_EACH (struct hang_rank, rank, search->hang->ranks) {
         for (size_t i = 0; i < rank->memberships.count; i++) {
             const struct membership *part = &rank->memberships.items[i];
             if (!part->communicator.identity)
@@ -150,7 +146,7 @@ static void name_dissenters(struct search *search, const struct circle *circle,
 
 static bool name_mismatch(struct search *search, const struct circle *circle) {
     LIST(struct entry) entries = {0};
-    EACH_MEMBER(member, circle) {
+    LIST_EACH (const struct member, member, circle->members) {
         for (size_t i = 0; i < member->part->last.count; i++)
             if (is_collective(&member->part->last.items[i]))
                 *LIST_ADD(entries) = (struct entry){&member->part->last.items[i], member->rank};
@@ -172,7 +168,7 @@ static bool name_mismatch(struct search *search, const struct circle *circle) {
 
 // The count of one without a dump is from its last flush.
 static void name_absent(struct search *search, const struct circle *circle) {
-    EACH_MEMBER(member, circle) {
+    LIST_EACH (const struct member, member, circle->members) {
         struct hang_rank *rank = member->rank;
         if (rank->state == RANK_STUCK ||
             member->part->collectives >= circle->leader.part->collectives)
@@ -191,7 +187,7 @@ static void name_laggards(struct search *search, const struct circle *circle, bo
     if (circle->least >= circle->leader.part->collectives ||
         2 * circle->at_least > circle->members.count)
         return;
-    EACH_MEMBER(member, circle) {
+    LIST_EACH (const struct member, member, circle->members) {
         const struct circle *other = search->ahead_in[member->rank - search->hang->ranks.items];
         if (member->part->collectives != circle->least || (other != NULL) != crosswise)
             continue;
@@ -233,14 +229,14 @@ static void name_failed(struct search *search, struct hang_rank *rank) {
 }
 
 static void name_silent(struct search *search) {
-    EACH_HANG_RANK(rank, search->hang) {
+    LIST_EACH (struct hang_rank, rank, search->hang->ranks) {
         if (rank->state == RANK_SILENT && !has_waiting_twin(search->hang, rank))
             name(search, rank, "silent", "fell silent while others lived on");
     }
 }
 
 static void name_bystanders(struct search *search) {
-    EACH_HANG_RANK(rank, search->hang) {
+    LIST_EACH (struct hang_rank, rank, search->hang->ranks) {
         if (!hang_rank_waits(rank) && !has_waiting_twin(search->hang, rank))
             name(search, rank, "not_waiting",
                  rank->state == RANK_EXITED ? "exited while others wait"
@@ -252,14 +248,14 @@ static void name_bystanders(struct search *search) {
 static void name_strays(struct search *search) {
     const char *usual = NULL;
     size_t lead = 0, count = 0;
-    EACH_HANG_RANK(rank, search->hang) {
+    LIST_EACH (struct hang_rank, rank, search->hang->ranks) {
         usual = lead ? usual : rank->doing.data;
         lead = rank->doing.data == usual ? lead + 1 : lead - 1;
     }
-    EACH_HANG_RANK(rank, search->hang) {
+    LIST_EACH (struct hang_rank, rank, search->hang->ranks) {
         count += rank->doing.data == usual;
     }
-    EACH_HANG_RANK(rank, search->hang) {
+    LIST_EACH (struct hang_rank, rank, search->hang->ranks) {
         if (4 * count >= 3 * search->hang->ranks.count && rank->doing.data != usual &&
             hang_rank_waits(rank))
             name(search, rank, "waits_elsewhere", "stopped in another place than most");
@@ -285,7 +281,7 @@ static void explain_stall(struct search *search) {
 
 void hang_find_odd(struct hang *hang) {
     struct search search = {.hang = hang};
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         if (rank->state == RANK_FAILED)
             name_failed(&search, rank);
     }

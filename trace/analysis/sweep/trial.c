@@ -64,7 +64,7 @@ bool trial_hangs(const char *folder, uint64_t hang_ns) {
     struct evidence_of_end seen = {0};
     gather(&seen, folder, false);
     size_t stuck = 0, idle = 0, living = 0;
-    EACH_HANG_RANK(rank, &seen.hang) {
+    LIST_EACH (struct hang_rank, rank, seen.hang.ranks) {
         if (rank->ended)
             continue;
         living += rank->state != RANK_SILENT && rank->state != RANK_FAILED;
@@ -98,7 +98,7 @@ static enum trial_status blame_memory(struct sentence *cause, const struct evide
 static void say_state(struct sentence *cause, const struct evidence_of_end *seen) {
     const struct hang *hang = &seen->hang;
     const struct hang_rank *shown = NULL;
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         if (rank->now.head.number && (!shown || rank->state < shown->state))
             shown = rank;
     }

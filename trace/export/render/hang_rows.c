@@ -108,7 +108,7 @@ static void write_row(struct sheet *sheet, const struct hang_rank *rank) {
 }
 
 void render_hang_rows(struct sheet *sheet, const struct hang *hang) {
-    EACH_HANG_RANK(rank, hang) {
+    LIST_EACH (struct hang_rank, rank, hang->ranks) {
         write_row(sheet, rank);
         if (sheet->format == SHEET_JSON) {
             write_threads(&sheet->json, &rank->now);

@@ -307,8 +307,7 @@ static void print_grouping(FILE *out, const struct memory_profile *profile, enum
         [HELD_BY_SIZE] = "The trace lists none of its blocks.",
         [HELD_BY_STACK] = "No block has a stack; GPUSHIM_RECORD=+stacks records them."};
     size_t shown = 0;
-    for (const struct device_memory *device = profile->devices.items;
-         device < profile->devices.items + profile->devices.count; device++) {
+    LIST_EACH (const struct device_memory, device, profile->devices) {
         if (!has_peak(device) ||
             (device->peaks.device == DEVICE_HOST && !device->holding.groups[by].count))
             continue;

@@ -166,8 +166,7 @@ static void write_groups(struct sheet *sheet, const char *key, const holder_list
         return;
     }
     json_list(&sheet->json, key);
-    for (const struct holder *group = groups->items; group < groups->items + groups->count;
-         group++) {
+    LIST_EACH (const struct holder, group, *groups) {
         const struct field fields[] = {TEXT_FIELD("name", group->name),
                                        NUMBER_FIELD("bytes", group->bytes),
                                        NUMBER_FIELD("blocks", group->blocks)};
