@@ -114,12 +114,12 @@ static bool end_pass(struct busy *busy, const struct selection *selection) {
 static void close_device(struct busy *totals, struct busy_device *device) {
     sweep_to(&device->sweep, device->sweep.busy_until_ns, &device->occupation);
     occupation_merge(&totals->occupation, &device->occupation);
-    totals->late_ns = capped_sum(totals->late_ns, device->late_ns);
+    capped_add(&totals->late_ns, device->late_ns);
     for (unsigned mix = MIX_IDLE + 1; mix < MIXES; mix++)
-        totals->busy_ns = capped_sum(totals->busy_ns, device->occupation.mix_ns[mix]);
+        capped_add(&totals->busy_ns, device->occupation.mix_ns[mix]);
     const pair_list *reach = &device->reach;
     for (size_t i = 0; i < reach->capacity; i++)
-        totals->span_ns = capped_sum(totals->span_ns, reach->items[i].value - reach->items[i].key);
+        capped_add(&totals->span_ns, reach->items[i].value - reach->items[i].key);
     free(reach->items);
     free(device->open.items);
     free(device->starts.items);

@@ -58,7 +58,7 @@ static void keep(struct distribution *distribution, uint64_t value) {
 static void add_totals(struct distribution *into, const struct distribution *from) {
     into->least = into->count ? lesser(into->least, from->least) : from->least;
     into->most = greater(into->most, from->most);
-    into->total = capped_sum(into->total, from->total);
+    capped_add(&into->total, from->total);
     into->count += from->count;
 }
 

@@ -130,7 +130,7 @@ static uint32_t chain_of(struct reader *reader, enum step_phase phase, uint32_t 
 static void weigh(struct reader *reader, uint32_t index, uint64_t count, uint64_t amount) {
     struct flame_node *node = &reader->flame->nodes.items[index];
     node->count += count;
-    node->amount = capped_sum(node->amount, amount);
+    capped_add(&node->amount, amount);
     reader->has_any = true;
 }
 

@@ -8,7 +8,7 @@ inline void kernels_add_row(struct kernel_row *into, const struct kernel_row *fr
         return;
     into->min_ns = into->timed ? lesser(into->min_ns, from->min_ns) : from->min_ns;
     into->max_ns = greater(into->max_ns, from->max_ns);
-    into->total_ns = capped_sum(into->total_ns, from->total_ns);
+    capped_add(&into->total_ns, from->total_ns);
     into->timed += from->timed;
 }
 
@@ -37,7 +37,7 @@ static void add_named(struct kernel_table *table, struct text mangled,
     kernels_add_row(&table->rows.items[index], row);
     table->count += row->count;
     table->timed += row->timed;
-    table->total_ns = capped_sum(table->total_ns, row->total_ns);
+    capped_add(&table->total_ns, row->total_ns);
 }
 
 void kernels_add_table(struct kernel_table *into, const struct kernel_table *from) {

@@ -7,8 +7,12 @@ static int rising(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-double median_of(double *values, size_t count) {
+void median_sort(double *values, size_t count) {
     qsort(values, count, sizeof *values, rising);
+}
+
+double median_of(double *values, size_t count) {
+    median_sort(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

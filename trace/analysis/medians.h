@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+void median_sort(double *values, size_t count);
+
 // It sorts the values, of which there must be some.
 double median_of(double *values, size_t count);
 

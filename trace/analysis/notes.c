@@ -16,7 +16,7 @@ static void add_note(struct notes *notes, struct note note) {
     }
     struct note *kept = &notes->list.items[index];
     kept->processes += note.processes;
-    kept->count = capped_sum(kept->count, note.count);
+    capped_add(&kept->count, note.count);
 }
 
 void notes_add(struct notes *notes, struct maybe rank, struct text text) {

@@ -8,7 +8,7 @@ static void add_line(struct overview *overview, const struct selection *selectio
     struct process_line *line = LIST_ADD(overview->lines);
     *line = (struct process_line){
         .rank = trace->rank,
-        .host = host.data ? dictionary_keep(&overview->hosts, host) : host,
+        .host = dictionary_keep_known(&overview->hosts, host),
         .complete = trace_is_complete(trace) ||
                     (selection_is_of_program(selection) && !trace->health.dropped_segments),
         .kernels = known_if(totals->has_gpu, totals->kernels.count),
@@ -36,7 +36,7 @@ static void add_catalog(struct overview *overview, const struct trace *trace) {
     if (catalog->start_ns.known && catalog->clock.wall_ns &&
         (!overview->start_wall_ns.known || wall_ns < overview->start_wall_ns.value))
         overview->start_wall_ns = known(wall_ns);
-    overview->lost = capped_sum(overview->lost, catalog_lost(catalog));
+    capped_add(&overview->lost, catalog_lost(catalog));
 }
 
 static void add_memory(struct overview *overview, const struct trace *trace,
@@ -54,7 +54,7 @@ static void add_memory(struct overview *overview, const struct trace *trace,
 
 static void add_failures(struct overview *overview, struct failures *failures) {
     overview->failed_processes += failures->count > 0;
-    overview->retries = capped_sum(overview->retries, failures->retries);
+    capped_add(&overview->retries, failures->retries);
     if (!failures_outrank(failures, &overview->failures))
         return;
     failures_free(&overview->failures);

@@ -73,8 +73,8 @@ static void add_to_group(struct step_group_times *group, const struct step_row *
         group->slowest_rank = rank;
     }
     distribution_add(&group->durations_ns, row->duration_ns.value);
-    group->launches = capped_sum(group->launches, row->launches);
-    group->sync_ns = capped_sum(group->sync_ns, row->sync_ns.value);
+    capped_add(&group->launches, row->launches);
+    capped_add(&group->sync_ns, row->sync_ns.value);
 }
 
 static void add_peaks(struct step_times *times, struct maybe allocated, struct maybe reserved) {
@@ -115,7 +115,7 @@ static void add_kernels(struct page *page, const struct cursor *cursor) {
             continue;
         row->kernels.value++;
         if (pick.timing == TIMING_GOOD)
-            row->kernel_ns.value = capped_sum(row->kernel_ns.value, durations_ns[pick.row]);
+            capped_add(&row->kernel_ns.value, durations_ns[pick.row]);
     }
 }
 
@@ -159,8 +159,8 @@ static void add_bucket_to_group(struct step_group_times *group, const struct rec
         group->slowest_rank = rank;
     }
     distribution_add_rollup(&group->durations_ns, bucket);
-    group->launches = capped_sum(group->launches, bucket->launches);
-    group->sync_ns = capped_sum(group->sync_ns, bucket->sync_ns);
+    capped_add(&group->launches, bucket->launches);
+    capped_add(&group->sync_ns, bucket->sync_ns);
 }
 
 static void add_bucket(struct step_times *times, const struct trace *trace,
@@ -231,8 +231,8 @@ static void merge_group(struct step_group_times *group, const struct step_group_
         group->slowest_rank = other->slowest_rank;
     }
     distribution_merge(&group->durations_ns, &other->durations_ns);
-    group->launches = capped_sum(group->launches, other->launches);
-    group->sync_ns = capped_sum(group->sync_ns, other->sync_ns);
+    capped_add(&group->launches, other->launches);
+    capped_add(&group->sync_ns, other->sync_ns);
 }
 
 void steps_merge(struct step_times *into, const struct step_times *from) {

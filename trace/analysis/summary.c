@@ -5,9 +5,9 @@
 static void add_work(struct work *work, enum timing timing, uint64_t duration_ns, uint64_t bytes) {
     work->count++;
     work->timings[timing]++;
-    work->bytes = capped_sum(work->bytes, bytes);
+    capped_add(&work->bytes, bytes);
     if (timing == TIMING_GOOD)
-        work->total_ns = capped_sum(work->total_ns, duration_ns);
+        capped_add(&work->total_ns, duration_ns);
 }
 
 static void add_kernels(struct summary *summary, const struct cursor *cursor) {
@@ -54,7 +54,7 @@ static void add_calls(struct summary *summary, const struct cursor *cursor) {
         totals->failed_calls += failed;
         totals->launches += ran && (category == CALL_LAUNCH || category == CALL_GRAPH_LAUNCH);
         if (category == CALL_SYNC && cursor->picks.items[i].timing == TIMING_GOOD)
-            totals->sync_ns = capped_sum(totals->sync_ns, columns[COLUMN_call_duration_ns][row]);
+            capped_add(&totals->sync_ns, columns[COLUMN_call_duration_ns][row]);
     }
     totals->has_calls |= cursor->picks.count > 0;
 }
@@ -139,8 +139,8 @@ void summary_free(struct summary *summary) {
 
 static void merge_work(struct work *into, const struct work *from) {
     into->count += from->count;
-    into->bytes = capped_sum(into->bytes, from->bytes);
-    into->total_ns = capped_sum(into->total_ns, from->total_ns);
+    capped_add(&into->bytes, from->bytes);
+    capped_add(&into->total_ns, from->total_ns);
     for (size_t i = 0; i < TIMING_LIMIT; i++)
         into->timings[i] += from->timings[i];
 }
@@ -157,13 +157,13 @@ void totals_merge(struct totals *into, const struct totals *from) {
     into->without_launch += from->without_launch;
     into->before_launch += from->before_launch;
     into->windowless += from->windowless;
-    into->busy_ns = capped_sum(into->busy_ns, from->busy_ns);
-    into->span_ns = capped_sum(into->span_ns, from->span_ns);
+    capped_add(&into->busy_ns, from->busy_ns);
+    capped_add(&into->span_ns, from->span_ns);
     occupation_merge(&into->occupation, &from->occupation);
-    into->late_ns = capped_sum(into->late_ns, from->late_ns);
+    capped_add(&into->late_ns, from->late_ns);
     into->launches += from->launches;
     into->failed_calls += from->failed_calls;
-    into->sync_ns = capped_sum(into->sync_ns, from->sync_ns);
+    capped_add(&into->sync_ns, from->sync_ns);
     into->ranges += from->ranges;
 }
 

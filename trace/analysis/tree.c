@@ -66,10 +66,6 @@ static size_t sums_now(const struct reader *reader) {
     return reader->moment.whole ? OVER_LIMIT : OVER_STEPS;
 }
 
-static void grow(uint64_t *sum, uint64_t amount) {
-    *sum = capped_sum(*sum, amount);
-}
-
 static void hand_in(struct reader *reader, struct gathering *scope, bool even_if_empty) {
     uint64_t host_ns = reader->clock_ns - scope->since_ns;
     if (!host_ns && !scope->all.last_ns && !even_if_empty)
@@ -78,9 +74,9 @@ static void hand_in(struct reader *reader, struct gathering *scope, bool even_if
     for (size_t over = 0; over < sums_now(reader); over++) {
         struct tree_sums *sums = &tally->sums[over];
         scope->phases[over] |= (uint8_t)(1U << reader->moment.phase);
-        grow(&sums->host_ns, host_ns);
-        grow(&sums->span_ns, scope->all.last_ns - scope->all.first_ns);
-        grow(&sums->self_span_ns, scope->own.last_ns - scope->own.first_ns);
+        capped_add(&sums->host_ns, host_ns);
+        capped_add(&sums->span_ns, scope->all.last_ns - scope->all.first_ns);
+        capped_add(&sums->self_span_ns, scope->own.last_ns - scope->own.first_ns);
     }
     scope->in_steps_ns += reader->moment.whole ? host_ns : 0;
     scope->since_ns = reader->clock_ns;
@@ -167,7 +163,7 @@ static void add_work(struct reader *reader, const struct visit *visit) {
                                                     : visit->path);
     for (size_t over = 0; over < sums_now(reader); over++) {
         tally->sums[over].self_launched++;
-        grow(&tally->sums[over].self_gpu_ns, timed ? work_duration_ns(work) : 0);
+        capped_add(&tally->sums[over].self_gpu_ns, timed ? work_duration_ns(work) : 0);
     }
     tree->has_gpu = true;
     tree->untimed += !timed;
@@ -188,7 +184,7 @@ static void add_call(struct reader *reader, const struct merged *call) {
         struct tree_tally *tally = tally_now(reader, path);
         for (size_t over = 0; over < sums_now(reader); over++) {
             tally->sums[over].calls++;
-            grow(&tally->sums[over].host_ns, call->end_ns - call->time_ns);
+            capped_add(&tally->sums[over].host_ns, call->end_ns - call->time_ns);
         }
     }
 }

@@ -36,12 +36,12 @@ static void settle(struct tree_tally *tally, struct tree_tally *parent, bool asy
     for (size_t over = 0; over < OVER_LIMIT; over++) {
         struct tree_sums *sums = &tally->sums[over], *outer = parent ? &parent->sums[over] : NULL;
         sums->self_host_ns = floored_difference(sums->host_ns, sums->self_host_ns);
-        sums->gpu_ns = capped_sum(sums->gpu_ns, sums->self_gpu_ns);
+        capped_add(&sums->gpu_ns, sums->self_gpu_ns);
         sums->launched += sums->self_launched;
         if (!outer)
             continue;
-        outer->self_host_ns = capped_sum(outer->self_host_ns, async ? 0 : sums->host_ns);
-        outer->gpu_ns = capped_sum(outer->gpu_ns, sums->gpu_ns);
+        capped_add(&outer->self_host_ns, async ? 0 : sums->host_ns);
+        capped_add(&outer->gpu_ns, sums->gpu_ns);
         outer->launched += sums->launched;
     }
 }
@@ -107,7 +107,7 @@ static void add_phase(struct tree *tree, const struct family *families, enum ste
         return;
     struct tree_tally *root = &tree->tallies.items[index];
     for (size_t over = 0; over < OVER_LIMIT; over++)
-        tree->gpu_ns[over] = capped_sum(tree->gpu_ns[over], root->sums[over].gpu_ns);
+        capped_add(&tree->gpu_ns[over], root->sums[over].gpu_ns);
     tree->has_phases |= phase != STEP_PHASE_NONE;
     bool has_own = root->sums[OVER_ALL].self_launched;
     if (!tree->has_phases) {

@@ -9,6 +9,7 @@
 #include "trace/export/page_timeline.h"
 #include "trace/export/render/findings.h"
 #include "trace/export/render/hang.h"
+#include "trace/export/render/memory.h"
 #include "trace/export/render/ranks.h"
 #include "trace/export/render/tree.h"
 
@@ -108,6 +109,10 @@ static void write_run(FILE *page, const struct report *report) {
     json_number(&part.json, "incomplete", overview->incomplete);
     json_number(&part.json, "lost", overview->lost);
     json_maybe(&part.json, "start_wall_ns", overview->start_wall_ns);
+    json_object(&part.json, "nameless");
+    for (size_t by = 0; by < HELD_BY_LIMIT; by++)
+        json_string(&part.json, render_memory_tables[by], render_memory_nameless[by]);
+    json_end_object(&part.json);
     json_object(&part.json, "hang");
     render_hang_verdict(&part.json, &report->hang);
     json_end_object(&part.json);

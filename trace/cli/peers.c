@@ -54,8 +54,8 @@ static struct message_outcome outcome_in(const struct windows *windows, uint64_t
             continue;
         outcome.flags |= whole->flags;
         outcome.filled_windows += whole->start_ns != whole->end_ns || whole->steps_got;
-        outcome.steps_wanted = capped_sum(outcome.steps_wanted, whole->steps_wanted);
-        outcome.steps_got = capped_sum(outcome.steps_got, whole->steps_got);
+        capped_add(&outcome.steps_wanted, whole->steps_wanted);
+        capped_add(&outcome.steps_got, whole->steps_got);
     }
     return outcome;
 }
@@ -105,7 +105,7 @@ void peers_find(struct peers *peers, const struct options *options) {
 }
 
 void peers_free(struct peers *peers) {
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         free(peer->host);
         free(peer->path);
     }
@@ -123,7 +123,7 @@ void peers_read_traces(struct peers *peers) {
         char key[MESSAGE_KEY_BYTES];
         count = segments_of_process(&segments, first);
         message_key(segments.items[first].header.process_id, key);
-        EACH_PEER(peer, peers) {
+        EACH_PEER (peer, peers) {
             if (peer->chosen && strcmp(peer->key, key) == 0)
                 read_trace(peer, &segments.items[first], count, peers->followed);
         }
@@ -133,7 +133,7 @@ void peers_read_traces(struct peers *peers) {
 
 size_t peers_count(const struct peers *peers, enum peer_state state) {
     size_t count = 0;
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         count += peer->state == state;
     }
     return count;
@@ -155,7 +155,7 @@ void peer_note(struct peers *peers, const struct peer *peer, const char *format,
 }
 
 size_t peers_note_silence(struct peers *peers) {
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->state == PEER_SILENT)
             peer_note(peers, peer,
                       "No answer came, and the trace has no end: the process was killed, is "

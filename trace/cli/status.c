@@ -28,8 +28,7 @@ static void write_row(struct sheet *sheet, const struct peer *peer) {
         MAYBE_FIELD("reserved_bytes", view.reserved_bytes),
         MAYBE_FIELD("peak_allocated_bytes", view.peak_allocated_bytes),
     };
-    sheet_row(sheet, fields, COUNT_OF(fields));
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void print_row(const struct peer *peer) {
@@ -52,7 +51,7 @@ static void write_sheet(struct peers *peers, enum sheet_format format) {
     if (format == SHEET_TEXT)
         printf("Run %s\n" COLUMNS, peers->run.id.data, "rank", "state", "doing", "steps", "a step",
                "last, ago", "host", ":", "pid");
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (format == SHEET_TEXT)
             print_row(peer);
         else

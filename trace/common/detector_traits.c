@@ -2,6 +2,7 @@
 
 #include "trace/common/detector.h"
 #include "trace/common/glob.h"
+#include "trace/common/scan.h"
 
 #include <string.h>
 
@@ -75,14 +76,10 @@ static const struct clue {
     {TRAIT_SETUP, "repeatbufferkernel", NULL, NULL},
 };
 
-static bool is_digit(char letter) {
-    return letter >= '0' && letter <= '9';
-}
-
 static uint32_t hash(const char *text, size_t size, bool with_digits) {
     uint32_t value = 2166136261U;
     for (size_t i = 0; i < size; i++)
-        if (with_digits || !is_digit(text[i]))
+        if (with_digits || !scan_is_digit(text[i]))
             value = (value ^ (unsigned char)text[i]) * 16777619U;
     return value;
 }

@@ -62,11 +62,6 @@ static ssize_t write_out(void *cookie, const char *data, size_t size_bytes) {
     return (ssize_t)size_bytes;
 }
 
-static bool ends_with(const char *path, const char *suffix) {
-    size_t length = strlen(path);
-    return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;
-}
-
 static bool holds_trace(const char *path, const struct stat *status) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -114,7 +109,8 @@ void output_check_link(const char *path) {
 static int open_draft(void) {
     struct stat status;
     bool exists = lstat(output.final, &status) == 0 && S_ISREG(status.st_mode);
-    if (ends_with(output.path, ".gpushim") || (exists && holds_trace(output.final, &status)))
+    if (text_ends_with(text_of(output.path), ".gpushim") ||
+        (exists && holds_trace(output.final, &status)))
         fail("%s is a gpushim trace, or named as one; choose another name", output.path);
     mode_t mode = exists ? status.st_mode & 0666 : 0666;
     char *draft =
@@ -155,9 +151,9 @@ static FILE *open_stream(int fd) {
     if (!output.draft)
         progress_stop();
     // The fastest level, since packing is what bounds a gzipped export.
-    output.packer = ends_with(path, ".gz") ? gzdopen(output.fd, "wb1") : NULL;
+    output.packer = text_ends_with(text_of(path), ".gz") ? gzdopen(output.fd, "wb1") : NULL;
     FILE *out = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_out});
-    if (!out || (ends_with(path, ".gz") && !output.packer))
+    if (!out || (text_ends_with(text_of(path), ".gz") && !output.packer))
         fail_without_memory();
     setvbuf(out, output.buffer, _IOFBF, sizeof output.buffer);
     return out;

@@ -54,7 +54,7 @@ static void add_step(void *context, const struct step_row *row) {
     point->first = lesser(point->first, row->number);
     point->last = greater(point->last, row->number);
     point->count++;
-    point->total_ns = capped_sum(point->total_ns, time_ns);
+    capped_add(&point->total_ns, time_ns);
     point->least_ns = lesser(point->least_ns, time_ns);
     point->most_ns = greater(point->most_ns, time_ns);
     point->peak_bytes = maybe_greater(point->peak_bytes, row->peak_allocated_bytes);

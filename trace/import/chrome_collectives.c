@@ -26,7 +26,7 @@ static const struct {
 
 static uint8_t operation_of(struct text name) {
     for (size_t i = 0; i < COUNT_OF(operations); i++)
-        if (phrase_holds(name, operations[i].part))
+        if (text_holds(name, operations[i].part))
             return (uint8_t)operations[i].operation;
     return OPERATION_UNKNOWN;
 }
@@ -36,7 +36,7 @@ static struct text members_of(struct chrome_reader *reader) {
     struct text listed = event_text(&reader->event, ARG_GROUP_RANKS);
     uint32_t size = 0;
     LIST_RESERVE(reader->words, (size_t)listed.size + 1);
-    if (phrase_holds(listed, "."))
+    if (text_holds(listed, "."))
         return text_of("");
     for (uint32_t i = 0; i < listed.size; i++)
         if ((listed.data[i] >= '0' && listed.data[i] <= '9') || listed.data[i] == ',')

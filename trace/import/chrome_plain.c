@@ -35,9 +35,9 @@ static struct record_transfer detailed_transfer(struct text details, struct text
         .bytes = maybe_greater(phrase_number_after(details, "size:"),
                                phrase_number_after(details, "num_bytes:"))
                      .value,
-        .flags = phrase_holds(details, ":pageable") ? GPU_PAGEABLE : 0};
+        .flags = text_holds(details, ":pageable") ? GPU_PAGEABLE : 0};
     chrome_name_transfer(name, &transfer);
-    if (phrase_holds(details, ":pinned"))
+    if (text_holds(details, ":pinned"))
         transfer.flags &= (uint8_t)~GPU_PINNING_UNKNOWN;
     return transfer;
 }
@@ -85,7 +85,7 @@ static struct maybe stream_named(const struct pid *pid, struct row *row) {
     struct maybe stream = phrase_number_after(row->name, "Stream #");
     if (!stream.known)
         stream = phrase_number_after(pid->name, "/stream:");
-    if (stream.known || (*pid->name.data == '/' && !phrase_holds(pid->name, "/memcpy")))
+    if (stream.known || (*pid->name.data == '/' && !text_holds(pid->name, "/memcpy")))
         return stream;
     return known(row->number.known ? row->number.value : rows_thread(row));
 }

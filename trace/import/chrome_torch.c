@@ -95,7 +95,7 @@ void draft_old_operator(struct chrome_reader *reader, struct draft *draft) {
     struct record_range *range = &draft->record.range;
     draft_operator(reader, draft);
     if (draft->kind == RECORD_RANGE && range->scope == SCOPE_OPERATOR && !range->sequence &&
-        !phrase_holds(event_text(&reader->event, KEY_NAME), "::")) {
+        !text_holds(event_text(&reader->event, KEY_NAME), "::")) {
         range->scope = SCOPE_LABEL;
         range->detail = 0;
     }
@@ -206,9 +206,9 @@ bool chrome_name_transfer(struct text name, struct record_transfer *transfer) {
     if (!is_copy && !phrase_take(&name, "Copy"))
         return false;
     phrase_take(&name, " ");
-    transfer->flags |= phrase_holds(name, "Pageable") ? GPU_PAGEABLE
-                       : phrase_holds(name, "Pinned") ? 0
-                                                      : GPU_PINNING_UNKNOWN;
+    transfer->flags |= text_holds(name, "Pageable") ? GPU_PAGEABLE
+                       : text_holds(name, "Pinned") ? 0
+                                                    : GPU_PINNING_UNKNOWN;
     for (size_t way = 0; way < COUNT_OF(spellings); way++)
         for (size_t i = 0; i < COUNT_OF(*spellings) && spellings[way][i]; i++)
             if (phrase_take(&name, spellings[way][i]))
@@ -225,7 +225,7 @@ void draft_transfer(struct chrome_reader *reader, struct draft *draft) {
                                          .graph = (uint32_t)number_of(reader, ARG_GRAPH),
                                          .device = device_of(reader)};
     if (!chrome_name_transfer(event_text(&reader->event, KEY_NAME), transfer) &&
-        phrase_holds(event_text(&reader->event, KEY_CATEGORY), "emset"))
+        text_holds(event_text(&reader->event, KEY_CATEGORY), "emset"))
         transfer->direction = TRANSFER_MEMSET;
 }
 

@@ -42,7 +42,7 @@ static uint64_t time_in(const struct row *row, const char *column) {
 static uint8_t choice_in(const struct row *row, const char *column, const char *const *words,
                          size_t count) {
     struct text text = text_in(row, column);
-    while (--count && !tables_holds(text, words[count]))
+    while (--count && !(words[count] && text_holds(text, words[count])))
         continue;
     return (uint8_t)count;
 }
@@ -110,8 +110,8 @@ static void add_transfer(const struct row *row) {
     struct text name = text_in(row, "name");
     transfer.bytes = number_in(row, "bytes", INT64_MAX);
     transfer.direction = choice_in(row, "name", directions, COUNT_OF(directions));
-    transfer.flags |= tables_holds(name, "Pageable") ? GPU_PAGEABLE : 0;
-    transfer.flags |= tables_holds(name, "Host") ? GPU_PINNING_UNKNOWN : 0;
+    transfer.flags |= text_holds(name, "Pageable") ? GPU_PAGEABLE : 0;
+    transfer.flags |= text_holds(name, "Host") ? GPU_PINNING_UNKNOWN : 0;
     sink_add(row->owner->sink, RECORD_TRANSFER, &transfer);
 }
 

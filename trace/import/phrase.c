@@ -20,10 +20,6 @@ struct text phrase_after(struct text text, const char *mark) {
     return (struct text){at, (uint32_t)(text.data + text.size - at)};
 }
 
-bool phrase_holds(struct text text, const char *part) {
-    return phrase_after(text, part).data != NULL;
-}
-
 struct maybe phrase_take_number(struct text *text) {
     struct text digits = {text->data, 0};
     while (digits.size < text->size && text->data[digits.size] >= '0' &&

@@ -6,7 +6,6 @@
 
 // If the text starts with `prefix`, takes that off.
 bool phrase_take(struct text *text, const char *prefix);
-bool phrase_holds(struct text text, const char *part);
 
 // What follows the first `mark`; it has no data if there is none.
 struct text phrase_after(struct text text, const char *mark);

@@ -57,10 +57,10 @@ static uint8_t direction_of(struct text type, struct table *copy) {
                  {"HostToDevice", TRANSFER_HOST_TO_DEVICE},
                  {"DeviceToHost", TRANSFER_DEVICE_TO_HOST},
                  {"DeviceToDevice", TRANSFER_DEVICE_TO_DEVICE}};
-    if (tables_holds(type, "Fill") || tables_holds(type, "Memset"))
+    if (text_holds(type, "Fill") || text_holds(type, "Memset"))
         return TRANSFER_MEMSET;
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (tables_holds(type, kinds[i].word))
+        if (text_holds(type, kinds[i].word))
             return kinds[i].direction;
     uint64_t kind = (uint64_t)table_number(copy, "kind");
     return table_has_number(copy, "kind") && kind < COUNT_OF(kinds) ? kinds[kind].direction
@@ -105,7 +105,7 @@ static void add_kernel(struct rpd *rpd, struct op *op, uint32_t type) {
             tables_string(rpd->tables, op->owner, table_number(rpd->callers, "apiName_id")).api;
         struct text name = sink_text(op->owner->sink, api);
         bool in_threads =
-            tables_holds(name, "ExtModuleLaunch") || tables_holds(name, "HccModuleLaunch");
+            text_holds(name, "ExtModuleLaunch") || text_holds(name, "HccModuleLaunch");
         kernel->block_x = (uint16_t)table_amount(launch, "workgroupX", UINT16_MAX);
         kernel->block_y = (uint16_t)table_amount(launch, "workgroupY", UINT16_MAX);
         kernel->block_z = (uint16_t)table_amount(launch, "workgroupZ", UINT16_MAX);
@@ -145,7 +145,7 @@ static void add_op(struct rpd *rpd, struct table *row, uint64_t pid, uint64_t co
     struct known_string type = tables_string(rpd->tables, op.owner, table_number(row, "opType_id"));
     struct text kind = sink_text(op.owner->sink, type.name);
     rpd->untyped += type.missing;
-    if (type.missing || tables_holds(kind, "Barrier") || tables_holds(kind, "Marker"))
+    if (type.missing || text_holds(kind, "Barrier") || text_holds(kind, "Marker"))
         return;
     struct row_times times = tables_gpu_times(row, op.owner);
     uint64_t device = table_amount(row, "gpuId", INT64_MAX) % rpd->gpu_stride;
@@ -157,8 +157,8 @@ static void add_op(struct rpd *rpd, struct table *row, uint64_t pid, uint64_t co
                                      .flags = times.flags};
     op.has_more = table_find(rpd->more, table_number(row, "id"));
     op.work.flags |= (uint8_t)table_amount(rpd->more, "flags", UINT8_MAX);
-    if (tables_holds(kind, "Copy") || tables_holds(kind, "Memcpy") || tables_holds(kind, "Fill") ||
-        tables_holds(kind, "Memset"))
+    if (text_holds(kind, "Copy") || text_holds(kind, "Memcpy") || text_holds(kind, "Fill") ||
+        text_holds(kind, "Memset"))
         add_transfer(rpd, &op, kind);
     else
         add_kernel(rpd, &op, type.name);

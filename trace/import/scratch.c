@@ -11,14 +11,14 @@
 
 enum { IN_MEMORY_BYTES = 8 << 20, COPY_BYTES = 1 << 16 };
 
-static const char *folder(void) {
+const char *scratch_folder(void) {
     const char *named = getenv("TMPDIR");
     return named && *named ? named : "/tmp";
 }
 
 static _Noreturn void give_up(void) {
-    fail("cannot use a temporary file in %s: %s; set TMPDIR to a folder with room", folder(),
-         strerror(errno));
+    fail("cannot use a temporary file in %s: %s; set TMPDIR to a folder with room",
+         scratch_folder(), strerror(errno));
 }
 
 static void write_all(int fd, const char *data, size_t size_bytes) {
@@ -32,7 +32,7 @@ static void write_all(int fd, const char *data, size_t size_bytes) {
 }
 
 static void move_to_disk(struct scratch *scratch) {
-    char *path = heap_printf("%s/gpushim-XXXXXX", folder()), buffer[COPY_BYTES];
+    char *path = heap_printf("%s/gpushim-XXXXXX", scratch_folder()), buffer[COPY_BYTES];
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0 || unlink(path) != 0)
         give_up();

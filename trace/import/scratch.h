@@ -13,6 +13,9 @@ struct scratch {
     uint64_t size_bytes;
 };
 
+// TMPDIR, or else /tmp.
+const char *scratch_folder(void);
+
 void scratch_append(struct scratch *scratch, const void *data, size_t size_bytes);
 void scratch_read(const struct scratch *scratch, uint64_t offset, void *data, size_t size_bytes);
 void scratch_close(struct scratch *scratch);

@@ -51,7 +51,7 @@ static void settle_collective(struct settling *settling, uint64_t correlation,
 // Other tools do not say which calls went into a graph. PyTorch's captures take in every thread.
 static void follow_capture(struct settling *settling, struct record_call *call) {
     if (call->category == CALL_CAPTURE && !call->status)
-        settling->capturing = phrase_holds(sink_text(settling->sink, call->api), "Begin");
+        settling->capturing = text_holds(sink_text(settling->sink, call->api), "Begin");
     else if (settling->capturing && !settling->sink->windows.count &&
              call->category >= CALL_LAUNCH && call->category <= CALL_MEMSET)
         call->flags |= CALL_CAPTURED;

@@ -38,7 +38,7 @@ static uint32_t parse_stack(struct settled_frames *frames, uint32_t name) {
     while (rest.size) {
         const char *mark = memrchr(rest.data, ';', rest.size);
         struct text words = between(mark ? mark + 1 : rest.data, rest.data + rest.size);
-        if (words.size && memmem(words.data, words.size, "): ", 3))
+        if (text_holds(words, "): "))
             stack = settle_frame(frames, stack, sink_name(frames->sink, words));
         rest.size -= words.size + (mark != NULL);
     }

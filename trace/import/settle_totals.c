@@ -43,7 +43,7 @@ void settle_totals_call(struct settled_totals *totals, const struct record_call 
     totals->launches += launches;
     totals->step_launches += launches;
     if (call->category == CALL_SYNC)
-        totals->step_sync_ns = capped_sum(totals->step_sync_ns, call->duration_ns);
+        capped_add(&totals->step_sync_ns, call->duration_ns);
 }
 
 static void raise_peak(struct device_totals *totals, uint16_t device, uint64_t time_ns) {

@@ -92,10 +92,6 @@ struct record_transfer tables_transfer_of(struct record_kernel work) {
                                     .flags = work.flags};
 }
 
-bool tables_holds(struct text text, const char *word) {
-    return word && text.size && memmem(text.data, text.size, word, strlen(word));
-}
-
 // Neither tool's format says which rank a process had. Launchers start them in order.
 static void number_ranks(struct tables *tables) {
     pair_list order = {0}, scratch = {0};

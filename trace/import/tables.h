@@ -56,9 +56,6 @@ struct row_times tables_gpu_times(struct table *table, struct owner *owner);
 // What all GPU work has.
 struct record_transfer tables_transfer_of(struct record_kernel work);
 
-// False for a NULL word.
-bool tables_holds(struct text text, const char *word);
-
 void own_tables_read(struct tables *tables);
 void nsight_read(struct tables *tables);
 void rpd_read(struct tables *tables);

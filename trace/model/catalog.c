@@ -263,7 +263,7 @@ uint64_t catalog_lost(const struct catalog *catalog) {
     uint64_t lost = 0;
     for (unsigned cause = 0; cause <= LOSS_CAUSE_LIMIT; cause++)
         if (cause < LOSS_NAMES || cause > LOSS_HOST_TENSORS)
-            lost = capped_sum(lost, catalog->losses[cause]);
+            capped_add(&lost, catalog->losses[cause]);
     return lost;
 }
 

@@ -222,7 +222,7 @@ static uint64_t set_level(level_list *levels, size_t device, uint64_t bytes) {
     levels->items[device] = bytes;
     uint64_t sum = 0;
     for (size_t i = 0; i < levels->count; i++)
-        sum = capped_sum(sum, levels->items[i]);
+        capped_add(&sum, levels->items[i]);
     return sum;
 }
 

@@ -45,6 +45,10 @@ struct text dictionary_keep(struct dictionary *dictionary, struct text text) {
     return dictionary->texts.items[index];
 }
 
+struct text dictionary_keep_known(struct dictionary *dictionary, struct text text) {
+    return text.data ? dictionary_keep(dictionary, text) : text;
+}
+
 void dictionary_free(struct dictionary *dictionary) {
     for (size_t i = 0; i < dictionary->texts.count; i++)
         free((char *)dictionary->texts.items[i].data);

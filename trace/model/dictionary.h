@@ -19,6 +19,8 @@ size_t dictionary_add(struct dictionary *dictionary, struct text text);
 
 // Adds the text, and returns the dictionary's copy.
 struct text dictionary_keep(struct dictionary *dictionary, struct text text);
+// The same, but a text with no data stays unknown.
+struct text dictionary_keep_known(struct dictionary *dictionary, struct text text);
 void dictionary_free(struct dictionary *dictionary);
 
 #endif

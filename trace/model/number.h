@@ -38,6 +38,10 @@ static inline uint64_t capped_sum(uint64_t a, uint64_t b) {
     return a + b < a ? UINT64_MAX : a + b;
 }
 
+static inline void capped_add(uint64_t *sum, uint64_t amount) {
+    *sum = capped_sum(*sum, amount);
+}
+
 static inline uint64_t floored_difference(uint64_t a, uint64_t b) {
     return a > b ? a - b : 0;
 }

@@ -114,7 +114,7 @@ static void keep_ranks(struct run *run, const struct spans *ranks, bool whole_ru
         struct trace *trace = run_open(run, i);
         struct text host = catalog_meta(&trace->catalog, "host");
         process.rank = trace->rank;
-        process.host = host.data ? dictionary_keep(&run->ids, host) : host;
+        process.host = dictionary_keep_known(&run->ids, host);
         process.ended_wall_ns =
             known_if(trace->health.ended && trace->catalog.clock.wall_ns,
                      catalog_wall_ns(&trace->catalog, trace->health.end.time_ns));

@@ -12,8 +12,7 @@
 static const char suffix[] = ".gpushim";
 
 static bool has_suffix(const char *name) {
-    size_t length = strlen(name);
-    return length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+    return text_ends_with(text_of(name), suffix);
 }
 
 // A damaged header leaves only the name to give the segment's number.

@@ -23,6 +23,15 @@ bool text_is(struct text text, const char *string) {
     return text_equal(text, text_of(string));
 }
 
+bool text_holds(struct text text, const char *part) {
+    return text.size && memmem(text.data, text.size, part, strlen(part));
+}
+
+bool text_ends_with(struct text text, const char *suffix) {
+    size_t size = strlen(suffix);
+    return size <= text.size && (!size || memcmp(text.data + text.size - size, suffix, size) == 0);
+}
+
 struct maybe text_number(struct text text) {
     uint64_t value = 0;
     for (size_t i = 0; i < text.size; i++) {

@@ -10,6 +10,8 @@
 struct text text_of(const char *string);
 bool text_equal(struct text a, struct text b);
 bool text_is(struct text text, const char *string);
+bool text_holds(struct text text, const char *part);
+bool text_ends_with(struct text text, const char *suffix);
 int text_compare(struct text a, struct text b);
 
 // Unknown unless the text is just a decimal number.

@@ -26,6 +26,10 @@ bool trace_is_embedded(const struct trace *trace) {
     return catalog_meta(&trace->catalog, "embedded").data != NULL;
 }
 
+struct maybe trace_cuda_bytes(const struct trace *trace, uint64_t live_bytes) {
+    return known_if(!trace_is_embedded(trace), live_bytes);
+}
+
 bool trace_has_step_peaks(const struct trace *trace) {
     return trace->catalog.settings.record & RECORDS_MEMORY && !trace_is_embedded(trace);
 }

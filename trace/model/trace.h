@@ -87,6 +87,10 @@ bool trace_has_ledger(const struct trace *trace);
 // Whether the shim was loaded into a running process, and so saw only its windows.
 bool trace_is_embedded(const struct trace *trace);
 
+// A level of CUDA's allocations, as a record gives it. Unknown if they were not followed from the
+// start.
+struct maybe trace_cuda_bytes(const struct trace *trace, uint64_t live_bytes);
+
 // Whether its steps' peaks of CUDA allocations mean anything.
 bool trace_has_step_peaks(const struct trace *trace);
 

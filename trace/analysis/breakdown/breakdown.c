@@ -8,8 +8,8 @@ void breakdown_init(struct breakdown *breakdown) {
 void spent_merge(struct time_spent *into, const struct time_spent *from) {
     occupation_merge(&into->occupation, &from->occupation);
     for (size_t i = 0; i < IDLE_CAUSES; i++)
-        into->idle_ns[i] = capped_sum(into->idle_ns[i], from->idle_ns[i]);
-    into->inferred_ns = capped_sum(into->inferred_ns, from->inferred_ns);
+        capped_add(&into->idle_ns[i], from->idle_ns[i]);
+    capped_add(&into->inferred_ns, from->inferred_ns);
 }
 
 struct meaning words_idle_cause(enum idle_cause cause) {

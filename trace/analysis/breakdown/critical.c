@@ -21,10 +21,6 @@ static uint32_t row_of(struct critical_path *path, enum critical_kind kind, uint
     return (uint32_t)index;
 }
 
-static void grow(uint64_t *sum_ns, uint64_t time_ns) {
-    *sum_ns = capped_sum(*sum_ns, time_ns);
-}
-
 static void spend(struct critical_tracer *tracer, enum critical_kind kind, uint32_t row,
                   uint64_t from_ns, uint64_t to_ns) {
     from_ns = greater(from_ns, tracer->from_ns);
@@ -40,9 +36,9 @@ static void spend(struct critical_tracer *tracer, enum critical_kind kind, uint3
             lesser(to_ns, step.value) - greater(from_ns, step.key);
     }
     for (size_t over = 0; over < BREAKDOWN_OVERS; over++) {
-        grow(&tracer->path->kind_ns[over][kind], times_ns[over]);
+        capped_add(&tracer->path->kind_ns[over][kind], times_ns[over]);
         if (row != NO_ROW)
-            grow(&tracer->path->rows.items[row].path_ns[over], times_ns[over]);
+            capped_add(&tracer->path->rows.items[row].path_ns[over], times_ns[over]);
     }
     if (!open_ns)
         return;
@@ -65,9 +61,9 @@ static void settle_open_step(struct critical_tracer *tracer) {
     if (kept && steps->items[at].value == FOREVER)
         return;
     for (size_t i = 0; kept && i < CRITICAL_KINDS; i++)
-        grow(&tracer->path->kind_ns[IN_STEPS][i], tracer->open_kind_ns[i]);
+        capped_add(&tracer->path->kind_ns[IN_STEPS][i], tracer->open_kind_ns[i]);
     for (size_t i = 0; kept && i < tracer->open_row_ns.count; i++)
-        grow(&tracer->path->rows.items[i].path_ns[IN_STEPS], tracer->open_row_ns.items[i]);
+        capped_add(&tracer->path->rows.items[i].path_ns[IN_STEPS], tracer->open_row_ns.items[i]);
     memset(tracer->open_kind_ns, 0, sizeof tracer->open_kind_ns);
     tracer->open_row_ns.count = 0;
     tracer->open_step.known = false;
@@ -170,7 +166,7 @@ struct await critical_add(struct critical_tracer *tracer, const struct gpu_work 
     struct await await = awaits_add(&tracer->awaits, work);
     uint32_t index = row_of(tracer->path, (enum critical_kind)work->activity, work->word);
     struct critical_row *row = &tracer->path->rows.items[index];
-    row->total_ns = capped_sum(row->total_ns, stint->end_ns - stint->start_ns);
+    capped_add(&row->total_ns, stint->end_ns - stint->start_ns);
     *LIST_ADD(tracer->nodes) = (struct critical_node){
         stint->start_ns, stint->end_ns, stint->call_ns, await, index, work->doubtful};
     return await;

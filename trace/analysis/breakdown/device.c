@@ -29,7 +29,7 @@ static void add_step(struct device_account *account, enum breakdown_over over) {
     for (size_t i = 0; i < account->blamed.count; i++) {
         struct pair blame = account->blamed.items[i];
         uint64_t *idle_ns = &account->setting->breakdown->blockers.items[blame.key].idle_ns[over];
-        *idle_ns = capped_sum(*idle_ns, blame.value);
+        capped_add(idle_ns, blame.value);
     }
 }
 

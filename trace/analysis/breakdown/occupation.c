@@ -14,7 +14,7 @@ static uint64_t time_with(const struct occupation *occupation, unsigned all, uns
     uint64_t sum_ns = 0;
     for (unsigned mix = 0; mix < MIXES; mix++)
         if ((mix & all) == all && !(mix & none))
-            sum_ns = capped_sum(sum_ns, occupation->mix_ns[mix]);
+            capped_add(&sum_ns, occupation->mix_ns[mix]);
     return sum_ns;
 }
 
@@ -35,7 +35,7 @@ struct split occupation_split(const struct occupation *occupation) {
 
 void occupation_merge(struct occupation *into, const struct occupation *from) {
     for (unsigned mix = 0; mix < MIXES; mix++)
-        into->mix_ns[mix] = capped_sum(into->mix_ns[mix], from->mix_ns[mix]);
+        capped_add(&into->mix_ns[mix], from->mix_ns[mix]);
 }
 
 void sweep_resume(struct sweep *sweep, const struct selection *selection, const struct stint *stint,

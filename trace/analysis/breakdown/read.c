@@ -96,9 +96,9 @@ static void take_block(struct reader *reader, const struct launch *call, uint32_
     uint32_t index = blocker_of(reader, call, path);
     struct blocker *blocker = &reader->breakdown->blockers.items[index];
     blocker->calls++;
-    blocker->blocked_ns = capped_sum(blocker->blocked_ns, call->duration_ns);
+    capped_add(&blocker->blocked_ns, call->duration_ns);
     struct holdup *holdup = holdup_of(reader, call->thread);
-    holdup->blocked_ns = capped_sum(holdup->blocked_ns, call->duration_ns);
+    capped_add(&holdup->blocked_ns, call->duration_ns);
     holdup->end_ns = capped_sum(call->start_ns, call->duration_ns);
     holdup->steps = last_period(reader)->steps;
     if (call->duration_ns >= holdup->longest_ns) {

@@ -104,7 +104,7 @@ static void add_rank(struct diff *diff, const struct diff_side sides[SIDES], enu
         struct text host = catalog_meta(&trace->catalog, "host");
         rank->present[side] = true;
         rank->ranks[side] = trace->rank;
-        rank->hosts[side] = host.data ? dictionary_keep(&diff->hosts, host) : host;
+        rank->hosts[side] = dictionary_keep_known(&diff->hosts, host);
     }
     for (size_t i = 0; i < RANK_FIGURES; i++) {
         const struct figure_kind *kind = &figure_kinds[rank_figures[i]];

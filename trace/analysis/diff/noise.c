@@ -1,5 +1,7 @@
 #include "trace/analysis/diff/noise.h"
 
+#include "trace/analysis/medians.h"
+
 #include <math.h>
 
 enum { FREEDOM_LEAST = 2, BISECTIONS = 60 };
@@ -90,18 +92,13 @@ static struct estimate estimate_mean(const struct batched *series) {
         .value = mean, .variance = variance_of_sum(distances, used), .freedom = used - 1};
 }
 
-static int by_size(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 // Yuen's variance: the outer fifths are drawn in, so that one stall does not hide every change.
 static void set_robust_spread(struct estimate *estimate, double *values, unsigned count) {
     double sorted[BATCHES], mean = 0;
     unsigned cut = count / 5, kept = count - 2 * cut;
     for (unsigned i = 0; i < count; i++)
         sorted[i] = values[i];
-    qsort(sorted, count, sizeof *sorted, by_size);
+    median_sort(sorted, count);
     for (unsigned i = 0; i < count; i++) {
         values[i] = fmax(sorted[cut], fmin(values[i], sorted[count - 1 - cut]));
         mean += values[i] / count;

@@ -57,7 +57,7 @@ static void add_delay(struct delays *delays, const struct step_row *row,
     if (!delays->count++ || row->number != delays->last_step + 1)
         add_bout(delays, row->number, lost_ns);
     delays->last_step = row->number;
-    delays->lost_ns = capped_sum(delays->lost_ns, lost_ns);
+    capped_add(&delays->lost_ns, lost_ns);
     delays->waiting_ns +=
         lesser(lost_ns, floored_difference(row->sync_ns.value, usual->sync_ns.value));
     for (size_t phase = 0; phase < STEP_PHASE_LIMIT && usual->phases.source; phase++)
@@ -164,7 +164,7 @@ static void add_steady_step(struct evidence *evidence, const struct step_row *ro
                    (evidence->previous.group != row->group || evidence->previous.cost != row->cost);
     likes->count++;
     likes->waiting += row->sync_ns.value > 0;
-    likes->total_ns = capped_sum(likes->total_ns, row->duration_ns.value);
+    capped_add(&likes->total_ns, row->duration_ns.value);
     likes->allocating += row->allocations.value > 0;
     likes->allocations += row->allocations.value;
     if (row->allocations.value)

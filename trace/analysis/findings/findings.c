@@ -8,10 +8,6 @@ static size_t index_of(const struct rule *rule) {
     return (size_t)(rule - finding_rules);
 }
 
-static struct text keep(struct findings *findings, struct text text) {
-    return text.data ? dictionary_keep(&findings->strings, text) : text;
-}
-
 static struct finding *find_like(struct findings *findings, const struct finding *finding) {
     for (size_t i = 0; i < findings->list.count; i++) {
         struct finding *other = &findings->list.items[i];
@@ -35,7 +31,7 @@ static const char *settings_to_place(const struct rule *rule, const struct trace
 static uint64_t stage_share(const struct evidence *evidence, const struct finding *finding) {
     uint64_t all_ns = 0, own_ns = evidence->likes[finding->stage][finding->group].total_ns;
     for (enum stage stage = STAGE_NONE; stage < STAGE_LIMIT; stage++)
-        all_ns = capped_sum(all_ns, evidence->likes[stage][finding->group].total_ns);
+        capped_add(&all_ns, evidence->likes[stage][finding->group].total_ns);
     return all_ns ? ratio_of(own_ns, all_ns, 100000).value : 100000;
 }
 
@@ -45,9 +41,10 @@ static void replace(struct findings *findings, struct finding *kept, struct find
     finding.processes = kept->processes;
     finding.last_process = kept->last_process;
     finding.ranks = kept->ranks;
-    finding.evidence = keep(findings, finding.evidence);
+    finding.evidence = dictionary_keep_known(&findings->strings, finding.evidence);
     for (enum place_part part = 0; part < PLACE_PARTS; part++)
-        finding.place.parts[part] = keep(findings, finding.place.parts[part]);
+        finding.place.parts[part] =
+            dictionary_keep_known(&findings->strings, finding.place.parts[part]);
     *kept = finding;
 }
 

@@ -20,7 +20,7 @@ void places_add(struct places *places, struct spot spot, uint64_t weight) {
     size_t index = dictionary_add(&places->spots, (struct text){(const char *)&spot, sizeof spot});
     if (index == places->weights.count)
         *LIST_ADD(places->weights) = 0;
-    places->weights.items[index] = capped_sum(places->weights.items[index], weight);
+    capped_add(&places->weights.items[index], weight);
 }
 
 // aten::item says more than the aten::_local_scalar_dense inside it.
@@ -52,7 +52,7 @@ static struct pair heaviest_word(const weighed_list *list, enum place_part part)
     for (size_t i = 0; i < list->count; i++) {
         uint32_t word = list->items[i].words[part];
         LIST_RESERVE(sums, (size_t)word + 1);
-        sums.items[word] = capped_sum(sums.items[word], list->items[i].weight);
+        capped_add(&sums.items[word], list->items[i].weight);
         if (word != NO_WORD && sums.items[word] > best.value)
             best = (struct pair){word, sums.items[word]};
     }
@@ -93,7 +93,7 @@ struct code_place places_heaviest(struct places *places, uint32_t topic) {
         if (spot.topic != topic)
             continue;
         *LIST_ADD(list) = weighed_of(&places->sites, spot, places->weights.items[i]);
-        total = capped_sum(total, places->weights.items[i]);
+        capped_add(&total, places->weights.items[i]);
     }
     struct code_place place = narrow(places->sites.paths, &list, total);
     free(list.items);

@@ -274,8 +274,8 @@ void rule_leak(struct case_file *file) {
             if (leak->series == series && !all.blocks) {
                 all = *leak;
             } else if (leak->series == series) {
-                all.bytes = capped_sum(all.bytes, leak->bytes);
-                all.bytes_per_step = capped_sum(all.bytes_per_step, leak->bytes_per_step);
+                capped_add(&all.bytes, leak->bytes);
+                capped_add(&all.bytes_per_step, leak->bytes_per_step);
             }
         }
         const struct trend *trend = &growth->trends[series];

@@ -25,7 +25,7 @@ static uint64_t length_ns(const struct typical *typical) {
 static uint64_t waiting_ns(const struct typical *typical) {
     uint64_t total_ns = 0;
     for (size_t i = 0; i < COUNT_OF(waits); i++)
-        total_ns = capped_sum(total_ns, time_of(typical, waits[i]));
+        capped_add(&total_ns, time_of(typical, waits[i]));
     return total_ns;
 }
 

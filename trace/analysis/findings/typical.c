@@ -21,7 +21,7 @@ static void add_device(uint64_t *of, const struct time_spent *spent) {
         of[FIGURE_UNEXPLAINED_NS] = spent->idle_ns[IDLE_UNKNOWN];
     }
     of[FIGURE_BUSY_NS] = greater(of[FIGURE_BUSY_NS], split.total_ns - split.idle_ns);
-    of[FIGURE_COMPUTE_NS] = capped_sum(of[FIGURE_COMPUTE_NS], split.compute_ns);
+    capped_add(&of[FIGURE_COMPUTE_NS], split.compute_ns);
     of[FIGURE_EXPOSED_COPIES_NS] = greater(of[FIGURE_EXPOSED_COPIES_NS], split.exposed_copies_ns);
     if (split.exposed_communication_ns >= of[FIGURE_EXPOSED_COMMUNICATION_NS]) {
         of[FIGURE_EXPOSED_COMMUNICATION_NS] = split.exposed_communication_ns;

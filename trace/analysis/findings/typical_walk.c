@@ -74,7 +74,7 @@ static struct spot spot_of(const struct visit *visit, uint32_t stack, uint32_t n
 
 static void add(struct walker *walker, size_t figure, uint64_t amount) {
     if (walker->step)
-        walker->step->of[figure] = capped_sum(walker->step->of[figure], amount);
+        capped_add(&walker->step->of[figure], amount);
 }
 
 static void sight(struct walker *walker, enum topic topic, uint64_t start_ns, uint64_t length_ns) {
@@ -229,7 +229,7 @@ static void add_transfer(struct walker *walker, const struct merged *row) {
     }
     blame_one(walker, TOPIC_TRANSFER, spot_of(walker->visit, row->launch.stack, row->launch.api),
               transfer->start_ns, transfer->duration_ns);
-    walker->fed_bytes = capped_sum(walker->fed_bytes, to_host ? 0 : transfer->bytes);
+    capped_add(&walker->fed_bytes, to_host ? 0 : transfer->bytes);
     if (row->launch.category != CALL_COPY ||
         idmap_find(&walker->launchers, row->launch.thread) == IDMAP_ABSENT)
         return;

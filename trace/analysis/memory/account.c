@@ -71,7 +71,7 @@ static struct segments survey(const struct snapshot *snapshot, struct origins *o
             sum = &found.outside_bytes;
             grouper_add(owners, origins_of(origins, block->stack).owner, block->bytes, 1);
         }
-        *sum = capped_sum(*sum, block->bytes);
+        capped_add(sum, block->bytes);
     }
     free(tensors.items);
     free(segments);

@@ -144,7 +144,7 @@ void snapshot_of_listing(struct snapshot *snapshot, struct trace *trace,
         .at = {listing->time_ns, listing->step, phase_of(listing->phase)},
         .allocated_bytes = known(listing->allocated_bytes),
         .reserved_bytes = known(listing->reserved_bytes),
-        .cuda_bytes = known_if(!trace_is_embedded(trace), listing->live_bytes),
+        .cuda_bytes = trace_cuda_bytes(trace, listing->live_bytes),
         .process_bytes = known_if(listing->process_bytes > 0, listing->process_bytes),
         .used_bytes = known_if(listing->used_bytes > 0, listing->used_bytes),
     };

@@ -52,7 +52,7 @@ static struct climb climb_of(const struct course_fold *fold) {
         uint64_t lowest = fold->lowest[part].value;
         uint64_t before = last < PARTS ? fold->lowest[last].value : lowest;
         climb.rises += lowest > before;
-        climb.fall_bytes = capped_sum(climb.fall_bytes, floored_difference(before, lowest));
+        capped_add(&climb.fall_bytes, floored_difference(before, lowest));
         climb.noise_bytes = lesser(climb.noise_bytes, fold->highest[part] - lowest);
         first = lesser(first, part);
         last = part;

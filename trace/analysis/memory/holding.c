@@ -9,7 +9,7 @@ void grouper_add(struct grouper *grouper, struct text name, uint64_t bytes, uint
     struct holder *group =
         index == grouper->list.count ? LIST_ADD(grouper->list) : &grouper->list.items[index];
     group->name = name;
-    group->bytes = capped_sum(group->bytes, bytes);
+    capped_add(&group->bytes, bytes);
     group->blocks += blocks;
 }
 
@@ -58,7 +58,7 @@ static void group_blocks(struct holding *holding, struct grouper *groupers,
         };
         for (size_t by = 0; by < HELD_BY_LIMIT; by++)
             grouper_add(&groupers[by], names[by], block->bytes, 1);
-        listed_bytes = capped_sum(listed_bytes, block->bytes);
+        capped_add(&listed_bytes, block->bytes);
         holding->blocks++;
         holding->has_lines |= site.has_lines;
     }

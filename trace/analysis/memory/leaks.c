@@ -66,9 +66,9 @@ static struct leak sum_births(const struct birth *births, size_t count, uint64_t
         uint64_t pause = i ? births[i].step - births[i - 1].step : 0;
         leak.steps += !i || pause;
         *longest_pause = greater(*longest_pause, pause);
-        leak.bytes = capped_sum(leak.bytes, block->bytes);
+        capped_add(&leak.bytes, block->bytes);
         if (births[i].step > leak.first_step)
-            later_bytes = capped_sum(later_bytes, block->bytes);
+            capped_add(&later_bytes, block->bytes);
         if (++phases[block->born.phase] > phases[leak.phase])
             leak.phase = block->born.phase;
     }

@@ -13,8 +13,9 @@ struct gauges {
 static void raise_sampled(const struct gauges *gauges, unsigned device, uint64_t allocated_bytes,
                           uint64_t reserved_bytes, uint64_t cuda_bytes) {
     struct peak *peaks = levels_of(gauges->peaks, device)->of;
-    if (!trace_is_embedded(gauges->selection->trace))
-        peak_raise(&peaks[LEVEL_CUDA], (struct peak){known(cuda_bytes), .at_most = true});
+    struct maybe cuda = trace_cuda_bytes(gauges->selection->trace, cuda_bytes);
+    if (cuda.known)
+        peak_raise(&peaks[LEVEL_CUDA], (struct peak){cuda, .at_most = true});
     if (!gauges->framework)
         return;
     peak_raise(&peaks[LEVEL_ALLOCATED], (struct peak){known(allocated_bytes), .at_most = true});
@@ -83,7 +84,7 @@ static uint64_t live_at_exit_bytes(struct trace *trace, struct maybe last_sample
             bytes = 0;
         listed_ns = live->time_ns;
         if (live->device != DEVICE_HOST)
-            bytes = capped_sum(bytes, live->bytes);
+            capped_add(&bytes, live->bytes);
     }
     timeline_close(timeline);
     return bytes;

@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-static bool holds(struct text text, const char *part) {
-    return text.data && memmem(text.data, text.size, part, strlen(part));
-}
-
 static struct text keep(struct origins *origins, char *made) {
     struct text kept = dictionary_keep(origins->strings, text_of(made));
     free(made);
@@ -25,15 +21,16 @@ static struct text owner_of(struct origins *origins, struct stack stack) {
         if (!stack.frames[i].object.data)
             continue;
         owner = file_name(stack.frames[i].object);
-        if (!holds(owner, "libcudart.") && !holds(owner, "libcuda.") && !holds(owner, "libgpushim"))
+        if (!text_holds(owner, "libcudart.") && !text_holds(owner, "libcuda.") &&
+            !text_holds(owner, "libgpushim"))
             break;
     }
-    return owner.data ? dictionary_keep(origins->strings, owner) : owner;
+    return dictionary_keep_known(origins->strings, owner);
 }
 
 static bool makes_model(const struct frame *frame) {
-    return holds(frame->file, "torch/nn/modules/") &&
-           (holds(frame->function, "_apply") || holds(frame->function, "__init__"));
+    return text_holds(frame->file, "torch/nn/modules/") &&
+           (text_holds(frame->function, "_apply") || text_holds(frame->function, "__init__"));
 }
 
 // The innermost sign counts: an optimizer may call a closure that runs the model.
@@ -44,12 +41,12 @@ static enum site_hint hint_of(struct stack stack) {
         if (frame->language == FRAME_BACKWARD)
             return HINT_BACKWARD;
         python |= frame->language == FRAME_PYTHON;
-        if (holds(frame->file, "torch/optim/"))
+        if (text_holds(frame->file, "torch/optim/"))
             hint = HINT_OPTIMIZER;
         else if (makes_model(frame))
             hint = HINT_MODEL;
         else if (hint == HINT_OPTIMIZER && frame->language == FRAME_PYTHON &&
-                 !holds(frame->file, "torch/"))
+                 !text_holds(frame->file, "torch/"))
             hint = HINT_NONE;
         in_optimizer |= hint == HINT_OPTIMIZER;
     }
@@ -58,7 +55,8 @@ static enum site_hint hint_of(struct stack stack) {
 
 // Two of these stand between every module and the next.
 static bool is_plumbing(const struct frame *frame) {
-    return holds(frame->file, "torch/nn/modules/module.py") && holds(frame->function, "_call_impl");
+    return text_holds(frame->file, "torch/nn/modules/module.py") &&
+           text_holds(frame->function, "_call_impl");
 }
 
 static struct text describe_stack(struct origins *origins, struct stack stack) {
@@ -86,8 +84,8 @@ static struct origin read_site(struct origins *origins, uint32_t id) {
                           .hint = hint_of(stack)};
     struct frame frame = frames_site(origins->trace, id);
     site.has_lines = stack.count > 1 || frame.line;
-    bool inside =
-        site.has_lines && (holds(frame.object, "libc10") || holds(frame.object, "libtorch"));
+    bool inside = site.has_lines &&
+                  (text_holds(frame.object, "libc10") || text_holds(frame.object, "libtorch"));
     site.line = keep(origins, inside ? heap_printf("(PyTorch's own threads, as in backward)")
                                      : frames_describe(&frame));
     return site;

@@ -39,9 +39,9 @@ static void read_events(struct reader *reader) {
     for (struct window window = {0}; windows_next(windows, &window);) {
         struct text label = windows_label(windows, &window.whole);
         if (coverage_includes(reader->selection, &window))
-            *LIST_ADD(profile->windows) = (struct window_memory){
-                .number = window.whole.number,
-                .label = label.data ? dictionary_keep(&profile->strings, label) : label};
+            *LIST_ADD(profile->windows) =
+                (struct window_memory){.number = window.whole.number,
+                                       .label = dictionary_keep_known(&profile->strings, label)};
     }
     LIST_RESERVE(reader->windows, profile->windows.count);
     reader->windows.count = profile->windows.count;
@@ -209,7 +209,7 @@ void memory_profile_read(struct memory_profile *profile, struct trace *trace,
         .stacks = catalog->settings.record & RECORDS_STACKS,
         .narrowed = selection_narrows(selection),
     };
-    profile->host = host.data ? dictionary_keep(&profile->strings, host) : host;
+    profile->host = dictionary_keep_known(&profile->strings, host);
     struct reader reader = {profile, trace, selection,
                             .origins = {.trace = trace, .strings = &profile->strings}};
     if (profile->recorded)

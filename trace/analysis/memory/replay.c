@@ -151,7 +151,7 @@ static bool is_overcounted(const struct snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->blocks.list.count; i++) {
         const struct block *block = &snapshot->blocks.list.items[i];
         uint64_t *sum = block_is_tensor(block) ? &tensor_bytes : &cuda_bytes;
-        *sum = capped_sum(*sum, block->bytes);
+        capped_add(sum, block->bytes);
     }
     return tensor_bytes > snapshot->allocated_bytes.value ||
            (snapshot->cuda_bytes.known && cuda_bytes > snapshot->cuda_bytes.value);
@@ -176,5 +176,5 @@ void snapshot_of_events(struct snapshot *snapshot, struct trace *trace,
         replay_events(snapshot, trace, traced);
     }
     if (listing && !snapshot->cuda_bytes.known)
-        snapshot->cuda_bytes = known_if(!trace_is_embedded(trace), listing->live_bytes);
+        snapshot->cuda_bytes = trace_cuda_bytes(trace, listing->live_bytes);
 }

@@ -152,9 +152,9 @@ static struct early_sums sum_early(const struct inference *inference) {
     for (size_t i = 0; i < inference->early.count; i++) {
         struct pair block = inference->early.items[i];
         if (inference->matched[block.value]) {
-            sums.trained_bytes = capped_sum(sums.trained_bytes, block.key);
+            capped_add(&sums.trained_bytes, block.key);
         } else if (inference->roles[block.value] == TENSOR_PARAMETER) {
-            sums.set_up_bytes = capped_sum(sums.set_up_bytes, block.key);
+            capped_add(&sums.set_up_bytes, block.key);
             sums.set_up_blocks++;
         }
     }

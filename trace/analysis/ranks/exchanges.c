@@ -106,11 +106,11 @@ static struct bundle bundle_of(const struct exchanges *exchanges, const struct p
         if (call->communicator != bundle.lead->communicator ||
             is_pairwise(call) != is_pairwise(bundle.lead))
             continue;
-        bundle.bytes = capped_sum(bundle.bytes, call->bytes);
+        capped_add(&bundle.bytes, call->bytes);
         bundle.sends += call->operation == OPERATION_SEND;
         bundle.receives += call->operation == OPERATION_RECEIVE;
         if (call->operation == OPERATION_SEND)
-            bundle.sent_bytes = capped_sum(bundle.sent_bytes, call->bytes);
+            capped_add(&bundle.sent_bytes, call->bytes);
         if (is_pairwise(call) && route_of(call, place) < route_of(bundle.lead, place))
             bundle.lead = call;
     }

@@ -62,7 +62,7 @@ static void meet_head(struct reader *reader, enum record_kind kind, const union 
 static void count_pause(struct hang_rank *rank, const struct stall *stall) {
     uint64_t length_ns = floored_difference(stall->ended_ns, stall->latest.since_ns);
     rank->pauses++;
-    rank->paused_ns = capped_sum(rank->paused_ns, length_ns);
+    capped_add(&rank->paused_ns, length_ns);
     if (length_ns < rank->longest_pause_ns)
         return;
     rank->longest_pause_ns = length_ns;
@@ -206,7 +206,7 @@ void hang_rank_read(struct hang_rank *rank, struct trace *trace, struct dictiona
     struct text host = catalog_meta(catalog, "host");
     *rank = (struct hang_rank){.rank = trace->rank,
                                .pid = text_number(catalog_meta(catalog, "pid")),
-                               .host = host.data ? dictionary_keep(texts, host) : host,
+                               .host = dictionary_keep_known(texts, host),
                                .ended = trace->health.ended,
                                .last_wall_ns = catalog_wall_ns(catalog, trace->last_ns.value)};
     struct reader reader = {.rank = rank, .trace = trace, .texts = texts};

@@ -149,7 +149,7 @@ static void attend(struct circle *circle, struct clocks *clocks, size_t base_mee
             meeting->last = process;
         }
         meeting->longest_ns = greater(meeting->longest_ns, own->duration_ns);
-        meeting->total_ns = capped_sum(meeting->total_ns, own->duration_ns);
+        capped_add(&meeting->total_ns, own->duration_ns);
         if (place < base_meetings && operation_holds_all(own->operation))
             *LIST_ADD(circle->pairs) = (struct sighting_pair){
                 end_of(&meeting->first), meeting->first.duration_ns, end_of(own), own->duration_ns};
@@ -161,8 +161,8 @@ static void attend(struct circle *circle, struct clocks *clocks, size_t base_mee
 static void charge_meeting(struct rank_profile *profile, const struct exchange *own,
                            const struct meeting *meeting, bool last) {
     profile->matched++;
-    profile->waiting_ns = capped_sum(profile->waiting_ns, own->duration_ns - meeting->transfer_ns);
-    profile->transfer_ns = capped_sum(profile->transfer_ns, meeting->transfer_ns);
+    capped_add(&profile->waiting_ns, own->duration_ns - meeting->transfer_ns);
+    capped_add(&profile->transfer_ns, meeting->transfer_ns);
     if (!operation_holds_all(own->operation))
         return;
     profile->held++;
@@ -193,7 +193,7 @@ static void charge(struct circle *circle) {
         if (!counts)
             continue;
         size_t hand = own->step ? (own->step - 1) % HANDS : place * HANDS / circle->meetings.count;
-        profile->talks[hand].time_ns = capped_sum(profile->talks[hand].time_ns, own->duration_ns);
+        capped_add(&profile->talks[hand].time_ns, own->duration_ns);
         if (matched && operation_holds_all(own->operation))
             profile->talks[hand].lead_ns +=
                 (double)own->duration_ns - (double)meeting->total_ns / (double)meeting->members;
@@ -229,9 +229,9 @@ static void sum_up(struct matching *matching, const struct meeting *meeting) {
     struct meeting_sums *sums = &matching->sums.items[index];
     sums->count++;
     sums->members += one.members;
-    sums->bytes = capped_sum(sums->bytes, one.bytes);
-    sums->transfer_ns = capped_sum(sums->transfer_ns, one.transfer_ns);
-    sums->waiting_ns = capped_sum(sums->waiting_ns, one.waiting_ns);
+    capped_add(&sums->bytes, one.bytes);
+    capped_add(&sums->transfer_ns, one.transfer_ns);
+    capped_add(&sums->waiting_ns, one.waiting_ns);
     sums->partial += one.partial;
     sums->by_time += one.by_time;
     if (matching->visit)

@@ -37,7 +37,7 @@ static void add_step(void *context, const struct step_row *row) {
     reader->profile->costs[row->group] |= row->cost & (COST_TRACED - 1);
     uint64_t *sums = reader->profile->sums[row->group][row->number % HANDS];
     for (size_t i = 0; i < STEP_SUMS; i++)
-        sums[i] = capped_sum(sums[i], parts[i]);
+        capped_add(&sums[i], parts[i]);
     if (row->group != STEPS_TRACED)
         return;
     *LIST_ADD(reader->starts) = (struct pair){row->start_ns, reader->steps.count};
@@ -75,7 +75,7 @@ struct stay {
 static void leave_stay(struct reader *reader, struct stay *stay, enum step_sum which) {
     uint64_t *sum = &reader->profile->sums[STEPS_TRACED][(stay->time.number - 1) % HANDS][which];
     if (stay->time.number)
-        *sum = capped_sum(*sum, stay->work_ns);
+        capped_add(sum, stay->work_ns);
     stay->work_ns = 0;
 }
 
@@ -109,7 +109,7 @@ static void add_kernels(struct reader *reader, const struct cursor *cursor) {
             continue;
         move_stay(reader, &stay, SUM_KERNELS, batch_anchor_ns(batch, row));
         if (activity_of_kernel(&reader->busy.activities, catalog, names[row]) == ACTIVITY_COMPUTE)
-            stay.work_ns = capped_sum(stay.work_ns, durations_ns[row]);
+            capped_add(&stay.work_ns, durations_ns[row]);
         else
             exchanges_add_kernel(reader->exchanges, cursor, row, stay.time.number);
     }
@@ -126,8 +126,8 @@ static void add_uploads(struct reader *reader, const struct cursor *cursor) {
             continue;
         uint64_t duration_ns = batch->columns[COLUMN_transfer_duration_ns][pick.row];
         move_stay(reader, &stay, SUM_UPLOADS, batch_anchor_ns(batch, pick.row));
-        stay.work_ns = capped_sum(stay.work_ns, duration_ns);
-        reader->profile->upload_ns = capped_sum(reader->profile->upload_ns, duration_ns);
+        capped_add(&stay.work_ns, duration_ns);
+        capped_add(&reader->profile->upload_ns, duration_ns);
     }
     leave_stay(reader, &stay, SUM_UPLOADS);
 }

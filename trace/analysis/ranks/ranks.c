@@ -1,17 +1,13 @@
 #include "trace/analysis/ranks/ranks.h"
 
-static struct text keep(struct ranks *ranks, struct text text) {
-    return text.data ? dictionary_keep(&ranks->strings, text) : text;
-}
-
 void ranks_add(struct ranks *ranks, const struct rank_profile *profile,
                const struct exchanges *exchanges) {
     matching_add(&ranks->matching, ranks->profiles.count, exchanges);
     struct rank_profile *kept = LIST_ADD(ranks->profiles);
     *kept = *profile;
-    kept->host = keep(ranks, profile->host);
-    kept->gpu_name = keep(ranks, profile->gpu_name);
-    kept->gpu_uuid = keep(ranks, profile->gpu_uuid);
+    kept->host = dictionary_keep_known(&ranks->strings, profile->host);
+    kept->gpu_name = dictionary_keep_known(&ranks->strings, profile->gpu_name);
+    kept->gpu_uuid = dictionary_keep_known(&ranks->strings, profile->gpu_uuid);
     kept->clock = clocks_add_process(&ranks->clocks, profile->host, profile->rank);
 }
 

@@ -14,7 +14,7 @@ static void take(struct step_work *step, const struct visit *visit) {
         return;
     uint64_t *time_ns = &step->times_ns[visit->moment.phase];
     if (visit->row->timing == TIMING_GOOD)
-        *time_ns = capped_sum(*time_ns, work_duration_ns(visit->row));
+        capped_add(time_ns, work_duration_ns(visit->row));
     else
         step->has_untimed = true;
     step->has_work_without_call |= !visit->row->launch.start_ns;
@@ -49,8 +49,8 @@ struct gpu_times trial_gpu_times(const struct diff_side *side, enum stage stage)
         times.steps++;
         split_steps += split;
         for (size_t phase = 0; phase < STEP_PHASE_LIMIT; phase++) {
-            total_ns = capped_sum(total_ns, steps[i].times_ns[phase]);
-            phases_ns[phase] = capped_sum(phases_ns[phase], split ? steps[i].times_ns[phase] : 0);
+            capped_add(&total_ns, steps[i].times_ns[phase]);
+            capped_add(&phases_ns[phase], split ? steps[i].times_ns[phase] : 0);
         }
     }
     free(steps);

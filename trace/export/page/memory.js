@@ -1,5 +1,6 @@
 // Memory over time, what made up the peak, leaks, and a failed allocation.
 const HOLDER_PAINTS = ["blue", "orange", "green", "purple", "sky", "red", "yellow", "grey"];
+const HOLDER_LISTS = ["line", "module", "phase", "size"];
 const HOST_BYTES_SHOWN = 1 << 20;
 
 function memoryByStep({ points, steps_a_point }, top) {
@@ -65,14 +66,8 @@ function memoryOverTime({ samples, sample_ns }, device) {
   );
 }
 
-function holders(held) {
-  const nameless = {
-    line: "(no stack)",
-    module: "(in no module)",
-    phase: "(phase unknown)",
-    size: "(not listed)",
-  };
-  const lists = Object.keys(nameless).filter((by) => held[`by_${by}`]?.some((row) => row.name));
+function holders(held, nameless) {
+  const lists = HOLDER_LISTS.filter((by) => held[`by_${by}`]?.some((row) => row.name));
   const box = el("div");
   const show = (index) =>
     fill(
@@ -112,10 +107,13 @@ function holders(held) {
 const momentOf = ({ step, phase }) =>
   (step != null ? `, in step ${step}` : "") + (phase ? ` (${phase})` : "");
 
-function peakOf({ device, held, held_at_peak }, several) {
+function peakOf({ device, held, held_at_peak }, several, nameless) {
   const where = several ? ` on ${device == null ? "the host" : `GPU ${device}`}` : "";
   const what = held_at_peak ? "What made up the peak" : "What was held, short of the peak,";
-  return [heading(`${what}${where}: ${bytes(held.bytes)}${momentOf(held)}`), holders(held)];
+  return [
+    heading(`${what}${where}: ${bytes(held.bytes)}${momentOf(held)}`),
+    holders(held, nameless),
+  ];
 }
 
 function leakAlert(leak) {
@@ -139,7 +137,7 @@ function failureAlert({ rank, out_of_memory: failure }) {
   );
 }
 
-function memorySection({ process }) {
+function memorySection({ process, run }) {
   const { memory } = process,
     failure = memory.out_of_memory;
   const devices = memory.devices.filter(
@@ -163,9 +161,9 @@ function memorySection({ process }) {
     columns(...charts),
     failure?.held && [
       heading(`What was held when it failed: ${bytes(failure.held.bytes)}`),
-      holders(failure.held),
+      holders(failure.held, run.nameless),
     ],
-    devices.map((device) => peakOf(device, devices.length > 1)),
+    devices.map((device) => peakOf(device, devices.length > 1, run.nameless)),
     !devices.some(({ held }) => held.by_line) &&
       note(
         withCode(

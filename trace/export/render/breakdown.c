@@ -215,7 +215,7 @@ static void print_path(const struct breakdown_page *page, const struct breakdown
     struct basis basis = basis_of(page, path->steps);
     const uint64_t *kind_ns = path->kind_ns[basis.over];
     for (size_t kind = 0; kind < CRITICAL_KINDS; kind++)
-        basis.total_ns = capped_sum(basis.total_ns, kind_ns[kind]);
+        capped_add(&basis.total_ns, kind_ns[kind]);
     struct sentence text = {0};
     sentence_add(&text, "Critical path, %s %s", words_mean(basis.total_ns, basis.count).text,
                  basis.over == IN_STEPS ? "a step" : "in all");

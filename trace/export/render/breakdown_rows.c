@@ -25,11 +25,6 @@ static const char *const list_keys[BREAKDOWN_TABLES] = {[BREAKDOWN_STEPS] = "ste
         TIME_FIELD(group "idle_unknown_ns", seen, (spent)->idle_ns[IDLE_UNKNOWN]),             \
         TIME_FIELD(group "inferred_wait_ns", seen, (spent)->inferred_ns)
 
-static void write_row(struct sheet *sheet, const struct field *fields, size_t count) {
-    sheet_row(sheet, fields, count);
-    sheet_end_row(sheet);
-}
-
 void render_breakdown_step(struct sheet *sheet, struct maybe rank, const struct step_spent *step) {
     struct split split = occupation_split(&step->spent.occupation);
     const struct field fields[] = {
@@ -41,7 +36,7 @@ void render_breakdown_step(struct sheet *sheet, struct maybe rank, const struct 
         NUMBER_FIELD("start_ns", step->start_ns),
         SPENT_FIELDS("", true, &step->spent, split),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void write_device(struct sheet *sheet, const struct device_spent *device) {
@@ -54,7 +49,7 @@ static void write_device(struct sheet *sheet, const struct device_spent *device)
         NUMBER_FIELD("in_steps.count", device->steps),
         SPENT_FIELDS("in_steps.", device->steps, &device->spent[IN_STEPS], steps),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 struct text render_critical_name(const struct breakdown *breakdown,
@@ -77,7 +72,7 @@ static void write_critical(struct sheet *sheet, const struct breakdown *breakdow
         TIME_FIELD("total_ns", row->kind <= CRITICAL_COPY, row->total_ns),
         TIME_FIELD("in_steps.path_ns", breakdown->critical.steps, row->path_ns[IN_STEPS]),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
     free((char *)name.data);
 }
 
@@ -93,7 +88,7 @@ static void write_blocker(struct sheet *sheet, const struct breakdown *breakdown
         TIME_FIELD("idle_ns", breakdown->devices.count, blocker->idle_ns[IN_ALL]),
         TIME_FIELD("in_steps.idle_ns", breakdown->steps, blocker->idle_ns[IN_STEPS]),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
     free((char *)scope.data);
 }
 

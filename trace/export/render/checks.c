@@ -42,8 +42,7 @@ void render_check(struct sheet *sheet, struct check check) {
         TEXT_FIELD("found", text_of(check.found)),
         TEXT_FIELD("advice", text_of(check.advice)),
     };
-    sheet_row(sheet, fields, COUNT_OF(fields));
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 void render_checks_end(struct sheet *sheet, size_t problems) {

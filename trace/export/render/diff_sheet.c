@@ -157,8 +157,7 @@ static void write_hosts(struct sheet *sheet, const struct diff *diff, enum stage
                 TEXT_FIELD("verdict", text_of(verdict_keys[verdict])),
                 NUMBER_FIELD("ranks", moved.hosts.items[i].moved),
                 NUMBER_FIELD("ranks_judged", moved.hosts.items[i].judged)};
-            sheet_row(sheet, fields, COUNT_OF(fields));
-            sheet_end_row(sheet);
+            sheet_whole_row(sheet, fields, COUNT_OF(fields));
         }
         moved_free(&moved);
     }

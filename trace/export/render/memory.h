@@ -16,6 +16,9 @@ enum memory_table {
 
 extern const char *const render_memory_tables[TABLE_LIMIT];
 
+// What people read for the group that has no name.
+extern const char *const render_memory_nameless[HELD_BY_LIMIT];
+
 // The screen for one process. Tables show `top` rows.
 void render_memory(FILE *out, const struct memory_profile *profile, size_t top);
 void render_memory_table(FILE *out, const struct memory_profile *profile, unsigned table,

@@ -7,6 +7,11 @@
 
 enum { NAME_AT = 29, OWNERS_SHOWN = 4, STACK_FRAMES_SHOWN = 8 };
 
+const char *const render_memory_nameless[HELD_BY_LIMIT] = {
+    [HELD_BY_ROLE] = "(not listed)",     [HELD_BY_PHASE] = "(phase unknown)",
+    [HELD_BY_MODULE] = "(in no module)", [HELD_BY_LINE] = "(no stack)",
+    [HELD_BY_SIZE] = "(not listed)",     [HELD_BY_STACK] = "(no stack)"};
+
 struct words render_device(unsigned device) {
     struct words words = {"the host"};
     if (device != DEVICE_HOST)
@@ -62,14 +67,10 @@ static void print_stack(FILE *out, struct text stack) {
 
 static void print_group(FILE *out, const struct holder *group, uint64_t all_bytes,
                         enum held_by by) {
-    static const char *const nameless[HELD_BY_LIMIT] = {
-        [HELD_BY_ROLE] = "(not listed)",     [HELD_BY_PHASE] = "(phase unknown)",
-        [HELD_BY_MODULE] = "(in no module)", [HELD_BY_LINE] = "(no stack)",
-        [HELD_BY_SIZE] = "(not listed)",     [HELD_BY_STACK] = "(no stack)"};
     fprintf(out, "  %9s %6s %8s  ", words_bytes(group->bytes).text,
             words_share(group->bytes, all_bytes).text,
             words_maybe(words_count, known_if(group->blocks > 0, group->blocks)).text);
-    struct text name = group->name.size ? group->name : text_of(nameless[by]);
+    struct text name = group->name.size ? group->name : text_of(render_memory_nameless[by]);
     if (by == HELD_BY_STACK)
         print_stack(out, name);
     else
@@ -88,7 +89,7 @@ void render_groups(FILE *out, const struct holding *holding, enum held_by by, si
     for (size_t i = 0; i < shown; i++)
         print_group(out, &groups->items[i], all_bytes, by);
     for (size_t i = shown; i < groups->count; i++) {
-        rest.bytes = capped_sum(rest.bytes, groups->items[i].bytes);
+        capped_add(&rest.bytes, groups->items[i].bytes);
         rest.blocks += groups->items[i].blocks;
     }
     char *name = heap_printf("(%s)", words_counted(groups->count - shown, "other").text);

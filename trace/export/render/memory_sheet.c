@@ -31,8 +31,7 @@ static void write_row(struct sheet *sheet, const struct memory_profile *profile,
         all[first++] = (struct field)MAYBE_FIELD("pid", profile->pid);
     }
     memcpy(all + first, fields, count * sizeof *fields);
-    sheet_row(sheet, all, first + count);
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, all, first + count);
 }
 
 static struct maybe ordinal_of(unsigned device) {

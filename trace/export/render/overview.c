@@ -145,7 +145,7 @@ static void print_gpu(FILE *out, const struct overview *overview) {
     print_work(out, "kernels", &totals->kernels, span_ns);
     for (size_t i = 0; i < TRANSFER_DIRECTIONS; i++) {
         print_work(out, directions[i], &totals->directions[i], span_ns);
-        work_ns = capped_sum(work_ns, totals->directions[i].total_ns);
+        capped_add(&work_ns, totals->directions[i].total_ns);
     }
     uint64_t idle_ns = floored_difference(span_ns, totals->busy_ns);
     if (span_ns)

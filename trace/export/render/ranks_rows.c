@@ -10,11 +10,6 @@ const char *render_ranks_key(enum ranks_table table) {
     return keys[table];
 }
 
-static void put_row(struct sheet *sheet, const struct field *fields, size_t count) {
-    sheet_row(sheet, fields, count);
-    sheet_end_row(sheet);
-}
-
 static struct text evidence_of(const struct lag *lag) {
     static const char *const words[] = {NULL, "steps", "collectives"};
     return text_of(words[lag->evidence]);
@@ -65,7 +60,7 @@ static void put_rank(struct sheet *sheet, const struct rank_profile *profile,
         FLAG_FIELD("straggler", lag->straggler),
         LAG_FIELDS(lag),
     };
-    put_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void put_straggler(struct sheet *sheet, const struct rank_profile *profile,
@@ -78,7 +73,7 @@ static void put_straggler(struct sheet *sheet, const struct rank_profile *profil
         MAYBE_FIELD("part_ns", known_if(lag->part, lag->part_ns)),
         MAYBE_FIELD("usual_part_ns", known_if(lag->part, lag->usual_part_ns)),
     };
-    put_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 #define MEETING_FIELDS(sums)                                                          \
@@ -95,7 +90,7 @@ static void put_collective(struct sheet *sheet, const struct meeting_sums *sums)
     const struct field fields[] = {MEETING_FIELDS(sums), NUMBER_FIELD("count", sums->count),
                                    NUMBER_FIELD("partial", sums->partial),
                                    NUMBER_FIELD("matched_by_time", sums->by_time)};
-    put_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 void render_ranks_call(struct sheet *sheet, const struct ranks *ranks,
@@ -112,7 +107,7 @@ void render_ranks_call(struct sheet *sheet, const struct ranks *ranks,
         MAYBE_FIELD("last_rank",
                     known_if(last.known && operation_holds_all(first->operation), last.value)),
     };
-    put_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void put_host(struct sheet *sheet, const struct ranks *ranks,
@@ -133,7 +128,7 @@ static void put_host(struct sheet *sheet, const struct ranks *ranks,
         MAYBE_FIELD("to_wall_ns", known_if(host->collectives, host->skew.to_ns)),
         MAYBE_FIELD("collectives", known_if(host->collectives, host->collectives)),
     };
-    put_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void put_table(struct sheet *sheet, const struct ranks *ranks, enum ranks_table table) {
@@ -176,7 +171,7 @@ void render_ranks_rows(struct sheet *sheet, const struct ranks *ranks, enum rank
     for (size_t i = 0; i < ranks->missing.count; i++) {
         const struct field fields[] = {NUMBER_FIELD("first", ranks->missing.items[i].key),
                                        NUMBER_FIELD("last", ranks->missing.items[i].value)};
-        put_row(sheet, fields, COUNT_OF(fields));
+        sheet_whole_row(sheet, fields, COUNT_OF(fields));
     }
     next_list(sheet, "collectives");
     put_table(sheet, ranks, RANKS_BY_COLLECTIVE);

@@ -116,6 +116,11 @@ void sheet_end_row(struct sheet *sheet) {
         json_end_object(&sheet->json);
 }
 
+void sheet_whole_row(struct sheet *sheet, const struct field *fields, size_t count) {
+    sheet_row(sheet, fields, count);
+    sheet_end_row(sheet);
+}
+
 // A figure that several processes gave alike must not pass for their total.
 char *sheet_note(const struct note *note, size_t processes) {
     char *text = note_sentence(note), *result;

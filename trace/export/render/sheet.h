@@ -45,6 +45,7 @@ void sheet_end(struct sheet *sheet, const struct run *run, const struct notes *n
 // In JSON the object stays open for more members, until sheet_end_row.
 void sheet_row(struct sheet *sheet, const struct field *fields, size_t count);
 void sheet_end_row(struct sheet *sheet);
+void sheet_whole_row(struct sheet *sheet, const struct field *fields, size_t count);
 
 void sheet_json_fields(struct json *json, const struct field *fields, size_t count);
 void sheet_json_notes(struct json *json, const struct notes *notes);

@@ -63,8 +63,7 @@ void render_step(struct sheet *sheet, const struct trace *trace, const struct st
         PHASE_FIELDS_OF(row->phases, "rest", STEP_PHASE_REST),
     };
     size_t skipped = flat ? 0 : 2;
-    sheet_row(sheet, fields + skipped, COUNT_OF(fields) - skipped);
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, fields + skipped, COUNT_OF(fields) - skipped);
 }
 
 void render_steps_begin(struct sheet *sheet, const struct trace *trace) {

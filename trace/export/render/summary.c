@@ -11,6 +11,23 @@
                     known_if((recorded) && work_total_ns(&(work)).known, (work).total_ns)), \
         MAYBE_FIELD(group ".untimed", known_if(recorded, work_untimed(&(work))))
 
+#define USE_FIELDS(use)                                                                   \
+    MAYBE_FIELD("memory.peak_allocated_bytes", (use)->peaks.of[LEVEL_ALLOCATED].bytes),   \
+        MAYBE_FIELD("memory.peak_reserved_bytes", (use)->peaks.of[LEVEL_RESERVED].bytes), \
+        FLAG_FIELD("memory.peak_from_samples", (use)->peaks.of[LEVEL_ALLOCATED].at_most), \
+        FLAG_FIELD("memory.framework", (use)->framework),                                 \
+        MAYBE_FIELD("memory.peak_cuda_bytes", (use)->peaks.of[LEVEL_CUDA].bytes),         \
+        MAYBE_FIELD("memory.peak_plain_bytes", (use)->parts_bytes[MEMORY_PLAIN]),         \
+        MAYBE_FIELD("memory.peak_pool_bytes", (use)->parts_bytes[MEMORY_POOL]),           \
+        MAYBE_FIELD("memory.peak_virtual_bytes", (use)->parts_bytes[MEMORY_VIRTUAL]),     \
+        MAYBE_FIELD("memory.peak_managed_bytes", (use)->parts_bytes[MEMORY_MANAGED]),     \
+        MAYBE_FIELD("memory.peak_array_bytes", (use)->parts_bytes[MEMORY_ARRAY]),         \
+        MAYBE_FIELD("memory.live_at_exit_bytes", (use)->live_at_exit_bytes),              \
+        MAYBE_FIELD("memory.peak_pinned_bytes", (use)->peak_pinned_bytes),                \
+        MAYBE_FIELD("memory.peak_device_used_bytes", (use)->peaks.of[LEVEL_USED].bytes),  \
+        MAYBE_FIELD("memory.peak_resident_bytes", (use)->peak_resident_bytes),            \
+        MAYBE_FIELD("memory.peak_host_tensor_bytes", (use)->peak_host_tensor_bytes)
+
 static struct maybe median_ns(struct summary *summary, enum step_group group) {
     return distribution_spread(&summary->steps.groups[group].durations_ns).median;
 }
@@ -59,21 +76,7 @@ static void write_fields(struct sheet *sheet, const struct trace *trace, struct 
         MAYBE_FIELD("sync_ns", known_if(calls, totals->sync_ns)),
         MAYBE_FIELD("failed_calls", known_if(calls, totals->failed_calls)),
         MAYBE_FIELD("ranges.count", known_if(totals->has_ranges, totals->ranges)),
-        MAYBE_FIELD("memory.peak_allocated_bytes", memory->peaks.of[LEVEL_ALLOCATED].bytes),
-        MAYBE_FIELD("memory.peak_reserved_bytes", memory->peaks.of[LEVEL_RESERVED].bytes),
-        FLAG_FIELD("memory.peak_from_samples", memory->peaks.of[LEVEL_ALLOCATED].at_most),
-        FLAG_FIELD("memory.framework", memory->framework),
-        MAYBE_FIELD("memory.peak_cuda_bytes", memory->peaks.of[LEVEL_CUDA].bytes),
-        MAYBE_FIELD("memory.peak_plain_bytes", memory->parts_bytes[MEMORY_PLAIN]),
-        MAYBE_FIELD("memory.peak_pool_bytes", memory->parts_bytes[MEMORY_POOL]),
-        MAYBE_FIELD("memory.peak_virtual_bytes", memory->parts_bytes[MEMORY_VIRTUAL]),
-        MAYBE_FIELD("memory.peak_managed_bytes", memory->parts_bytes[MEMORY_MANAGED]),
-        MAYBE_FIELD("memory.peak_array_bytes", memory->parts_bytes[MEMORY_ARRAY]),
-        MAYBE_FIELD("memory.live_at_exit_bytes", memory->live_at_exit_bytes),
-        MAYBE_FIELD("memory.peak_pinned_bytes", memory->peak_pinned_bytes),
-        MAYBE_FIELD("memory.peak_device_used_bytes", memory->peaks.of[LEVEL_USED].bytes),
-        MAYBE_FIELD("memory.peak_resident_bytes", memory->peak_resident_bytes),
-        MAYBE_FIELD("memory.peak_host_tensor_bytes", memory->peak_host_tensor_bytes),
+        USE_FIELDS(memory),
         MAYBE_FIELD("memory.failures",
                     known_if(trace_has_ledger(trace) && !trace->imported, summary->failures.count)),
         MAYBE_FIELD("memory.retries",
@@ -141,8 +144,7 @@ static void write_window(struct sheet *sheet, const struct trace *trace,
         FLAG_FIELD("dropped", coverage_is_dropped(trace, window)),
         FLAG_FIELD("saved", whole->flags & WINDOW_SAVED),
     };
-    sheet_row(sheet, fields, COUNT_OF(fields));
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void write_windows(struct sheet *sheet, const struct selection *selection,

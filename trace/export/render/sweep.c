@@ -45,8 +45,7 @@ static void write_row(struct sheet *sheet, const struct grid *grid, size_t confi
     }
     for (size_t i = 0; i < rest_count; i++)
         fields[own + i] = rest[i];
-    sheet_row(sheet, fields, own + rest_count);
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, fields, own + rest_count);
     for (size_t i = 0; i < own; i++) {
         free((char *)fields[i].key);
         free((char *)fields[i].text.data);

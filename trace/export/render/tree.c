@@ -114,8 +114,8 @@ static void choose_rows(struct page *page) {
             continue;
         page->hidden++;
         holder->hidden_inside++;
-        holder->hidden_gpu_ns = capped_sum(holder->hidden_gpu_ns, sums_of(page, i)->gpu_ns);
-        holder->hidden_host_ns = capped_sum(holder->hidden_host_ns, sums_of(page, i)->host_ns);
+        capped_add(&holder->hidden_gpu_ns, sums_of(page, i)->gpu_ns);
+        capped_add(&holder->hidden_host_ns, sums_of(page, i)->host_ns);
     }
 }
 

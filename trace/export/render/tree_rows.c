@@ -47,8 +47,7 @@ static void write_row(struct sheet *sheet, const struct tree *tree, const struct
         THOUSANDTHS_FIELD("per_step_ran.calls", ran.calls),
         TIME_FIELDS("per_step_ran.", ran),
     };
-    sheet_row(sheet, fields, COUNT_OF(fields));
-    sheet_end_row(sheet);
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
     free((char *)path.data);
 }
 

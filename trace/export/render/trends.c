@@ -13,11 +13,6 @@ enum { DRIFT_LEAST_STEPS = 40, OUTLIERS_SHOWN = 5 };
         FLAG_FIELD("traced", (group) == STEPS_TRACED), \
         FLAG_FIELD("partly_traced", (group) == STEPS_PARTLY_TRACED)
 
-static void write_row(struct sheet *sheet, const struct field *fields, size_t count) {
-    sheet_row(sheet, fields, count);
-    sheet_end_row(sheet);
-}
-
 static void write_rollup(struct sheet *sheet, const struct record_rollup *rollup, bool has_memory) {
     struct distribution durations_ns = {0};
     distribution_add_rollup(&durations_ns, rollup);
@@ -38,7 +33,7 @@ static void write_rollup(struct sheet *sheet, const struct record_rollup *rollup
         MAYBE_FIELD("peak_reserved_bytes",
                     known_if(rollup->peak_reserved_bytes, rollup->peak_reserved_bytes)),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void write_period(struct sheet *sheet, enum stage stage, enum step_group group,
@@ -50,7 +45,7 @@ static void write_period(struct sheet *sheet, enum stage stage, enum step_group 
         KIND_FIELDS(stage, group),
         SPREAD_FIELDS(spread),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void write_outlier(struct sheet *sheet, const struct outlier *outlier, bool has_memory) {
@@ -66,7 +61,7 @@ static void write_outlier(struct sheet *sheet, const struct outlier *outlier, bo
         NUMBER_FIELD("sync_ns", outlier->sync_ns),
         MAYBE_FIELD("peak_bytes", known_if(has_memory, outlier->peak_bytes)),
     };
-    write_row(sheet, fields, COUNT_OF(fields));
+    sheet_whole_row(sheet, fields, COUNT_OF(fields));
 }
 
 static void write_drift(struct sheet *sheet, struct trends *trends) {

@@ -122,8 +122,8 @@ static void append_segment(struct tiler *tiler, const struct block *segment) {
     torch_number(pickle, "requested_size", active_bytes);
     pickle_do(pickle, PICKLE_SET_ITEMS);
     pickle_do(pickle, PICKLE_APPEND);
-    tiler->placed_bytes = capped_sum(tiler->placed_bytes, active_bytes);
-    tiler->reserved_bytes = capped_sum(tiler->reserved_bytes, bytes);
+    capped_add(&tiler->placed_bytes, active_bytes);
+    capped_add(&tiler->reserved_bytes, bytes);
 }
 
 // Handles of virtual memory, and an old trace's addresses, are only numbers and may overlap.
@@ -186,7 +186,7 @@ pair_list torch_fit_stand_ins(struct torch_device *device) {
     uint64_t live_bytes = 0, reserved_bytes = moment->state.reserved_bytes.value;
     for (size_t i = 0; i < order.count; i++) {
         torch_touch(device, &blocks[order.items[i].value]);
-        live_bytes = capped_sum(live_bytes, blocks[order.items[i].value].bytes);
+        capped_add(&live_bytes, blocks[order.items[i].value].bytes);
     }
     merge_touched(device);
     live_bytes = greater(live_bytes, memory_moment_bytes(moment));

@@ -1,5 +1,7 @@
 #include "trace/export/tables/sql.h"
 
+#include "trace/import/scratch.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -8,13 +10,9 @@
 
 enum { RECENT_BYTES = 32 << 20, BYTES_A_TEXT = 64, COPY_BYTES = 1 << 16 };
 
-static const char *folder(void) {
-    const char *named = getenv("TMPDIR");
-    return named && *named ? named : "/tmp";
-}
-
 static _Noreturn void give_up(const char *reason) {
-    fail("cannot build the database in %s: %s; set TMPDIR to a folder with room", folder(), reason);
+    fail("cannot build the database in %s: %s; set TMPDIR to a folder with room", scratch_folder(),
+         reason);
 }
 
 static void check(int result) {
@@ -28,7 +26,8 @@ void sql_run(struct sql *sql, const char *statements) {
 
 // With no journal, SQLite never needs the file's name again. A relative name could pass for a URI.
 void sql_open(struct sql *sql) {
-    char *path = heap_printf("%s%s/gpushim-XXXXXX", *folder() == '/' ? "" : "./", folder());
+    const char *folder = scratch_folder();
+    char *path = heap_printf("%s%s/gpushim-XXXXXX", *folder == '/' ? "" : "./", folder);
     signal(SIGXFSZ, SIG_IGN);
     sql->fd = mkostemp(path, O_CLOEXEC);
     if (sql->fd < 0)

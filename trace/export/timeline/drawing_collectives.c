@@ -91,7 +91,7 @@ static void remember(struct collectives *collectives, const struct record_collec
         *kept = *collective;
         return;
     }
-    kept->bytes = capped_sum(kept->bytes, collective->bytes);
+    capped_add(&kept->bytes, collective->bytes);
     kept->operation = kept->operation == collective->operation ? kept->operation : 0;
     kept->communicator = kept->communicator == collective->communicator ? kept->communicator : 0;
     kept->type = kept->type == collective->type ? kept->type : 0;

@@ -129,7 +129,7 @@ void draw_reading(struct drawing *drawing, const struct record_reading *reading)
 void draw_sample(struct drawing *drawing, const struct record_memory *sample) {
     struct counted level = bytes_at(sample->time_ns, sample->device), whole = level;
     whole.sample = sample;
-    if (!trace_is_embedded(drawing->trace))
+    if (trace_cuda_bytes(drawing->trace, sample->live_bytes).known)
         draw_level(drawing, whole, total_of(sample->device), sample->live_bytes);
     if (sample->used_bytes)
         draw_level(drawing, level, sample->device == DEVICE_HOST ? WORD_RESIDENT : WORD_USED,
