@@ -63,10 +63,10 @@ PAGE_LIBRARY := $(wildcard $(DYGRAPHS) $(DYGRAPHS_LICENCE))
 PAGE_STAMP := $(BUILD)/obj/page-library-$(words $(PAGE_LIBRARY))
 $(PAGE_STAMP):
 	@mkdir -p $(@D) && rm -f $(@D)/page-library-* && touch $@
-$(BUILD)/obj/page-start.html: $(wildcard trace/export/page/*) $(PAGE_LIBRARY) $(PAGE_STAMP)
-	trace/export/page/assemble.sh $(PAGE_LIBRARY) >$@
-$(call objects,trace/export/page.c): $(BUILD)/obj/page-start.html
-$(call objects,trace/export/page.c): ALL_CFLAGS += -Wa,-I$(BUILD)/obj
+$(BUILD)/obj/page-start.html: $(wildcard trace/export/page/web/*) $(PAGE_LIBRARY) $(PAGE_STAMP)
+	trace/export/page/web/assemble.sh $(PAGE_LIBRARY) >$@
+$(call objects,trace/export/page/page.c): $(BUILD)/obj/page-start.html
+$(call objects,trace/export/page/page.c): ALL_CFLAGS += -Wa,-I$(BUILD)/obj
 
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)

@@ -1,6 +1,6 @@
 // gzip and zstd around any bytes. What comes out must not depend on how it is asked for.
 #include "tests/fuzz/fuzz.h"
-#include "trace/import/input.h"
+#include "trace/import/input/input.h"
 
 #include <zlib.h>
 

@@ -37,7 +37,8 @@ $(FUZZ)/seeds: tests/fuzz/seeds.py | $(BUILD)/gpushim $(BUILD)/bench/cluster \
 ifeq ($(SANITIZER),fuzz)
 FUZZ_SHARED := $(call objects,tests/fuzz/command.c) $(COMMAND_OBJECTS)
 # Following comparisons helps only with the words of parsers, and is slow.
-$(filter-out $(call objects,trace/common/*.c trace/import/*.c),$(COMMAND_OBJECTS)): \
+$(filter-out $(call objects,trace/common/*.c trace/import/*.c trace/import/*/*.c),\
+	$(COMMAND_OBJECTS)): \
 	ALL_CFLAGS += -fno-sanitize-coverage=trace-cmp
 $(call objects,trace/cli/main.c): ALL_CFLAGS += -Dmain=command_main
 $(patsubst %,$(BUILD)/%_fuzz,chunks trace json sqlite): $(call objects,tests/fuzz/mutation.c)

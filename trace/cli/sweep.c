@@ -4,7 +4,7 @@
 #include "trace/cli/run.h"
 #include "trace/cli/sweep_store.h"
 #include "trace/export/output.h"
-#include "trace/export/page.h"
+#include "trace/export/page/page.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,10 +1,10 @@
 #include "trace/import/import.h"
 
-#include "trace/import/chrome.h"
+#include "trace/import/chrome/chrome.h"
 #include "trace/import/import_file.h"
 #include "trace/import/nsight_report.h"
-#include "trace/import/sink_state.h"
-#include "trace/import/tables.h"
+#include "trace/import/sink/sink_state.h"
+#include "trace/import/sqlite/tables.h"
 
 #include <errno.h>
 #include <stdarg.h>

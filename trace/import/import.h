@@ -3,9 +3,9 @@
 #ifndef GPUSHIM_IMPORT_IMPORT_H
 #define GPUSHIM_IMPORT_IMPORT_H
 
-#include "trace/import/input.h"
-#include "trace/import/sink.h"
-#include "trace/import/sorter.h"
+#include "trace/import/input/input.h"
+#include "trace/import/sink/sink.h"
+#include "trace/import/sink/sorter.h"
 
 // The reading of one file.
 struct import;

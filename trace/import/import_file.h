@@ -2,8 +2,8 @@
 #ifndef GPUSHIM_IMPORT_IMPORT_FILE_H
 #define GPUSHIM_IMPORT_IMPORT_FILE_H
 
-#include "trace/import/scratch.h"
 #include "trace/model/run.h"
+#include "trace/model/scratch.h"
 
 struct import_outcome {
     char *problem; // a new string; NULL on success

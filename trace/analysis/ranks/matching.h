@@ -7,7 +7,7 @@
 
 #include "trace/analysis/ranks/clocks.h"
 #include "trace/analysis/ranks/rank_profile.h"
-#include "trace/import/scratch.h"
+#include "trace/model/scratch.h"
 
 // One collective, over the members in which it was found.
 struct meeting {

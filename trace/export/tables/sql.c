@@ -1,6 +1,6 @@
 #include "trace/export/tables/sql.h"
 
-#include "trace/import/scratch.h"
+#include "trace/model/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>

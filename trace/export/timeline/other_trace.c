@@ -1,8 +1,8 @@
 #include "trace/export/timeline/other_trace.h"
 
 #include "trace/export/timeline/chrome_events.h"
-#include "trace/import/decimal.h"
-#include "trace/import/json_scan.h"
+#include "trace/import/input/decimal.h"
+#include "trace/import/input/json_scan.h"
 
 #include <errno.h>
 #include <string.h>
