@@ -37,7 +37,7 @@ bool coverage_includes(const struct selection *selection, const struct window *w
 }
 
 static bool had_cupti(const struct catalog *catalog, const struct window *window) {
-    EACH (const struct piece, piece, window->pieces, window->count)
+    ARRAY_EACH (const struct piece, piece, window->pieces, window->count)
         if (!(piece->flags & WINDOW_NO_GPU) &&
             !times_cover(&catalog->windows.gaps, piece->start_ns, piece->end_ns))
             return true;

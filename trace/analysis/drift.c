@@ -50,7 +50,7 @@ struct distribution *drift_period(struct drift *drift, uint64_t first_step, uint
 }
 
 void drift_merge(struct drift *into, const struct drift *from) {
-    EACH (const struct period, period, from->periods, from->count)
+    ARRAY_EACH (const struct period, period, from->periods, from->count)
         distribution_merge(drift_period(into, period->first_step, period->last_step),
                            &period->durations_ns);
 }

@@ -72,7 +72,7 @@ static uint32_t under_stack(struct reader *reader, uint32_t node, uint32_t stack
         return child_named(reader->flame, node, text_of("(no stack)"));
     struct stack frames = frames_of_stack(reader->trace, stack);
     reader->has_stacks = true;
-    EACH (const struct frame, frame, frames.frames, frames.count) {
+    ARRAY_EACH (const struct frame, frame, frames.frames, frames.count) {
         char *described = frames_describe(frame);
         struct flame_frame words = {paths_word(paths, text_of(described)),
                                     frame->function.size ? paths_word(paths, frame->function) : 0,

@@ -37,7 +37,7 @@ static uint64_t count_before(const struct window_counts *counts, uint64_t edge_n
 
 uint64_t window_counts_of(const struct window_counts *counts, const struct window *window) {
     uint64_t count = 0;
-    EACH (const struct piece, piece, window->pieces, window->count)
+    ARRAY_EACH (const struct piece, piece, window->pieces, window->count)
         count += count_before(counts, piece->end_ns) - count_before(counts, piece->start_ns);
     return count;
 }

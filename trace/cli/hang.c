@@ -40,7 +40,7 @@ static void ask(struct inquiry *inquiry, const struct options *options) {
     static struct message_request request = {.verb = VERB_DUMP};
     peers_find(&inquiry->peers, options);
     peers_ask(&inquiry->peers, &request);
-    EACH_PEER(peer, &inquiry->peers) {
+    EACH_PEER (peer, &inquiry->peers) {
         dictionary_add(&inquiry->keys, text_of(peer->key));
     }
 }

@@ -432,7 +432,7 @@ static void help_line(const char *letter, const char *flag, const char *value, c
 static void help_settings(void) {
     size_t count;
     const struct setting *settings = settings_table(&count);
-    EACH (const struct setting, setting, settings, count) {
+    ARRAY_EACH (const struct setting, setting, settings, count) {
         char *help =
             heap_printf("%s; takes %s (%s%s%s)", setting->help, setting->form, setting->variable,
                         *setting->fallback ? ", default " : "", setting->fallback);

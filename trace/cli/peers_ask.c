@@ -30,7 +30,7 @@ static char *request_line(const struct peers *peers, const struct message_reques
     char *line = heap_zeroed(MESSAGE_TEXT_BYTES + peers->list.count * MESSAGE_KEY_BYTES + 1, 1);
     message_write_request(request, line);
     char *end = line + strlen(line);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->chosen)
             end = stpcpy(stpcpy(end, peer->key), ",");
     }
@@ -83,7 +83,7 @@ static size_t read_replies(struct peers *peers, uint64_t asked) {
     static struct message_reply reply;
     size_t awaited = 0;
     int replies = open_replies(peers);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->chosen && replies >= 0 && read_reply(replies, peers->owner, peer, &reply))
             take_reply(peer, &reply, asked, peers->followed);
         awaited += peer->chosen && peer->state == PEER_RUNNING;
@@ -164,12 +164,12 @@ void peers_ask(struct peers *peers, struct message_request *request) {
     if (request->verb == VERB_START)
         peers->followed = request->id;
     bool anyone = false;
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         anyone |= peer->chosen;
     }
     if (anyone)
         exchange(peers, request);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->chosen && peer->state == PEER_RUNNING)
             peer->state = PEER_SILENT;
         peer->chosen = peer->ack.id == request->id;

@@ -53,7 +53,7 @@ static void begin_series(FILE *out, const char *name, const struct peers *peers,
 
 static void write_figure(FILE *out, const struct peers *peers, const struct figure *figure) {
     begin_family(out, figure->name, figure->type, figure->help);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         struct peer_view view = peer_view_of(peer);
         struct maybe number;
         memcpy(&number, (const char *)&view + figure->offset, sizeof number);
@@ -77,20 +77,20 @@ static void write_word(FILE *out, const char *name, const struct peers *peers,
 
 static void write_words(FILE *out, const struct peers *peers) {
     begin_family(out, "state", "gauge", "1 for the state that the process is in, else 0.");
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         enum peer_condition condition = peer_view_of(peer).condition;
         for (enum peer_condition each = 0; each < CONDITION_LIMIT; each++)
             write_word(out, "state", peers, peer, peer_condition_word(each), each == condition);
     }
     begin_family(out, "activity", "gauge", "1 for what the profiler is doing, else 0.");
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         enum peer_activity activity = peer_view_of(peer).activity;
         for (enum peer_activity each = 0; each < ACTIVITY_UNKNOWN && activity != ACTIVITY_UNKNOWN;
              each++)
             write_word(out, "activity", peers, peer, peer_activity_word(each), each == activity);
     }
     begin_family(out, "stage", "gauge", "1 for the stage of the latest step, else 0.");
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         const char *stage = peer_view_of(peer).stage;
         for (enum stage each = STAGE_PREFILL; each < STAGE_LIMIT && stage; each++)
             write_word(out, "stage", peers, peer, words_stage(each),

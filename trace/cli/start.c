@@ -76,7 +76,7 @@ static struct maybe agree_on_a_step(struct peers *peers, struct spans *steps) {
     if (!first.known && peers_count(peers, PEER_RUNNING) > 1)
         notes_say(&peers->notes, first,
                   "No rank has found steps yet, so each counts from its own next one.");
-    EACH (struct span, span, steps->items, steps->count)
+    ARRAY_EACH (struct span, span, steps->items, steps->count)
         if (first.known && span->relative)
             *span = (struct span){first.value, span->length, span->period, false};
     return first;

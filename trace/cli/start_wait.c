@@ -53,7 +53,7 @@ static void check(struct peers *peers, const struct peer *peer, struct watch *wa
 
 static bool choose_awaited(struct peers *peers, const struct watch *watches) {
     bool any = false;
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         const struct watch *watch = &watches[peer - peers->list.items];
         peer->chosen = watch->asked && !watch->over && !is_finished(peer);
         any |= peer->chosen;
@@ -65,7 +65,7 @@ static void check_all(struct peers *peers, struct watch *watches,
                       const struct message_request *request) {
     static struct message_request question = {.verb = VERB_STATUS};
     peers_ask(peers, &question);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         struct watch *watch = &watches[peer - peers->list.items];
         if (watch->asked && !watch->over && !is_finished(peer))
             check(peers, peer, watch, request);
@@ -96,14 +96,14 @@ static void note_shortfalls(struct peers *peers, const struct peer *peer) {
 
 static bool print_files(struct peers *peers, const struct watch *watches) {
     bool all = true;
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         peer->chosen = is_finished(peer) && peer->outcome.filled_windows;
         all &= peer->chosen || !watches[peer - peers->list.items].asked;
         if (is_finished(peer))
             note_shortfalls(peers, peer);
     }
     peers_read_traces(peers);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         char *path = text_printable(text_of(peer->path));
         if (peer->chosen)
             puts(path);
@@ -114,7 +114,7 @@ static bool print_files(struct peers *peers, const struct watch *watches) {
 
 bool start_wait(struct peers *peers, const struct message_request *request) {
     struct watch *watches = heap_zeroed(peers->list.count, sizeof *watches);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         watches[peer - peers->list.items] =
             (struct watch){peer->chosen, false, peer->status.steps, peer->heard_ns};
     }

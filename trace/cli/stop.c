@@ -9,7 +9,7 @@ int command_stop(const struct options *options) {
     peers_find(&peers, options);
     peers_ask(&peers, &request);
     size_t stopped = 0, unsure = peers_note_silence(&peers);
-    EACH_PEER(peer, &peers) {
+    EACH_PEER (peer, &peers) {
         stopped += peer->chosen && peer->ack.stopped;
         unsure += peer->chosen && peer->ack.refusal[0];
         if (peer->chosen && peer->ack.refusal[0])

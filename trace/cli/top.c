@@ -57,7 +57,7 @@ static void start_watch(struct watch *watch, const struct options *options) {
 
 static bool has_new_trace(const struct peers *peers) {
     bool found = false;
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         found |= peer->state == PEER_RUNNING && !peer->pid.known;
     }
     return found;
@@ -73,7 +73,7 @@ static void choose_whom_to_ask(struct watch *watch) {
         return;
     }
     bool asks_silent = ++watch->round % SILENT_ROUNDS == 0 || !peers_count(peers, PEER_RUNNING);
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         if (peer->state == PEER_SILENT && asks_silent)
             peer->state = PEER_RUNNING;
         peer->chosen = peer->state == PEER_RUNNING;

@@ -133,7 +133,7 @@ char *top_frame(const struct peers *peers, size_t rows, size_t lines, const char
     if (!out)
         fail_without_memory();
     view_list views = {0};
-    EACH_PEER(peer, peers) {
+    EACH_PEER (peer, peers) {
         *LIST_ADD(views) = peer_view_of(peer);
     }
     screen_say(out, "Run", "%s, %s%s", peers->run.id.data,

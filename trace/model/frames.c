@@ -52,7 +52,7 @@ static struct frame_span put_in_words(struct catalog *catalog, const struct reco
             (struct frame){.file = name_or_none(catalog, record->file), .line = record->line};
     if (record->function)
         found[count - 1].function = catalog_name(catalog, record->function);
-    EACH (struct frame, frame, found, count) {
+    ARRAY_EACH (struct frame, frame, found, count) {
         frame->language = record->language <= FRAME_BACKWARD ? record->language : FRAME_NATIVE;
         frame->address = record->address;
         frame->object = object ? object->path : text_of(NULL);

@@ -30,9 +30,9 @@
 #define LIST_ADD(list) (LIST_RESERVE(list, (list).count + 1), &(list).items[(list).count++])
 
 // A loop over `count` items. With none, `items` may be NULL, to which C lets nothing be added.
-#define EACH(type, item, items, count) \
+#define ARRAY_EACH(type, item, items, count) \
     for (type *item = (items); (count) != 0 && item < (items) + (count); item++)
-#define LIST_EACH(type, item, list) EACH (type, item, (list).items, (list).count)
+#define LIST_EACH(type, item, list) ARRAY_EACH (type, item, (list).items, (list).count)
 
 #define LIST_SORT(list, compare) \
     ((list).count > 1 ? qsort((list).items, (list).count, sizeof *(list).items, compare) : (void)0)

@@ -89,7 +89,7 @@ static bool hides_windows(const struct selection *selection) {
 static void find_stretches(struct selection *selection) {
     for (struct window window = {0}; windows_next(&selection->trace->catalog.windows, &window);) {
         size_t count = selection_shows(selection, &window) ? window.count : 0;
-        EACH (const struct piece, piece, window.pieces, count)
+        ARRAY_EACH (const struct piece, piece, window.pieces, count)
             *LIST_ADD(selection->own_stretches) = (struct pair){piece->start_ns, piece->end_ns};
     }
     times_tidy(&selection->own_stretches);

@@ -30,7 +30,7 @@ uint32_t sites_path(struct sites *sites, uint32_t stack) {
     if (stack && !site->path.known) {
         struct stack frames = frames_of_stack(sites->trace, stack);
         uint32_t path = PATH_ROOT;
-        EACH (const struct frame, frame, frames.frames, frames.count) {
+        ARRAY_EACH (const struct frame, frame, frames.frames, frames.count) {
             path = paths_child(sites->paths, path, PATH_FRAME, word_of(sites, frame), NO_WORD);
             sites->paths->list.items[path].own |= frame->own;
         }

@@ -38,7 +38,7 @@ static void take_step(void *context, const struct step_row *row) {
 static bool is_slow(const struct head *head, size_t count, size_t index) {
     const struct head_step *step = &head->steps[index];
     size_t like = 0, faster = 0;
-    EACH (const struct head_step, other, head->steps, count) {
+    ARRAY_EACH (const struct head_step, other, head->steps, count) {
         like += other->cost == step->cost;
         faster += other->cost == step->cost &&
                   (double)other->duration_ns * SLOW_FACTOR < (double)step->duration_ns;

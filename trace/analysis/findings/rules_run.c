@@ -177,7 +177,7 @@ static bool judge_drift(struct case_file *file, enum step_group group) {
     const struct period *periods[DRIFT_PERIODS];
     uint64_t medians_ns[DRIFT_PERIODS], steps = 0;
     size_t count = 0;
-    EACH (struct period, period, drift->periods, drift->count) {
+    ARRAY_EACH (struct period, period, drift->periods, drift->count) {
         if (period->durations_ns.count < PERIOD_STEPS_LEAST ||
             period->first_step / 2 + period->last_step / 2 < steps_ahead(likes))
             continue;

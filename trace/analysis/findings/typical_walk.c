@@ -109,7 +109,7 @@ static bool is_under(const struct paths *paths, uint32_t path, const char *words
 // The innermost scope that holds most of a pause: one that was left in it, where inner ones go
 // first, or else one around the call that ended it.
 static uint32_t path_of_pause(const struct walker *walker, uint64_t length_ns) {
-    EACH (const struct long_scope, scope, walker->left, walker->left_count)
+    ARRAY_EACH (const struct long_scope, scope, walker->left, walker->left_count)
         if (floored_difference(scope->end_ns, greater(scope->start_ns, walker->quiet_since_ns)) >
             length_ns / 2)
             return scope->path;

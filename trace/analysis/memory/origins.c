@@ -37,7 +37,7 @@ static bool makes_model(const struct frame *frame) {
 static enum site_hint hint_of(struct stack stack) {
     enum site_hint hint = HINT_NONE;
     bool python = false, in_optimizer = false;
-    EACH (const struct frame, frame, stack.frames, stack.count) {
+    ARRAY_EACH (const struct frame, frame, stack.frames, stack.count) {
         if (frame->language == FRAME_BACKWARD)
             return HINT_BACKWARD;
         python |= frame->language == FRAME_PYTHON;
@@ -64,7 +64,7 @@ static struct text describe_stack(struct origins *origins, struct stack stack) {
     for (size_t i = 0; i < stack.count; i++)
         python |= stack.frames[i].language == FRAME_PYTHON;
     char *joined = NULL;
-    EACH (const struct frame, frame, stack.frames, stack.count) {
+    ARRAY_EACH (const struct frame, frame, stack.frames, stack.count) {
         if ((python && frame->language == FRAME_NATIVE) || is_plumbing(frame))
             continue;
         char *part = frames_describe(frame), *before = joined;

@@ -25,7 +25,7 @@ static void add_to_windows(struct reader *reader, const struct cursor *cursor) {
     for (struct window window = {0}; windows_next(&reader->trace->catalog.windows, &window);) {
         if (!coverage_includes(reader->selection, &window))
             continue;
-        EACH (const struct piece, piece, window.pieces, window.count)
+        ARRAY_EACH (const struct piece, piece, window.pieces, window.count)
             if (piece->start_ns <= last_ns && first_ns < piece->end_ns)
                 levels_add_events(&reader->windows.items[index], cursor, piece->start_ns,
                                   piece->end_ns);

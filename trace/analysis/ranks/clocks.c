@@ -73,7 +73,7 @@ static struct leeway leeway_of(const struct skew *skew, const struct sighting_pa
                                size_t count) {
     double above_ns = INFINITY, below_ns = INFINITY;
     uint64_t above_at_ns = 0, below_at_ns = 0;
-    EACH (const struct sighting_pair, pair, pairs, count) {
+    ARRAY_EACH (const struct sighting_pair, pair, pairs, count) {
         double up_ns = room_above_ns(skew, pair), down_ns = room_below_ns(skew, pair);
         if (up_ns < above_ns)
             above_ns = up_ns, above_at_ns = pair->end_ns;

@@ -71,7 +71,7 @@ struct standing *peer_group_compare(const struct peer_group *group, peer_figure 
         values[compared++] = deviation_of(hands, standings[i].excess);
     }
     double deviation = compared ? median_of(values, compared) : 0;
-    EACH (struct standing, one, standings, group->count)
+    ARRAY_EACH (struct standing, one, standings, group->count)
         if (one->hands)
             one->noise = errors_needed(compared, one->hands) * ROOT_OF_HALF_PI * deviation /
                          sqrt(one->hands);

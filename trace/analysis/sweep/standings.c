@@ -85,7 +85,7 @@ static void add_notes(struct standings *standings) {
 
 void standings_finish(struct standings *standings) {
     struct standing *rows = standings->rows.items;
-    EACH (struct standing, row, rows, standings->rows.count) {
+    ARRAY_EACH (struct standing, row, rows, standings->rows.count) {
         double divisor = (double)divisor_of(standings, row->config);
         row->score = row->trial.figures.of[FIGURE_MEAN];
         row->score.value /= divisor;

@@ -130,7 +130,7 @@ static void take_value(struct trimmer *trimmer, char byte) {
 
 static ssize_t take(void *cookie, const char *data, size_t size_bytes) {
     struct trimmer *trimmer = cookie;
-    EACH (const char, at, data, size_bytes) {
+    ARRAY_EACH (const char, at, data, size_bytes) {
         if (trimmer->in_text)
             take_text(trimmer, *at);
         else if (*at == ',')

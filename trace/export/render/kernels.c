@@ -83,7 +83,7 @@ static struct short_names shorten_shown(const struct group_table *table, size_t 
                                         size_t width) {
     struct short_names shorts = {0};
     struct text *names = heap_zeroed(shown, sizeof *names);
-    EACH (const struct group, group, table->rows.items, shown)
+    ARRAY_EACH (const struct group, group, table->rows.items, shown)
         if (group->keys[BY_NAME])
             names[idmap_add(&shorts.keys, group->keys[BY_NAME])] = group->sums.name;
     shorts.list = shorten_names(names, shorts.keys.keys.count, width);

@@ -10,7 +10,7 @@ struct facts {
 
 static void write_fields(struct json *json, enum record_kind kind, const void *record) {
     const struct schema_kind *schema = schema_kind(kind);
-    EACH (const struct schema_field, field, schema->fields, schema->field_count) {
+    ARRAY_EACH (const struct schema_field, field, schema->fields, schema->field_count) {
         const struct text *text = (const void *)((const char *)record + field->offset);
         if (field->type == FIELD_TEXT && text->size)
             json_text(json, field->name, *text);

@@ -191,7 +191,7 @@ static void write_details(struct drawing *drawing, struct protobuf *out,
         protobuf_text(out, EVENT_NAME_TEXT, word_text(&drawing->words, event->name));
     else
         protobuf_number(out, EVENT_NAME, interned(drawing, NAMES, event->name));
-    EACH (const struct argument, at, event->arguments, event->count) {
+    ARRAY_EACH (const struct argument, at, event->arguments, event->count) {
         if (at->key <= WORD_LAST_DISPENSABLE && event->category != WORD_SYNC)
             continue;
         size_t argument = protobuf_begin(out, EVENT_ARGUMENT);

@@ -11,7 +11,7 @@ static void read_fields(struct scan *scan, enum record_kind kind, union record *
     const struct schema_kind *schema = schema_kind(kind);
     for (struct text key; scan_member(scan, &key);) {
         struct text value = scan_value(scan);
-        EACH (const struct schema_field, field, schema->fields, schema->field_count) {
+        ARRAY_EACH (const struct schema_field, field, schema->fields, schema->field_count) {
             if (!text_is(key, field->name) || field->type == FIELD_NAME ||
                 field->type == FIELD_STACK)
                 continue;
