@@ -85,20 +85,33 @@ function chartKey(graph, key, rows, { onpick, read }) {
   return true;
 }
 
+function lookOfChart(chart, series, rows) {
+  const { sayX, sayY, bands = [], stepped, bottom = 0, top, logarithmic } = chart;
+  return {
+    labels: ["x", ...series.map((_, i) => `y${i}`)],
+    series: Object.fromEntries(series.map((one, i) => [`y${i}`, styleOfSeries(one, stepped)])),
+    axes: {
+      x: { ...axisOf(sayX, { least: 1, wanted: 8 }), drawGrid: false },
+      y: axisOf(sayY, { base: sayY === bytes ? 2 : 10, least: 1, logarithmic }),
+    },
+    dateWindow: rows.length === 1 ? [rows[0][0] - 1, rows[0][0] + 1] : null,
+    valueRange: [
+      bottom,
+      top ?? 1.1 * rows.reduce((most, row) => Math.max(most, ...row.slice(1)), 1),
+    ],
+    xRangePad: 12,
+    legend: "never",
+    connectSeparatedPoints: true,
+    stepPlot: stepped,
+    gridLineColor: colour("grey"),
+    axisLineColor: colour("line"),
+    underlayCallback: (pen, area, own) => paintBands(pen, area, own, bands),
+  };
+}
+
 // A series is { label, paint, points: [[x, y]], dots }. The y axis runs from `bottom` to `top`.
-function lineChart({
-  title,
-  series: given,
-  sayX,
-  sayY,
-  nameX,
-  bands = [],
-  stepped,
-  bottom = 0,
-  top,
-  logarithmic,
-  onpick,
-}) {
+function lineChart(chart) {
+  const { title, series: given, sayY, nameX, bands = [], onpick } = chart;
   if (!window.Dygraph)
     return empty(
       "This gpushim was built without its chart library; `make setup-build` installs it.",
@@ -129,24 +142,7 @@ function lineChart({
     graph?.destroy();
     box.removeAttribute("style");
     graph = new Dygraph(box, rows, {
-      labels: ["x", ...series.map((_, i) => `y${i}`)],
-      series: Object.fromEntries(series.map((one, i) => [`y${i}`, styleOfSeries(one, stepped)])),
-      axes: {
-        x: { ...axisOf(sayX, { least: 1, wanted: 8 }), drawGrid: false },
-        y: axisOf(sayY, { base: sayY === bytes ? 2 : 10, least: 1, logarithmic }),
-      },
-      dateWindow: rows.length === 1 ? [rows[0][0] - 1, rows[0][0] + 1] : null,
-      valueRange: [
-        bottom,
-        top ?? 1.1 * rows.reduce((most, row) => Math.max(most, ...row.slice(1)), 1),
-      ],
-      xRangePad: 12,
-      legend: "never",
-      connectSeparatedPoints: true,
-      stepPlot: stepped,
-      gridLineColor: colour("grey"),
-      axisLineColor: colour("line"),
-      underlayCallback: (pen, area, own) => paintBands(pen, area, own, bands),
+      ...lookOfChart(chart, series, rows),
       highlightCallback: (event, x, points, row) => read(row),
       clickCallback: (event, x) => onpick?.(x),
     });

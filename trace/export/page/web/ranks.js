@@ -1,5 +1,7 @@
 // Ranks side by side: stragglers, a heat map of ranks by steps, and each rank's time.
 
+const HEAT_LEFT = 76;
+
 // From dark blue to yellow, rising evenly in lightness.
 const RAMP = [
   [0, 42, 94],
@@ -26,44 +28,45 @@ function heatRange(rows) {
   ];
 }
 
-function heatMap({ rows, ranks, first, width }) {
-  const LEFT = 76,
+function paintHeat(canvas, { rows, ranks, first, width }, { low, high, rowHeight, wide, cursor }) {
+  const pen = penOf(canvas, rows.length * rowHeight + 20),
+    across = rows[0].length,
+    gap = wide > 6 && rowHeight > 6 ? 1 : 0;
+  const blank = colour("well");
+  rows.forEach((row, y) =>
+    row.forEach((value, x) => {
+      pen.fillStyle = value == null ? blank : rampAt((value - low) / (high - low || 1));
+      pen.fillRect(
+        HEAT_LEFT + x * wide,
+        y * rowHeight,
+        gap ? wide - gap : wide + 0.5,
+        rowHeight - gap,
+      );
+    }),
+  );
+  pen.fillStyle = colour("soft");
+  for (let y = 0; y < rows.length; y += Math.ceil(16 / rowHeight))
+    pen.fillText(rankName(ranks[y]), 0, y * rowHeight + Math.max(7, rowHeight / 2));
+  for (let x = 0; x < across; x += Math.ceil(110 / wide))
+    pen.fillText(
+      `step ${count(first + x * width)}`,
+      HEAT_LEFT + x * wide,
+      rows.length * rowHeight + 11,
+    );
+  pen.strokeStyle = colour("red");
+  pen.lineWidth = 2;
+  if (cursor) pen.strokeRect(HEAT_LEFT + cursor.x * wide, cursor.y * rowHeight, wide, rowHeight);
+}
+
+function heatMap(view) {
+  const { rows, ranks, first, width } = view,
     across = rows[0].length,
     rowHeight = Math.max(1, Math.min(28, Math.floor(420 / rows.length)));
   const [low, high] = heatRange(rows),
     readout = el("p.note.readout", { role: "status" }, "Point at a cell, or use the arrow keys.");
-  const cellWidth = () => Math.min(120, (canvas.clientWidth - LEFT) / across);
+  const cellWidth = () => Math.min(120, (canvas.clientWidth - HEAT_LEFT) / across);
   let cursor = null;
-
-  function paint() {
-    const pen = penOf(canvas, rows.length * rowHeight + 20),
-      wide = cellWidth(),
-      gap = wide > 6 && rowHeight > 6 ? 1 : 0;
-    const blank = colour("well");
-    rows.forEach((row, y) =>
-      row.forEach((value, x) => {
-        pen.fillStyle = value == null ? blank : rampAt((value - low) / (high - low || 1));
-        pen.fillRect(
-          LEFT + x * wide,
-          y * rowHeight,
-          gap ? wide - gap : wide + 0.5,
-          rowHeight - gap,
-        );
-      }),
-    );
-    pen.fillStyle = colour("soft");
-    for (let y = 0; y < rows.length; y += Math.ceil(16 / rowHeight))
-      pen.fillText(rankName(ranks[y]), 0, y * rowHeight + Math.max(7, rowHeight / 2));
-    for (let x = 0; x < across; x += Math.ceil(110 / wide))
-      pen.fillText(
-        `step ${count(first + x * width)}`,
-        LEFT + x * wide,
-        rows.length * rowHeight + 11,
-      );
-    pen.strokeStyle = colour("red");
-    pen.lineWidth = 2;
-    if (cursor) pen.strokeRect(LEFT + cursor.x * wide, cursor.y * rowHeight, wide, rowHeight);
-  }
+  const paint = () => paintHeat(canvas, view, { low, high, rowHeight, wide: cellWidth(), cursor });
 
   function point(x, y) {
     if (rows[y]?.[x] === undefined || (cursor?.x === x && cursor.y === y)) return;
@@ -81,7 +84,10 @@ function heatMap({ rows, ranks, first, width }) {
   }
 
   const onpointermove = (event) =>
-    point(Math.floor((event.offsetX - LEFT) / cellWidth()), Math.floor(event.offsetY / rowHeight));
+    point(
+      Math.floor((event.offsetX - HEAT_LEFT) / cellWidth()),
+      Math.floor(event.offsetY / rowHeight),
+    );
   const onkeydown = (event) => {
     const move = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[
       event.key

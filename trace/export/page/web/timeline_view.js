@@ -39,30 +39,13 @@ function neighbourOf(view, key) {
   return lane && nearestIn(lane, Math.max(view.from, picked.start)).event;
 }
 
-function timelineView(layout, mark) {
-  const view = { layout, mark, from: 0, to: layout.end, wanted: "", showsLinks: true, width: 0 };
-  const ruler = el("canvas.own"),
-    span = el("span.note.span", { role: "status" });
-  const details = el("div.picked", { "aria-live": "polite" }, el("span.note", null, TIMELINE_HELP));
-  const canvas = el("canvas.own", {
-    tabindex: 0,
-    role: "application",
-    "aria-label": `Timeline. ${TIMELINE_HELP}`,
-  });
-  const frame = el("div.lanes", null, canvas);
+// The ways to change what is in view.
+function movesOf(view, paint) {
   const length = () => view.to - view.from;
 
-  function paint() {
-    fill(span, `Showing ${time(length())} from ${time(view.from)}`);
-    view.width = canvas.clientWidth;
-    if (!view.width) return;
-    paintRuler(ruler, view);
-    paintTimeline(canvas, view);
-  }
-
   function look(from, wanted) {
-    const size = Math.min(layout.end, Math.max(100, wanted));
-    view.from = Math.max(0, Math.min(from, layout.end - size));
+    const size = Math.min(view.layout.end, Math.max(100, wanted));
+    view.from = Math.max(0, Math.min(from, view.layout.end - size));
     view.to = view.from + size;
     paint();
   }
@@ -76,39 +59,17 @@ function timelineView(layout, mark) {
     look(around - (around - view.from) * scale, length() * scale);
   }
 
-  function pick(event) {
-    view.picked = event;
-    fill(
-      details,
-      describeEvent(event, (partner) => {
-        pick(partner);
-        canvas.focus();
-      }),
-    );
-    const { top } = event.lane;
-    frame.scrollTop = Math.min(
-      top - 6,
-      Math.max(frame.scrollTop, top + 2 * LANE_HEIGHT - frame.clientHeight),
-    );
-    look(
-      event.start > view.to || event.end < view.from ? event.start - length() / 2 : view.from,
-      length(),
-    );
-  }
+  return { length, look, fit, pan, zoom };
+}
 
-  function eventAt({ offsetX, offsetY }) {
-    const lane = layout.lanes.find(({ top }) => top <= offsetY && offsetY < top + LANE_HEIGHT);
-    const near = lane && offsetX >= GUTTER && nearestIn(lane, timeAt(view, offsetX));
-    return near && near.distance <= (4 * length()) / view.width ? near.event : null;
-  }
-
+function listenToKeys(canvas, view, { look, fit, pan, zoom }, pick) {
   const keys = {
     "+": () => zoom(0.5),
     "=": () => zoom(0.5),
     w: () => zoom(0.5),
     "-": () => zoom(2),
     s: () => zoom(2),
-    0: () => look(0, layout.end),
+    0: () => look(0, view.layout.end),
     a: () => pan(-0.25),
     d: () => pan(0.25),
     f: () => view.picked && fit(view.picked.start, view.picked.end),
@@ -124,6 +85,14 @@ function timelineView(layout, mark) {
     event.preventDefault();
     act();
   };
+}
+
+function listenToPointer(canvas, view, { length, look, pan, zoom }, pick) {
+  function eventAt({ offsetX, offsetY }) {
+    const lane = view.layout.lanes.find(({ top }) => top <= offsetY && offsetY < top + LANE_HEIGHT);
+    const near = lane && offsetX >= GUTTER && nearestIn(lane, timeAt(view, offsetX));
+    return near && near.distance <= (4 * length()) / view.width ? near.event : null;
+  }
 
   let grip = null;
   canvas.onpointerdown = (event) => {
@@ -157,7 +126,9 @@ function timelineView(layout, mark) {
     },
     { passive: false },
   );
+}
 
+function linksSwitch(view, paint) {
   const links = el("input", {
     type: "checkbox",
     checked: "",
@@ -166,22 +137,69 @@ function timelineView(layout, mark) {
       paint();
     },
   });
+  return el(
+    "label",
+    { title: `From each call to its GPU work, when at most ${LINKS_MOST} are in view` },
+    links,
+    " Links",
+  );
+}
+
+function timelineView(layout, mark) {
+  const view = { layout, mark, from: 0, to: layout.end, wanted: "", showsLinks: true, width: 0 };
+  const ruler = el("canvas.own"),
+    span = el("span.note.span", { role: "status" });
+  const details = el("div.picked", { "aria-live": "polite" }, el("span.note", null, TIMELINE_HELP));
+  const canvas = el("canvas.own", {
+    tabindex: 0,
+    role: "application",
+    "aria-label": `Timeline. ${TIMELINE_HELP}`,
+  });
+  const frame = el("div.lanes", null, canvas);
+  const moves = movesOf(view, paint),
+    { length, look, fit, zoom } = moves;
+
+  function paint() {
+    fill(span, `Showing ${time(length())} from ${time(view.from)}`);
+    view.width = canvas.clientWidth;
+    if (!view.width) return;
+    paintRuler(ruler, view);
+    paintTimeline(canvas, view);
+  }
+
+  function pick(event) {
+    view.picked = event;
+    fill(
+      details,
+      describeEvent(event, (partner) => {
+        pick(partner);
+        canvas.focus();
+      }),
+    );
+    const { top } = event.lane;
+    frame.scrollTop = Math.min(
+      top - 6,
+      Math.max(frame.scrollTop, top + 2 * LANE_HEIGHT - frame.clientHeight),
+    );
+    look(
+      event.start > view.to || event.end < view.from ? event.start - length() / 2 : view.from,
+      length(),
+    );
+  }
+
+  listenToKeys(canvas, view, moves, pick);
+  listenToPointer(canvas, view, moves, pick);
   if (mark) fit(mark.from, Math.max(mark.to, mark.from + 20000));
   return {
     controls: [
-      button("+", keys["+"], "Zoom in"),
-      button("−", keys["-"], "Zoom out"),
-      button("Show all", keys[0]),
+      button("+", () => zoom(0.5), "Zoom in"),
+      button("−", () => zoom(2), "Zoom out"),
+      button("Show all", () => look(0, layout.end)),
       searchBox("Highlight by name", (text) => {
         view.wanted = text;
         paint();
       }),
-      el(
-        "label",
-        { title: `From each call to its GPU work, when at most ${LINKS_MOST} are in view` },
-        links,
-        " Links",
-      ),
+      linksSwitch(view, paint),
       span,
     ],
     picture: [ruler, keepPainted(frame, paint), details],
