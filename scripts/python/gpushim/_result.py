@@ -153,7 +153,9 @@ class Profile:
 def read(recording: Recording, notes: list[str]) -> Profile:
     whole = recording.ask("report")
     (report,) = whole["ranks"]
-    split, unsplit = recording.ask("tree"), recording.ask("tree", "--no-phases")
+    split = recording.ask("tree")
+    has_phases = any(row["kind"] == "phase" for row in split["scopes"])
+    unsplit = recording.ask("tree", "--no-phases") if has_phases else split
     tops = [row["parent"] is None for row in split["scopes"]]
     steps = report["steps"]["traced"]
     return Profile(
