@@ -10,57 +10,31 @@ from ctypes import byref, c_size_t, c_uint64, c_void_p
 
 from tests.embedding.shim import Shim, say
 from tests.paths import BUILD
-
-PTX = b""".version 7.0
-.target sm_70
-.address_size 64
-.visible .entry spin(.param .u64 ns)
-{
-.reg .u64 until, now;
-.reg .pred early;
-ld.param.u64 until, [ns];
-mov.u64 now, %globaltimer;
-add.u64 until, until, now;
-again:
-mov.u64 now, %globaltimer;
-setp.lt.u64 early, now, until;
-@early bra again;
-ret;
-}
-"""
+from tests.timing.jobs import spinner
+from tests.timing.jobs.spinner import call, handle
 
 
 class Gpu:
     def __init__(self):
-        self.driver = ctypes.CDLL("libcuda.so.1")
-        self.context, module, self.spin = c_void_p(), c_void_p(), c_void_p()
-        self.memory, self.stream = c_uint64(), c_void_p()
-        self.call("cuInit", 0)
-        self.call("cuDevicePrimaryCtxRetain", byref(self.context), 0)
-        self.call("cuCtxSetCurrent", self.context)
-        self.call("cuModuleLoadData", byref(module), PTX)
-        self.call("cuModuleGetFunction", byref(self.spin), module, b"spin")
-        self.call("cuMemAlloc_v2", byref(self.memory), c_size_t(4096))
-        self.call("cuStreamCreate", byref(self.stream), 0)
-
-    def call(self, name, *arguments):
-        status = getattr(self.driver, name)(*arguments)
-        assert status == 0, f"{name} gave {status}"
+        self.context, self.memory = spinner.start(), c_uint64()
+        spinner.kernel("spin")
+        call("cuMemAlloc_v2", byref(self.memory), c_size_t(4096))
+        self.stream = handle("cuStreamCreate", 0)
 
     def launch(self, count=1, time_ns=10_000):
-        length = c_uint64(time_ns)
-        parameters = (c_void_p * 1)(ctypes.addressof(length))
         for _ in range(count):
-            shape = (3, 1, 1, 32, 1, 1, 0)
-            self.call("cuLaunchKernel", self.spin, *shape, self.stream, parameters, None)
+            spinner.spin("spin", time_ns, self.stream.value)
+
+    def upload(self):
+        call("cuMemcpyHtoD_v2", self.memory, bytes(64), c_size_t(64))
 
     def capture(self, work):
-        graph, ready = c_void_p(), c_void_p()
-        self.call("cuStreamBeginCapture_v2", self.stream, 0)
+        graph = c_void_p()
+        call("cuStreamBeginCapture_v2", self.stream, 0)
         work()
-        self.call("cuStreamEndCapture", self.stream, byref(graph))
-        self.call("cuGraphInstantiateWithFlags", byref(ready), graph, c_uint64(0))
-        return lambda: self.call("cuGraphLaunch", ready, self.stream)
+        call("cuStreamEndCapture", self.stream, byref(graph))
+        ready = handle("cuGraphInstantiateWithFlags", graph, c_uint64(0))
+        return lambda: call("cuGraphLaunch", ready, self.stream)
 
 
 def leave_at_once(**results):
@@ -76,7 +50,7 @@ def windows():
     shim = Shim()
 
     def on_thread():
-        gpu.call("cuCtxSetCurrent", gpu.context)
+        call("cuCtxSetCurrent", gpu.context)
         shim.push(b"other thread")
         gpu.launch(3)
         shim.pop()
@@ -85,8 +59,8 @@ def windows():
         for _ in range(2):
             shim.push(b"scope")
             gpu.launch(2)
-            gpu.call("cuMemsetD32Async", gpu.memory, 0, c_size_t(100), gpu.stream)
-            gpu.call("cuMemcpyHtoD_v2", gpu.memory, PTX, c_size_t(64))
+            call("cuMemsetD32Async", gpu.memory, 0, c_size_t(100), gpu.stream)
+            gpu.upload()
             thread = threading.Thread(target=on_thread)
             thread.start()
             thread.join()
@@ -118,9 +92,9 @@ def found_steps():
 
     def laps(count):
         for _ in range(count):
-            gpu.call("cuMemcpyHtoD_v2", gpu.memory, PTX, c_size_t(64))
+            gpu.upload()
             gpu.launch(3)
-            gpu.call("cuCtxSynchronize")
+            call("cuCtxSynchronize")
 
     def long_steps():
         for _ in range(2):
@@ -235,7 +209,7 @@ def resting():
     shim.around("only", gpu.launch)
     time.sleep(0.3)
     gpu.launch(1, 400_000_000)
-    gpu.call("cuCtxSynchronize")
+    call("cuCtxSynchronize")
     say(threads=threads, files=files, invited="NVTX_INJECTION64_PATH" in environment())
 
 

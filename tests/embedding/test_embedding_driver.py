@@ -20,7 +20,7 @@ either_way = pytest.mark.parametrize("way", [{"capture": "watch"}, LATE], ids=["
 
 def run(job, name, **options):
     command = [sys.executable, "-m", "tests.embedding.driver_job", name]
-    job.outcome = job.run_command(command, PYTHONPATH=REPO, **options)
+    job.outcome = job.run_command(command, PYTHONPATH=f"{REPO}:{REPO}/scripts/python", **options)
     return result_of(job.outcome)
 
 

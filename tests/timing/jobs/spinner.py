@@ -9,11 +9,16 @@ import re
 from gpushim._device import _DELAY_PTX, DELAY_KERNEL
 
 US, MS = 1000, 1_000_000
-cuda = ctypes.CDLL("libcuda.so.1")
+
+
+@functools.cache
+def driver():
+    """Not loaded before its first use, for the jobs that begin without it."""
+    return ctypes.CDLL("libcuda.so.1")
 
 
 def call(name, *arguments):
-    status = getattr(cuda, name)(*arguments)
+    status = getattr(driver(), name)(*arguments)
     assert status == 0, f"{name} gave {status}"
 
 
@@ -25,7 +30,9 @@ def handle(name, *arguments):
 
 def start():
     call("cuInit", 0)
-    call("cuCtxSetCurrent", handle("cuDevicePrimaryCtxRetain", 0))
+    context = handle("cuDevicePrimaryCtxRetain", 0)
+    call("cuCtxSetCurrent", context)
+    return context
 
 
 @functools.cache
