@@ -30,6 +30,7 @@ from scripts.bench import (
     table,
     variants,
     waves,
+    whole_run,
 )
 from scripts.bench.estimates import Estimate
 from scripts.bench.jobs import JOBS, TRAINING, Job
@@ -37,7 +38,7 @@ from scripts.bench.results import FAILED, MET, MISSED, NOT_MEASURED, BenchError,
 from scripts.bench.stack import Stack
 
 PARTS = ["launch", "pause", "loss", "memory", "size", *variants.OF_PART, "nccl", "periodic", "api"]
-PARTS += ["startup", "sampling"]
+PARTS += ["startup", "sampling", "estimate"]
 READING_PARTS = ["reading", "reading-json", "reading-native", "exports", "ranks", "page"]
 READING_PARTS += ["instructions"]
 MOST_PROCESSES = 8
@@ -181,6 +182,9 @@ def sections(stack: Stack, options: argparse.Namespace, earlier: list[Row]) -> I
     if "sampling" in options.parts:
         method = "kernel times from CUDA events on 1 launch in 13, against CUPTI's records"
         yield "sampling", method, lambda: gpu_only("sampling", sampling.measure(stack))
+    if "estimate" in options.parts:
+        method = "`kernels --estimate` on sparse windows, against another process's full trace"
+        yield "estimate", method, lambda: gpu_only("estimated totals", whole_run.measure(stack))
     if "api" in options.parts:
         method = "wall time of bench_kernels over torch.profiler's, in processes that take turns"
         yield "api", method, lambda: api.measure(stack)

@@ -1,7 +1,7 @@
 # The benchmark. Its programs are plain C, and load the real or the simulated driver at run time.
 BENCH_PYTHON ?= python3
-BENCH_PARTS ?= launch pause loss memory table detail nccl periodic sampling api instructions \
-	reading exports ranks page
+BENCH_PARTS ?= launch pause loss memory table detail nccl periodic sampling estimate api \
+	instructions reading exports ranks page
 BENCH_ARGS ?=
 
 BENCH_PROGRAMS := $(addprefix $(BUILD)/bench/,launches pauses replays hot_paths usage \

@@ -50,6 +50,7 @@ def test_every_command_gives_a_sound_answer(tmp_path, seed):
     everything = "name,class,stream,launch,phase,line,stack,operator,shape,module,label"
     groups = ask("kernels", tmp_path, *filters, "--by", everything, "--period", "2")
     assert counted == sum(row["count"] for row in groups["kernels"])
+    assert gpushim("kernels", tmp_path, *filters, "--estimate").stdout.startswith("Estimate")
     for by in ("scope", "stack"):
         scopes = ask("tree", tmp_path, *filters, "--by", by)["scopes"]
         launched = sum(row["launched"] or 0 for row in scopes if row["depth"] == 0)

@@ -18,6 +18,7 @@ static const char *const commands[] = {
     "report FILE --time 0s+1us/2us --window 0-",
     "findings FILE",
     "kernels FILE --csv",
+    "kernels FILE --estimate",
     "kernels FILE --by name,class,stream,launch,phase,line,stack,operator,shape,module,label",
     "tree FILE",
     "tree FILE --by stack --json",

@@ -33,8 +33,10 @@ void groups_init(struct groups *groups, const struct grouping *grouping) {
 static void free_table(struct group_table *table) {
     for (size_t i = 0; i < COUNT_OF(table->levels); i++)
         idmap_free(&table->levels[i]);
-    for (size_t i = 0; i < table->rows.count; i++)
+    for (size_t i = 0; i < table->rows.count; i++) {
         distribution_free(&table->rows.items[i].durations_ns);
+        free(table->rows.items[i].added);
+    }
     free(table->rows.items);
     free(table->turns.items);
 }
@@ -79,6 +81,15 @@ const struct launch_shape *groups_launch(const struct groups *groups, uint32_t k
     return key ? (const void *)groups->launches.texts.items[key - 1].data : NULL;
 }
 
+struct whole_run group_whole_run(const struct group *group) {
+    return scaled_whole_run(&group->sums, group->added);
+}
+
+uint64_t group_table_all_ns(const struct group_table *table) {
+    struct kernel_row all = {.timed = 1, .total_ns = table->all_ns};
+    return scaled_whole_run(&all, &table->all_added).total_ns.value;
+}
+
 struct maybe group_bandwidth(const struct group *group) {
     return group->bytes ? ratio_of(group->timed_bytes, group->sums.total_ns, SECOND_NS)
                         : (struct maybe){0};
@@ -100,10 +111,13 @@ static void sum_periods(struct group_table *table) {
     const uint64_t *keys = table->levels[BY_LIMIT].keys.items;
     uint64_t *totals_ns = table->turns.items;
     struct group *rows = table->rows.items;
-    for (size_t i = 0; i < table->rows.count && keys; i++)
-        totals_ns[keys[i] >> 32] = capped_sum(totals_ns[keys[i] >> 32], rows[i].sums.total_ns);
     for (size_t i = 0; i < table->rows.count; i++)
-        rows[i].period_ns = keys ? totals_ns[keys[i] >> 32] : rows[i].sums.total_ns;
+        rows[i].period_ns =
+            rows[i].added ? group_whole_run(&rows[i]).total_ns.value : rows[i].sums.total_ns;
+    for (size_t i = 0; i < table->rows.count && keys; i++)
+        totals_ns[keys[i] >> 32] = capped_sum(totals_ns[keys[i] >> 32], rows[i].period_ns);
+    for (size_t i = 0; i < table->rows.count && keys; i++)
+        rows[i].period_ns = totals_ns[keys[i] >> 32];
 }
 
 static struct text demangled(struct groups *groups, uint32_t key) {

@@ -3,7 +3,7 @@
 #ifndef GPUSHIM_ANALYSIS_GROUPS_H
 #define GPUSHIM_ANALYSIS_GROUPS_H
 
-#include "trace/analysis/notes.h"
+#include "trace/analysis/scaling.h"
 #include "trace/model/paths.h"
 
 enum group_by {
@@ -31,6 +31,7 @@ struct grouping {
     struct text outside; // a scope whose work is left out, at any depth; with no data, none
     uint64_t period;     // 0 for none
     bool in_detail;      // percentiles and launch shapes are wanted
+    bool estimates;      // of the whole run
 };
 
 // It has no padding, so that its bytes can be its key.
@@ -47,12 +48,13 @@ struct group {
     uint32_t keys[BY_LIMIT];
     uint32_t place; // in the period
     struct kernel_row sums;
+    struct scaled *added; // by the estimate, or NULL
     uint64_t bytes, timed_bytes;
     struct distribution durations_ns;
     uint64_t shapes;     // distinct launch shapes; 0 if unknown
     uint32_t main_shape; // as a key: the one that took most time
     uint64_t main_shape_ns;
-    uint64_t period_ns; // the total over all places in the period
+    uint64_t period_ns; // the total, or its estimate, over all places in the period
 };
 
 struct group_table {
@@ -61,6 +63,7 @@ struct group_table {
     LIST(uint64_t) turns; // of the trace being read: how often each set of keys has come
     struct kernel_row matched;
     uint64_t all_ns; // matched or not
+    struct scaled matched_added, all_added;
 };
 
 struct groups {
@@ -74,13 +77,15 @@ struct groups {
     LIST(uint64_t) shape_ns;
     bool seen[BY_LIMIT], uneven, shapes_full;
     uint64_t left_out, ungrouped;
+    struct step_cover cover; // of an estimate
 };
 
 void groups_init(struct groups *groups, const struct grouping *grouping);
-void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection);
+void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection,
+                 struct notes *notes);
 
-// Traces may be read into groups of their own and then merged, unless the keys take a walk.
-bool grouping_walks(const struct grouping *grouping);
+// Whether traces may be read into groups of their own, and then merged.
+bool grouping_merges(const struct grouping *grouping);
 void groups_merge(struct groups *into, const struct groups *from);
 
 // Sorts by total time, and demangles the first `named` rows. Nothing may be read afterwards.
@@ -92,6 +97,10 @@ bool grouping_matches(const struct grouping *grouping, struct text recorded_name
 
 // NULL for the key 0.
 const struct launch_shape *groups_launch(const struct groups *groups, uint32_t key);
+
+// Without an estimate, these are what was measured. The second is of all work, matched or not.
+struct whole_run group_whole_run(const struct group *group);
+uint64_t group_table_all_ns(const struct group_table *table);
 
 // Bytes a second, over the timed copies.
 struct maybe group_bandwidth(const struct group *group);

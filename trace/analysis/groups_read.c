@@ -22,6 +22,8 @@ struct reader {
     struct groups *groups;
     struct catalog *catalog;
     struct sites sites;
+    struct scaling scaling;
+    uint64_t anchor_ns; // of the work being added
     bool wants_launch;
     LIST(struct name_facts) names; // by the catalog's index
     struct name_facts transfers[TRANSFER_DIRECTIONS + 1][PINNINGS];
@@ -201,6 +203,22 @@ static struct group *add_sums(struct reader *reader, struct group_table *table,
     return group;
 }
 
+static void add_scaled(const struct reader *reader, struct group_table *table, struct group *group,
+                       const struct piece_of_work *work) {
+    const struct scaled *weight = scaling_weight(&reader->scaling, reader->anchor_ns);
+    uint64_t time_ns = work->timed ? work->duration_ns : 0;
+    if (!weight)
+        return;
+    scaled_add_record(&table->all_added, weight, time_ns);
+    if (work->name->matches)
+        scaled_add_record(&table->matched_added, weight, time_ns);
+    if (!group)
+        return;
+    if (!group->added)
+        group->added = heap_zeroed(1, sizeof *group->added);
+    scaled_add_record(group->added, weight, time_ns);
+}
+
 static void add(struct reader *reader, struct group_table *table,
                 const struct piece_of_work *work) {
     struct kernel_row one = {.count = 1,
@@ -209,6 +227,8 @@ static void add(struct reader *reader, struct group_table *table,
                              .min_ns = work->duration_ns,
                              .max_ns = work->duration_ns};
     struct group *group = add_sums(reader, table, work, &one);
+    if (reader->scaling.times.count)
+        add_scaled(reader, table, group, work);
     if (!group)
         return;
     group->bytes = capped_sum(group->bytes, work->bytes);
@@ -260,6 +280,7 @@ static void add_batch(struct reader *reader, const struct cursor *cursor) {
             record.kernel.device = (uint16_t)batch->columns[COLUMN_kernel_device][pick->row];
             record.kernel.stream = (uint32_t)batch->columns[COLUMN_kernel_stream][pick->row];
         }
+        reader->anchor_ns = batch_anchor_ns(batch, pick->row);
         if (batch->kind == RECORD_KERNEL)
             add_kernel(reader, &record.kernel, pick->timing, NULL);
         else
@@ -283,7 +304,8 @@ static void add_by_name(struct reader *reader, struct kernel_table *table) {
 static void read_batches(struct reader *reader, struct trace *trace,
                          const struct selection *selection) {
     const struct grouping *grouping = &reader->groups->grouping;
-    bool plain = grouping->by_count == 1 && grouping->by[0] == BY_NAME && !grouping->in_detail;
+    bool plain = grouping->by_count == 1 && grouping->by[0] == BY_NAME && !grouping->in_detail &&
+                 !grouping->estimates;
     struct kernel_table by_name = {0};
     struct cursor cursor;
     cursor_open(&cursor, trace, KINDS_GPU, selection);
@@ -313,6 +335,7 @@ static void read_walk(struct reader *reader, struct trace *trace, const struct s
         const struct merged *row = visit->row;
         if (visit->kind != VISIT_WORK || is_left_out(reader->groups, visit->path))
             continue;
+        reader->anchor_ns = visit->time_ns;
         if (row->kind == RECORD_KERNEL)
             add_kernel(reader, &row->record.kernel, row->timing, visit);
         else
@@ -338,11 +361,16 @@ static size_t last_key(const struct grouping *grouping) {
     return last;
 }
 
-bool grouping_walks(const struct grouping *grouping) {
+static bool grouping_walks(const struct grouping *grouping) {
     return last_key(grouping) >= BY_PHASE || grouping->period || grouping->outside.data;
 }
 
-void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection) {
+bool grouping_merges(const struct grouping *grouping) {
+    return !grouping_walks(grouping) && !grouping->estimates;
+}
+
+void groups_read(struct groups *groups, struct trace *trace, const struct selection *selection,
+                 struct notes *notes) {
     const struct grouping *grouping = &groups->grouping;
     struct reader reader = {.groups = groups,
                             .catalog = &trace->catalog,
@@ -350,6 +378,8 @@ void groups_read(struct groups *groups, struct trace *trace, const struct select
                             .wants_launch =
                                 grouping_has(grouping, BY_LAUNCH) ||
                                 (grouping->in_detail && grouping_has(grouping, BY_NAME))};
+    if (grouping->estimates)
+        scaling_init(&reader.scaling, trace, selection, &groups->cover, notes);
     if (!grouping_walks(grouping))
         read_batches(&reader, trace, selection);
     else
@@ -358,6 +388,7 @@ void groups_read(struct groups *groups, struct trace *trace, const struct select
                       (grouping->period ? WALK_BY_START : 0));
     groups->uneven |= end_periods(&groups->kernels, grouping->period);
     end_periods(&groups->copies, grouping->period);
+    scaling_free(&reader.scaling);
     sites_free(&reader.sites);
     free(reader.names.items);
 }

@@ -9,7 +9,7 @@ enum { CANDIDATES_SHOWN = 20, CANDIDATE_BYTES = 1000 };
 
 static void read_trace(struct groups *groups, struct trace *trace,
                        const struct selection *selection, struct notes *notes) {
-    groups_read(groups, trace, selection);
+    groups_read(groups, trace, selection, notes);
     notes_on_health_of(notes, selection);
     notes_on_windows(notes, trace, selection);
 }
@@ -26,7 +26,7 @@ static void take_groups(void *all, struct opened *process, void *own) {
 }
 
 static void read_groups(struct reading *reading, struct groups *groups, size_t named) {
-    if (reading->run.processes.count > 1 && !grouping_walks(&groups->grouping))
+    if (reading->run.processes.count > 1 && grouping_merges(&groups->grouping))
         reading_fold(reading, &(struct fold){sizeof *groups, groups, read_apart, take_groups});
     else
         while (reading_next(reading))
@@ -84,6 +84,7 @@ static struct grouping grouping_of(const struct options *options) {
                                 .whole_match = options->one,
                                 .outside = text_of(options->outside),
                                 .period = options->period,
+                                .estimates = options->estimate,
                                 .in_detail = options->match || options->sheet_format != SHEET_TEXT};
     grouping.by_count =
         greater(1, options_by(options, group_by_words, BY_LIMIT, grouping.by, BY_LIMIT));
@@ -102,7 +103,7 @@ int command_kernels(const struct options *options) {
     reading_start(&reading, options);
     groups_init(&groups, &grouping);
     read_groups(&reading, &groups, on_screen ? options->top : SIZE_MAX);
-    sheet_begin(&reading.sheet, &reading.run, options->copies ? "copies" : "kernels");
+    render_groups_begin(&reading.sheet, &reading.run, &groups, options->copies, &reading.notes);
     if (on_screen)
         render_groups_screen(stdout, &groups, options->top, options->copies);
     else

@@ -176,6 +176,7 @@ static void take_per(struct options *options, const char *value) {
 SWITCH_TAKER(detect)
 SWITCH_TAKER(one)
 SWITCH_TAKER(copies)
+SWITCH_TAKER(estimate)
 SWITCH_TAKER(self)
 SWITCH_TAKER(no_phases)
 SWITCH_TAKER(dry_run)
@@ -396,6 +397,8 @@ static const struct option table[] = {
     {"--period", NULL, "N", TAKES_KERNELS,
      "split a kernel that runs N times an iteration into N rows", take_period},
     {"--copies", NULL, NULL, TAKES_KERNELS, "copies and memsets in place of kernels", take_copies},
+    {"--estimate", NULL, NULL, TAKES_KERNELS,
+     "estimate the totals of all steps from those that were traced", take_estimate},
     {"--match", NULL, "TEXT", TAKES_TREE,
      "show only the scopes whose names contain this, and what is around and in them", take_match},
     {"--per", NULL, "WORD", TAKES_TREE,

@@ -68,7 +68,7 @@ struct options {
     const char *by; // as typed, or NULL
     const char *match, *outside, *per;
     uint64_t period, depth; // 0 if not given
-    bool one, copies, self;
+    bool one, copies, estimate, self;
     bool detect, no_phases;
     bool files_only;
     const char *export_format, *export_path, *python, *run_id;

@@ -13,11 +13,11 @@ enum { NAME_LEAST = 32, MORE_INDENT = 9, MORE_BYTES = 400, FRAMES_SHOWN = 6, COP
 struct columns {
     int count, name;
     bool range; // with the longest
-    bool all_keys;
+    bool all_keys, estimates;
 };
 
-static struct columns columns_for(FILE *out, uint64_t count, bool range) {
-    size_t width = greater(5, strlen(words_count(count).text));
+static struct columns columns_for(FILE *out, struct words count, bool range) {
+    size_t width = greater(5, strlen(count.text));
     size_t name = greater(NAME_LEAST, screen_columns(out) - (range ? 36 : 27) - width);
     return (struct columns){.count = (int)width, .name = (int)name, .range = range};
 }
@@ -41,8 +41,43 @@ static void print_row(FILE *out, struct columns columns, const struct kernel_row
         (const char *[]){share.text, total.text, count.text, mean.text, longest.text, name});
 }
 
+static struct words words_marked(struct whole_run whole, struct words figure) {
+    struct words words;
+    snprintf(words.text, sizeof words.text, "%s%.62s", whole.estimated ? "~" : "", figure.text);
+    return words;
+}
+
+static struct words words_margin(struct whole_run whole) {
+    struct words words = {"-"};
+    if (whole.estimated && whole.margin_ns.known && whole.total_ns.value) {
+        double percent = 100 * (double)whole.margin_ns.value / (double)whole.total_ns.value;
+        snprintf(words.text, sizeof words.text, "+-%.*f%%", percent < 99.95, percent);
+    }
+    return words;
+}
+
+static void print_sums(FILE *out, struct columns columns, const struct group_table *table,
+                       const struct kernel_row *row, const struct scaled *added, const char *name) {
+    if (!columns.estimates) {
+        print_row(out, columns, row, table->all_ns, name);
+        return;
+    }
+    struct whole_run whole = scaled_whole_run(row, added);
+    struct words share =
+        words_share(whole.total_ns.value, row->timed ? group_table_all_ns(table) : 0);
+    struct words total = words_marked(whole, words_maybe(words_time, whole.total_ns));
+    struct words count = words_marked(whole, words_count(whole.count));
+    struct words margin = words_margin(whole);
+    struct words traced = words_maybe(words_time, known_if(row->timed, row->total_ns));
+    print_cells(
+        out, columns,
+        (const char *[]){share.text, total.text, count.text, margin.text, traced.text, name});
+}
+
 static void print_heading(FILE *out, struct columns columns, const char *last) {
-    print_cells(out, columns, (const char *[]){"share", "total", "count", "mean", "max", last});
+    print_cells(out, columns,
+                (const char *[]){"share", "total", "count", columns.estimates ? "95%" : "mean",
+                                 columns.estimates ? "traced" : "max", last});
 }
 
 static void print_rest(FILE *out, struct columns columns, const struct kernel_row *rest,
@@ -54,7 +89,7 @@ static void print_rest(FILE *out, struct columns columns, const struct kernel_ro
 }
 
 void render_top_kernels(FILE *out, const struct kernel_table *table, size_t shown) {
-    struct columns columns = columns_for(out, table->count, false);
+    struct columns columns = columns_for(out, words_count(table->count), false);
     struct kernel_row rest = {0};
     shown = lesser(shown, table->rows.count);
     struct text *names = heap_zeroed(shown, sizeof *names);
@@ -215,7 +250,7 @@ static void print_group(FILE *out, struct columns columns, const struct groups *
     char *name = screen_clip(text_of(whole), (size_t)columns.name);
     size_t said = columns.all_keys ? grouping->by_count
                                    : grouping->by[0] == BY_NAME || strcmp(name, whole) == 0;
-    print_row(out, columns, &group->sums, groups->kernels.all_ns, name);
+    print_sums(out, columns, &groups->kernels, &group->sums, group->added, name);
     print_more_keys(out, groups, group, said, shorts);
     if (grouping->in_detail)
         print_details(out, groups, group);
@@ -239,10 +274,16 @@ static void print_title(FILE *out, const struct groups *groups) {
     const struct group_table *table = &groups->kernels;
     const struct grouping *grouping = &groups->grouping;
     bool just_names = grouping->by[0] == BY_NAME && grouping->by_count == 1 && !grouping->period;
-    fprintf(out, "%s %s %s, %s in all\n\n", words_counted(table->matched.count, "kernel").text,
+    struct whole_run whole = scaled_whole_run(&table->matched, &table->matched_added);
+    struct words margin = words_margin(whole);
+    fprintf(out, "%s %s %s, %s in all",
+            words_marked(whole, words_counted(whole.count, "kernel")).text,
             just_names ? "under" : "in",
             words_counted(table->rows.count, just_names ? "name" : "group").text,
-            words_maybe(words_time, known_if(table->matched.timed, table->matched.total_ns)).text);
+            words_marked(whole, words_maybe(words_time, whole.total_ns)).text);
+    if (margin.text[1])
+        fprintf(out, " (%s)", margin.text);
+    fputs("\n\n", out);
 }
 
 static struct words words_heading(const struct grouping *grouping) {
@@ -254,10 +295,32 @@ static struct words words_heading(const struct grouping *grouping) {
     return words;
 }
 
+static struct columns columns_of(FILE *out, const struct groups *groups,
+                                 const struct group_table *table) {
+    struct whole_run whole = scaled_whole_run(&table->matched, &table->matched_added);
+    struct columns columns = columns_for(out, words_marked(whole, words_count(whole.count)), true);
+    columns.estimates = groups->grouping.estimates;
+    return columns;
+}
+
+static void print_others(FILE *out, struct columns columns, const struct group_table *table,
+                         size_t shown) {
+    struct kernel_row rest = {0};
+    struct scaled added = {0};
+    for (size_t i = shown; i < table->rows.count; i++) {
+        kernels_add_row(&rest, &table->rows.items[i].sums);
+        scaled_merge(&added, table->rows.items[i].added);
+    }
+    char *name = heap_printf("(%s)", words_counted(table->rows.count - shown, "other").text);
+    if (shown < table->rows.count)
+        print_sums(out, columns, table, &rest, &added, name);
+    free(name);
+}
+
 static void print_kernels(FILE *out, struct groups *groups, size_t shown) {
     struct group_table *table = &groups->kernels;
     const struct grouping *grouping = &groups->grouping;
-    struct columns columns = columns_for(out, table->matched.count, true);
+    struct columns columns = columns_of(out, groups, table);
     size_t place_width = grouping->period ? strlen(words_count(grouping->period).text) + 3 : 0;
     shown = lesser(shown, table->rows.count);
     size_t width = (size_t)columns.name - place_width;
@@ -265,14 +328,9 @@ static void print_kernels(FILE *out, struct groups *groups, size_t shown) {
     columns.all_keys = all_keys_fit(groups, shown, &shorts, width);
     print_title(out, groups);
     print_heading(out, columns, words_heading(grouping).text);
-    struct kernel_row rest = {0};
-    for (size_t i = 0; i < table->rows.count; i++) {
-        if (i < shown)
-            print_group(out, columns, groups, &table->rows.items[i], &shorts);
-        else
-            kernels_add_row(&rest, &table->rows.items[i].sums);
-    }
-    print_rest(out, columns, &rest, table->all_ns, table->rows.count - shown);
+    for (size_t i = 0; i < shown; i++)
+        print_group(out, columns, groups, &table->rows.items[i], &shorts);
+    print_others(out, columns, table, shown);
     free_short_names(&shorts);
 }
 
@@ -312,9 +370,35 @@ static void print_copies(FILE *out, struct groups *groups, size_t shown) {
                 words_counted(table->rows.count - shown, "other").text);
 }
 
+static void print_estimated_copies(FILE *out, struct groups *groups, size_t shown) {
+    struct group_table *table = &groups->copies;
+    struct columns columns = columns_of(out, groups, table);
+    shown = lesser(shown, table->rows.count);
+    print_heading(out, columns, "copy");
+    for (struct group *group = table->rows.items; group < table->rows.items + shown; group++) {
+        char *name = heap_printf("%s%s", words_place(groups, group).text, group->sums.name.data);
+        char *clipped = screen_clip(text_of(name), (size_t)columns.name);
+        print_sums(out, columns, table, &group->sums, group->added, clipped);
+        print_more_keys(out, groups, group, 0, NULL);
+        free(clipped);
+        free(name);
+    }
+    print_others(out, columns, table, shown);
+}
+
+static void print_cover(FILE *out, const struct step_cover *cover) {
+    char *sentence = step_cover_sentence(cover);
+    screen_say(out, "Estimate", "%s%s", sentence,
+               cover->estimated ? " ~ marks estimates, which are of the covered steps." : "");
+    putc('\n', out);
+    free(sentence);
+}
+
 void render_groups_screen(FILE *out, struct groups *groups, size_t shown, bool only_copies) {
     bool has_kernels = !only_copies && groups->kernels.matched.count,
          has_copies = groups->copies.matched.count;
+    if (groups->grouping.estimates)
+        print_cover(out, &groups->cover);
     if (has_kernels)
         print_kernels(out, groups, shown);
     else if (!only_copies || !has_copies)
@@ -323,7 +407,8 @@ void render_groups_screen(FILE *out, struct groups *groups, size_t shown, bool o
     if (has_copies && !only_copies)
         putc('\n', out);
     if (has_copies)
-        print_copies(out, groups, only_copies ? shown : lesser(shown, COPIES_SHOWN));
+        (groups->grouping.estimates ? print_estimated_copies : print_copies)(
+            out, groups, only_copies ? shown : lesser(shown, COPIES_SHOWN));
     if (has_kernels && !groups->grouping.in_detail)
         fputs("\n--match TEXT adds percentiles and occupancy, and --by groups in other ways.\n"
               "--json and --csv give every kernel, with its whole name.\n",

@@ -5,6 +5,10 @@
 #include "trace/analysis/groups.h"
 #include "trace/export/render/sheet.h"
 
+// As sheet_begin, with what an estimate covers: before the list in JSON, and as a note in CSV.
+void render_groups_begin(struct sheet *sheet, const struct run *run, const struct groups *groups,
+                         bool only_copies, struct notes *notes);
+
 // The first `shown` rows, which must have been named.
 void render_groups_screen(FILE *out, struct groups *groups, size_t shown, bool only_copies);
 

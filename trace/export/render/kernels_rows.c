@@ -81,6 +81,13 @@ static void add_launch(field_list *list, const struct groups *groups, const stru
         THOUSANDTHS_FIELD("launch.occupancy_percent", known_if(shape.occupancy, shape.occupancy)));
 }
 
+static void add_estimate(field_list *list, struct whole_run whole) {
+    ADD_FIELDS(list, NUMBER_FIELD("estimate.count", whole.count),
+               MAYBE_FIELD("estimate.total_ns", whole.total_ns),
+               MAYBE_FIELD("estimate.low_ns", whole.low_ns),
+               MAYBE_FIELD("estimate.high_ns", whole.high_ns));
+}
+
 static void write_row(struct sheet *sheet, const struct groups *groups,
                       const struct group_table *table, struct group *group) {
     bool is_copy = table == &groups->copies, named = grouping_has(&groups->grouping, BY_NAME);
@@ -98,6 +105,13 @@ static void write_row(struct sheet *sheet, const struct groups *groups,
                    MAYBE_FIELD("bytes_per_second", group_bandwidth(group)));
     else if (named || grouping_has(&groups->grouping, BY_LAUNCH))
         add_launch(&list, groups, group);
+    if (groups->grouping.estimates) {
+        struct whole_run whole = group_whole_run(group);
+        uint64_t all_ns = whole.total_ns.known ? group_table_all_ns(table) : 0;
+        add_estimate(&list, whole);
+        ADD_FIELDS(&list, THOUSANDTHS_FIELD("estimate.share_percent",
+                                            ratio_of(whole.total_ns.value, all_ns, 100000)));
+    }
     sheet_row(sheet, list.items, list.count);
     sheet_end_row(sheet);
     free(list.items);
@@ -112,6 +126,38 @@ static void write_table(struct sheet *sheet, const struct groups *groups,
     }
     for (size_t i = 0; i < table->rows.count; i++)
         write_row(sheet, groups, table, &table->rows.items[i]);
+}
+
+static void write_cover(struct json *json, const struct group_table *table,
+                        const struct step_cover *cover) {
+    field_list list = {0};
+    add_estimate(&list, scaled_whole_run(&table->matched, &table->matched_added));
+    ADD_FIELDS(&list, NUMBER_FIELD("estimate.traced_steps", cover->traced),
+               NUMBER_FIELD("estimate.estimated_steps", cover->estimated),
+               NUMBER_FIELD("estimate.uncovered_steps", cover->uncovered),
+               NUMBER_FIELD("estimate.steps_ns", cover->steps_ns),
+               NUMBER_FIELD("estimate.uncovered_ns", cover->uncovered_ns),
+               NUMBER_FIELD("estimate.between_steps_ns", cover->between_ns));
+    sheet_json_fields(json, list.items, list.count);
+    free(list.items);
+}
+
+void render_groups_begin(struct sheet *sheet, const struct run *run, const struct groups *groups,
+                         bool only_copies, struct notes *notes) {
+    const char *key = only_copies ? "copies" : "kernels";
+    if (!groups->grouping.estimates || sheet->format == SHEET_TEXT) {
+        sheet_begin(sheet, run, key);
+        return;
+    }
+    char *cover = step_cover_sentence(&groups->cover);
+    notes_add(notes, (struct maybe){0}, text_of(cover));
+    free(cover);
+    if (sheet->format != SHEET_JSON)
+        return;
+    json_object(&sheet->json, NULL);
+    json_text(&sheet->json, "run", run->id);
+    write_cover(&sheet->json, only_copies ? &groups->copies : &groups->kernels, &groups->cover);
+    json_list(&sheet->json, key);
 }
 
 void render_groups_rows(struct sheet *sheet, struct groups *groups, bool only_copies) {
