@@ -8,6 +8,7 @@
 #include "collector/cupti/records.h"
 #include "collector/cupti/rival.h"
 #include "collector/cupti/session.h"
+#include "collector/cupti/stuck.h"
 #include "collector/log.h"
 #include "collector/windows/windows.h"
 
@@ -266,6 +267,8 @@ uint64_t attachment_tick(void) {
         bell_ring(&state.flush_bell);
         next_flush_ns = clock_add(clock_now_ns(), state.settings.flush_ns / 8 * 3);
     }
+    if (stage == RECORDING || stage == DRAINING)
+        next_ns = clock_earlier(next_ns, stuck_free_buffers());
     return clock_earlier(next_ns, next_flush_ns);
 }
 

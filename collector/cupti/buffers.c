@@ -54,15 +54,29 @@ uint64_t cupti_buffers_lent(void) {
     return atomic_load(&lent);
 }
 
-bool cupti_buffers_are_back(uint64_t up_to) {
+uint64_t cupti_buffers_oldest(void) {
+    uint64_t oldest = 0;
     for (size_t slot = 0; slot < BUFFERS; slot++) {
         uint64_t number = atomic_load(&numbers[slot]);
-        if (number && number <= up_to)
-            return false;
+        if (number && (!oldest || number < oldest))
+            oldest = number;
     }
-    return atomic_load(&lent_from_heap) == 0;
+    return oldest;
+}
+
+bool cupti_buffers_are_back(uint64_t up_to) {
+    uint64_t oldest = cupti_buffers_oldest();
+    return (!oldest || oldest > up_to) && atomic_load(&lent_from_heap) == 0;
 }
 
 bool cupti_buffers_are_all_back(void) {
     return cupti_buffers_are_back(cupti_buffers_lent());
+}
+
+// Their slots stay taken, in case CUPTI still writes there.
+size_t cupti_buffers_write_off(void) {
+    size_t count = 0;
+    for (size_t slot = 0; slot < BUFFERS; slot++)
+        count += atomic_load(&numbers[slot]) && atomic_exchange(&numbers[slot], 0);
+    return count;
 }

@@ -18,5 +18,10 @@ void cupti_buffers_take_back(uint8_t *buffer);
 uint64_t cupti_buffers_lent(void);
 bool cupti_buffers_are_back(uint64_t up_to);
 bool cupti_buffers_are_all_back(void);
+// The lowest number that is still out, or 0.
+uint64_t cupti_buffers_oldest(void);
+
+// After cuptiFinalize, when none can come back. Returns how many were still out.
+size_t cupti_buffers_write_off(void);
 
 #endif

@@ -28,6 +28,7 @@ static struct cupti_listener listener = {cupti_records_on_call, callbacks, COUNT
 static CUpti_SubscriberHandle subscriber;
 static bool subscribed;
 static size_t activities_enabled;
+static uint64_t flush_count;
 
 void cupti_session_listen_with(struct cupti_listener other) {
     listener = other;
@@ -81,7 +82,12 @@ bool cupti_session_disable(void) {
     return disabled;
 }
 
+uint64_t cupti_session_flush_count(void) {
+    return flush_count;
+}
+
 bool cupti_session_flush(bool forced) {
+    flush_count++;
     return CUPTI_CALL(cuptiActivityFlushAll, forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
 }
 
@@ -90,5 +96,10 @@ bool cupti_session_may_finalize(void) {
 }
 
 bool cupti_session_finalize(void) {
-    return cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize");
+    if (!cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize"))
+        return false;
+    size_t kept = cupti_buffers_write_off();
+    if (kept)
+        log_print(LOG_DEBUG, "CUPTI kept %zu buffers as it was detached", kept);
+    return true;
 }

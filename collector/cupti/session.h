@@ -23,6 +23,7 @@ bool cupti_session_disable(void);
 // A plain flush delivers the buffers whose work has finished, and closes the others to new
 // records. A forced one delivers everything, with no times for unfinished work.
 bool cupti_session_flush(bool forced);
+uint64_t cupti_session_flush_count(void);
 
 // A graph that has run under CUPTI can fault, and so end the job, when it is launched after
 // cuptiFinalize. So in a job with graphs CUPTI is only ever disabled, as it is when we are embedded

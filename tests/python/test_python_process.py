@@ -159,6 +159,19 @@ def test_cupti_comes_and_goes_while_modules_are_loaded(python):
     assert "CUPTI is detached" in outcome.stderr
 
 
+def test_a_buffer_that_cupti_keeps_holds_up_no_window_and_cuts_no_kernel_short(python):
+    job = """
+        start()
+        for length_ns in (1_300_000_000, 1000, 1000):
+            with gpushim.profile() as profiler, gpushim.scope("all"):
+                spin("work", length_ns)
+            print(profiler.result.kernels[0].total_ns - length_ns, profiler.result.notes)
+    """
+    outcome = run(python, SPINNING + job, None, capture="watch", log="debug", SIM_CUPTI_STUCK=1)
+    assert outcome.stdout == "0 []\n" * 3
+    assert outcome.stderr.count("was made to give it up") == 1
+
+
 def test_a_worker_of_multiprocessing_removes_its_own(python):
     job = """
         import multiprocessing

@@ -33,6 +33,7 @@ __attribute__((constructor)) static void load_faults(void) {
     faults.zero_every = sim_number("SIM_CUPTI_ZERO", 0);
     faults.reverse_every = sim_number("SIM_CUPTI_REVERSE", 0);
     faults.drop_every = sim_number("SIM_CUPTI_DROP", 0);
+    faults.stuck_buffer = sim_number("SIM_CUPTI_STUCK", 0);
     faults.backlog_limit = sim_number("SIM_CUPTI_BACKLOG", UINT64_MAX);
     faults.skew_ns = (int64_t)sim_number("SIM_CUPTI_SKEW_NS", 0);
     faults.version = (uint32_t)sim_number("SIM_CUPTI_VERSION", CUPTI_API_VERSION);

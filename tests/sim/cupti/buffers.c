@@ -49,7 +49,8 @@ static void retire(struct lane *lane) {
 }
 
 static struct buffer *ask_client(size_t needed_bytes) {
-    struct buffer model = {0};
+    static _Atomic uint64_t asked;
+    struct buffer model = {.last_end_ns = ++asked == faults.stuck_buffer ? UINT64_MAX : 0};
     size_t record_limit = 0;
     request_buffer(&model.data, &model.size_bytes, &record_limit);
     if (!model.data || (uintptr_t)model.data % 8 != 0) {

@@ -11,7 +11,7 @@
 #include "tests/sim/tool.h"
 
 struct faults {
-    uint64_t zero_every, reverse_every, drop_every, backlog_limit;
+    uint64_t zero_every, reverse_every, drop_every, backlog_limit, stuck_buffer;
     uint32_t version, first_id;
     int64_t skew_ns;
     bool silent;
