@@ -16,7 +16,7 @@
       rival_subscribed(*s, f, d)) \
     F(cuptiSubscribe_v2, true, \
       (CUpti_SubscriberHandle *s, CUpti_CallbackFunc f, void *d, CUpti_SubscriberParams *p), \
-      (s, f, d, p), rival_subscribed(*s, f, d)) \
+      (s, f, d, p), rival_subscribed_for_good(*s, f, d)) \
     F(cuptiUnsubscribe, true, (CUpti_SubscriberHandle s), (rival_handle(s)), rival_unsubscribed()) \
     F(cuptiEnableCallback, true, \
       (uint32_t on, CUpti_SubscriberHandle s, CUpti_CallbackDomain d, CUpti_CallbackId id), \
@@ -36,6 +36,7 @@
     F(cuptiActivitySetAttribute, true, (CUpti_ActivityAttribute a, size_t *n, void *v), (a, n, v), \
       rival_set_attribute()) \
     F(cuptiActivityEnable, true, (CUpti_ActivityKind k), (k), rival_enabled(k, true)) \
+    F(cuptiActivityEnableAndDump, true, (CUpti_ActivityKind k), (k), rival_enabled(k, true)) \
     F(cuptiActivityDisable, true, (CUpti_ActivityKind k), (k), rival_enabled(k, false)) \
     F(cuptiActivityFlushAll, false, (uint32_t flag), (flag), rival_flushed()) \
     F(cuptiFinalize, true, (void), (), rival_finalized())

@@ -11,7 +11,7 @@
 enum route { ROUTE_LINK, ROUTE_HANDED, ROUTE_HANDED_AGAIN, ROUTES };
 
 // The table has every version of its functions up to this version of CUDA.
-enum { DRIVER_HOOKS_NEWEST_VERSION = 13000 };
+enum { DRIVER_HOOKS_NEWEST_VERSION = 13050 };
 
 struct driver_hook {
     const char *symbol; // as the driver exports it

@@ -1,6 +1,8 @@
 #include "preload/effects.h"
 
+#include "collector/cuda/devices.h"
 #include "collector/cuda/driver.h"
+#include "collector/cuda/driver_newer.h"
 
 // Under a runtime hook that has lent its name, the driver's caller is only the runtime.
 struct allocation_site effects_site(const struct call *call, const void *caller) {
@@ -11,21 +13,42 @@ struct allocation_site effects_site(const struct call *call, const void *caller)
                                     call_api_name(call->api)};
 }
 
+// In a capture the call only adds a node: the memory comes and goes as the graph runs.
+static bool is_counted(struct call *call, CUstream stream) {
+    call->captured = contexts_capturing() && driver_is_capturing(stream);
+    return !call->captured && state_records(RECORDS_MEMORY);
+}
+
+static int attribute_or(int otherwise, CUpointer_attribute attribute, CUdeviceptr address) {
+    int value = 0;
+    return driver.cuPointerGetAttribute(&value, attribute, address) == CUDA_SUCCESS ? value
+                                                                                    : otherwise;
+}
+
+// The stream or the pool may be another device's.
+static int device_at(CUdeviceptr address) {
+    return attribute_or(ON_CURRENT_DEVICE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address);
+}
+
 void effects_pool_allocated(struct call *call, struct allocation_site site, CUstream stream,
                             CUdeviceptr address) {
-    // In a capture this only adds a node: the memory comes and goes as the graph runs.
-    call->captured = contexts_capturing() && driver_is_capturing(stream);
-    if (call->captured || !state_records(RECORDS_MEMORY))
+    if (is_counted(call, stream))
+        allocations_add(site, LEDGER_ADDRESS, address, call->amount, MEMORY_POOL,
+                        device_at(address));
+}
+
+void effects_chosen_pool_allocated(struct call *call, struct allocation_site site, CUstream stream,
+                                   CUdeviceptr address) {
+    if (!is_counted(call, stream))
         return;
-    // The stream or the pool may be another device's.
-    int device;
-    if (driver.cuPointerGetAttribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) !=
-        CUDA_SUCCESS)
-        device = ON_CURRENT_DEVICE;
-    allocations_add(site, LEDGER_ADDRESS, address, call->amount, MEMORY_POOL, device);
+    bool on_host = attribute_or(0, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) == CU_MEMORYTYPE_HOST;
+    allocations_add(site, LEDGER_ADDRESS, address, call->amount, MEMORY_POOL,
+                    on_host ? DEVICE_HOST : device_at(address));
 }
 
 int effects_device_of(const CUmemAllocationProp *where) {
+    if ((int)where->location.type == NEWER_LOCATION_LOCALITY_DOMAIN)
+        return (uint8_t)where->location.id;
     return where->location.type == CU_MEM_LOCATION_TYPE_DEVICE ? where->location.id : DEVICE_HOST;
 }
 
@@ -48,4 +71,9 @@ void effects_context_destroyed(CUcontext context) {
     contexts_remove(context);
     allocations_drop_context(context);
     kernel_names_forget();
+}
+
+void effects_green_context_destroyed(void) {
+    for (CUdevice device = 0; device < DEVICES_LIMIT; device++)
+        effects_context_destroyed(contexts_check_primary(device));
 }

@@ -47,11 +47,16 @@ static inline CUstream effects_stream(CUstream stream, CUstream usual) {
 struct allocation_site effects_site(const struct call *call, const void *caller);
 void effects_pool_allocated(struct call *call, struct allocation_site site, CUstream stream,
                             CUdeviceptr address);
+// The same, where the job names the pool, which may be of the host's memory.
+void effects_chosen_pool_allocated(struct call *call, struct allocation_site site, CUstream stream,
+                                   CUdeviceptr address);
 // A device, or DEVICE_HOST.
 int effects_device_of(const CUmemAllocationProp *where);
 void effects_used_event(struct call *call, CUstream stream, CUevent event, uint8_t use);
 void effects_ending_capture(struct call *call, CUstream stream);
 // Does nothing for NULL.
 void effects_context_destroyed(CUcontext context);
+// It may have been the last to hold its device's primary context.
+void effects_green_context_destroyed(void);
 
 #endif

@@ -1,4 +1,4 @@
-// Every hook passes on eight whole words, however many its function takes. So a version of NCCL
+// Every hook passes on nine whole words, however many its function takes. So a version of NCCL
 // with other parameters still gets them intact, and they are read only for a version that we know.
 #include "preload/nccl_hooks.h"
 
@@ -14,12 +14,12 @@
 #include "preload/runtime_hooks.h"
 
 typedef uintptr_t word;
-#define WORDS word a, word b, word c, word d, word e, word f, word g, word h
+#define WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i
 #define WITH_ID word a, word b, struct nccl_id id, word c, word d, word e, word f
 
 struct invocation {
     void *real;
-    word words[8];
+    word words[9];
     const struct nccl_id *id; // if it takes one by value, which is then not among the words
 };
 
@@ -31,32 +31,37 @@ struct shape {
 
 enum { NONE = 0, HANDED_LIMIT = 3 };
 
+// In newer versions a collective has a twin that takes a configuration after its other parameters.
+#define TWINS(O, name, ...) O(name, __VA_ARGS__) O(name##Config, __VA_ARGS__)
+
 // O(function, operation, place of the count, of the peer or root, of the communicator, per_rank)
 // C(function, parameters, handler)
-#define NCCL_TABLE(O, C)                                   \
-    O(ncclAllReduce, ALL_REDUCE, 2, NONE, 5, false)        \
-    O(ncclAllGather, ALL_GATHER, 2, NONE, 4, true)         \
-    O(ncclReduceScatter, REDUCE_SCATTER, 2, NONE, 5, true) \
-    O(ncclBroadcast, BROADCAST, 2, 4, 5, false)            \
-    O(ncclBcast, BROADCAST, 1, 3, 4, false)                \
-    O(ncclReduce, REDUCE, 2, 5, 6, false)                  \
-    O(ncclAlltoAll, ALL_TO_ALL, 2, NONE, 4, true)          \
-    O(ncclGather, GATHER, 2, 4, 5, true)                   \
-    O(ncclScatter, SCATTER, 2, 4, 5, true)                 \
-    O(ncclSend, SEND, 1, 3, 4, false)                      \
-    O(ncclRecv, RECEIVE, 1, 3, 4, false)                   \
-    C(ncclGroupStart, WORDS, start_group)                  \
-    C(ncclGroupEnd, WORDS, end_group)                      \
-    C(ncclGroupSimulateEnd, WORDS, end_simulated_group)    \
-    C(ncclCommInitRank, WITH_ID, init_rank)                \
-    C(ncclCommInitRankConfig, WITH_ID, init_rank_config)   \
+// clang-format off
+#define NCCL_TABLE(O, C) \
+    TWINS(O, ncclAllReduce, ALL_REDUCE, 2, NONE, 5, false) \
+    TWINS(O, ncclAllGather, ALL_GATHER, 2, NONE, 4, true) \
+    TWINS(O, ncclReduceScatter, REDUCE_SCATTER, 2, NONE, 5, true) \
+    TWINS(O, ncclBroadcast, BROADCAST, 2, 4, 5, false) \
+    O(ncclBcast, BROADCAST, 1, 3, 4, false) \
+    TWINS(O, ncclReduce, REDUCE, 2, 5, 6, false) \
+    TWINS(O, ncclAlltoAll, ALL_TO_ALL, 2, NONE, 4, true) \
+    TWINS(O, ncclGather, GATHER, 2, 4, 5, true) \
+    TWINS(O, ncclScatter, SCATTER, 2, 4, 5, true) \
+    O(ncclSend, SEND, 1, 3, 4, false) \
+    O(ncclRecv, RECEIVE, 1, 3, 4, false) \
+    C(ncclGroupStart, WORDS, start_group) \
+    C(ncclGroupEnd, WORDS, end_group) \
+    C(ncclGroupSimulateEnd, WORDS, end_simulated_group) \
+    C(ncclCommInitRank, WITH_ID, init_rank) \
+    C(ncclCommInitRankConfig, WITH_ID, init_rank_config) \
     C(ncclCommInitRankScalable, WORDS, init_rank_scalable) \
-    C(ncclCommInitAll, WORDS, init_all)                    \
-    C(ncclCommSplit, WORDS, split)                         \
-    C(ncclCommShrink, WORDS, shrink)                       \
-    C(ncclCommFinalize, WORDS, only_name)                  \
-    C(ncclCommDestroy, WORDS, end_communicator)            \
+    C(ncclCommInitAll, WORDS, init_all) \
+    C(ncclCommSplit, WORDS, split) \
+    C(ncclCommShrink, WORDS, shrink) \
+    C(ncclCommFinalize, WORDS, only_name) \
+    C(ncclCommDestroy, WORDS, end_communicator) \
     C(ncclCommAbort, WORDS, end_communicator)
+// clang-format on
 
 #define INLINE __attribute__((always_inline)) static inline
 #define POINTER(call, place) ((void *)(call)->words[place])
@@ -66,7 +71,7 @@ INLINE int pass(const struct invocation *call) {
     const word *w = call->words;
     if (call->id)
         return ((int (*)(WITH_ID))call->real)(w[0], w[1], *call->id, w[2], w[3], w[4], w[5]);
-    return ((int (*)(WORDS))call->real)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]);
+    return ((int (*)(WORDS))call->real)(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7], w[8]);
 }
 
 // NULL if the hook should only call through. Some of NCCL's functions call others.
@@ -225,7 +230,7 @@ _Static_assert(NCCL_HOOKS_FIRST + INDEX_COUNT <= LINKED_HOOKS_LIMIT, "each hook 
 // A process may hold several copies of NCCL, so each address that is looked up has its own wrapper.
 static _Atomic(void *) handed[INDEX_COUNT][HANDED_LIMIT];
 
-#define GATHER_WORDS(real) (&(struct invocation){real, {a, b, c, d, e, f, g, h}, NULL})
+#define GATHER_WORDS(real) (&(struct invocation){real, {a, b, c, d, e, f, g, h, i}, NULL})
 #define GATHER_WITH_ID(real) (&(struct invocation){real, {a, b, c, d, e, f}, &id})
 #define HANDED(name, place, gather, ...)                            \
     static int handed_##place##_##name(__VA_ARGS__) {               \

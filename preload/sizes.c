@@ -28,6 +28,24 @@ static unsigned channel_bits(CUarray_format format) {
     return is_word ? 32 : 0;
 }
 
+// Bits a pixel, over all planes. A sample of 10 or 12 bits takes 16, unless it is packed.
+static unsigned picture_bits(CUarray_format format) {
+    // CUDA 13.0's header has no names for those from 0x51 on, which run: packed 4:2:2 and 4:4:4;
+    // then semi-planar, and again planar, each as 4:2:0, 4:2:2 and 4:4:4 of 8 and of 16 bits.
+    // clang-format off
+    static const uint8_t bits[] = {
+        [CU_AD_FORMAT_UNORM_INT_101010_2] = 32,
+        [0x51] = 16, 32, 12, 24, 16, 32, 24, 48, 12, 24, 16, 32, 24, 48,
+        [CU_AD_FORMAT_NV12] = 12, [CU_AD_FORMAT_P010] = 24, [CU_AD_FORMAT_P016] = 24,
+        [CU_AD_FORMAT_NV16] = 16, [CU_AD_FORMAT_P210] = 32, [CU_AD_FORMAT_P216] = 32,
+        [CU_AD_FORMAT_YUY2] = 16, [CU_AD_FORMAT_Y210] = 32, [CU_AD_FORMAT_Y216] = 32,
+        [CU_AD_FORMAT_AYUV] = 32, [CU_AD_FORMAT_Y410] = 32, [CU_AD_FORMAT_Y416] = 64,
+        [CU_AD_FORMAT_Y444_PLANAR8] = 24, [CU_AD_FORMAT_Y444_PLANAR10] = 48,
+        [CU_AD_FORMAT_YUV444_8bit_SemiPlanar] = 24, [CU_AD_FORMAT_YUV444_16bit_SemiPlanar] = 48};
+    // clang-format on
+    return format < sizeof bits ? bits[format] : 0;
+}
+
 static unsigned element_bits(const CUDA_ARRAY3D_DESCRIPTOR *array) {
     CUarray_format format = array->Format;
     if (is_between(format, CU_AD_FORMAT_BC1_UNORM, CU_AD_FORMAT_BC1_UNORM_SRGB) ||
@@ -35,7 +53,7 @@ static unsigned element_bits(const CUDA_ARRAY3D_DESCRIPTOR *array) {
         return 4;
     if (is_between(format, CU_AD_FORMAT_BC1_UNORM, CU_AD_FORMAT_BC7_UNORM_SRGB))
         return 8;
-    return format == CU_AD_FORMAT_NV12 ? 12 : channel_bits(format) * array->NumChannels;
+    return picture_bits(format) ?: channel_bits(format) * array->NumChannels;
 }
 
 static uint64_t extent_at(size_t extent, unsigned level) {

@@ -76,7 +76,7 @@ DRIVER_EVENTS(ONE, TWO)
 #define WORKS(twin, twin_since, ...) BOTH(WORK, twin, __VA_ARGS__)
 #define EVENTS(twin, twin_since, ...) BOTH(EVENT, twin, __VA_ARGS__)
 #define BARES(twin, twin_since, ...) BOTH(BARE, twin, __VA_ARGS__)
-static struct stand_in *const stand_ins[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
+static struct stand_in *const stand_ins[NEWER_CALLBACKS_LIMIT] = {
     DRIVER_WORK(WORK, WORKS) DRIVER_EVENTS(EVENT, EVENTS) DRIVER_MEMORY(BARE, BARES)
         DRIVER_WAITS(BARE, BARES) DRIVER_CAPTURES(BARE, BARES)};
 
@@ -114,8 +114,7 @@ static void on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId 
                     const void *about) {
     (void)unused;
     const CUpti_CallbackData *data = about;
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CUPTI_DRIVER_TRACE_CBID_SIZE ||
-        !stand_ins[id])
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= NEWER_CALLBACKS_LIMIT || !stand_ins[id])
         return;
     if (data->callbackSite == CUPTI_API_ENTER)
         *data->correlationData = clock_now_ns();
@@ -124,9 +123,9 @@ static void on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId 
 }
 
 void stand_ins_install(void) {
-    static CUpti_CallbackId ids[CUPTI_DRIVER_TRACE_CBID_SIZE];
+    static CUpti_CallbackId ids[NEWER_CALLBACKS_LIMIT];
     size_t count = 0;
-    for (CUpti_CallbackId id = 0; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++)
+    for (CUpti_CallbackId id = 0; id < NEWER_CALLBACKS_LIMIT; id++)
         if (stand_ins[id])
             ids[count++] = id;
     cupti_session_listen_with((struct cupti_listener){on_call, ids, count});

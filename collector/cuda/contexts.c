@@ -9,6 +9,7 @@
 static struct slot {
     _Atomic(CUcontext) context;
     _Atomic uint32_t life;
+    atomic_int attachments; // beyond its maker's
 } slots[CONTEXTS_LIMIT];
 static atomic_bool overflowed, have_graphs;
 
@@ -31,9 +32,49 @@ void contexts_add(CUcontext context, CUdevice device, bool primary) {
         return;
     }
     for (int i = DEVICES_LIMIT; !primary && i < CONTEXTS_LIMIT; i++)
-        if (atomic_compare_exchange_strong(&slots[i].context, &(CUcontext){NULL}, context))
+        if (atomic_compare_exchange_strong(&slots[i].context, &(CUcontext){NULL}, context)) {
+            atomic_store(&slots[i].attachments, 0);
             return;
+        }
     atomic_store(&overflowed, true);
+}
+
+static struct slot *slot_of_made(CUcontext context) {
+    for (int i = DEVICES_LIMIT; context && i < CONTEXTS_LIMIT; i++)
+        if (atomic_load(&slots[i].context) == context)
+            return &slots[i];
+    return NULL;
+}
+
+void contexts_attach(CUcontext context) {
+    struct slot *slot = slot_of_made(context);
+    if (slot)
+        atomic_fetch_add(&slot->attachments, 1);
+}
+
+CUcontext contexts_detach(CUcontext context) {
+    struct slot *slot = slot_of_made(context);
+    return slot && atomic_fetch_sub(&slot->attachments, 1) == 0 ? context : NULL;
+}
+
+CUcontext contexts_discover_primary(CUdevice device) {
+    CUcontext context = is_device(device) ? atomic_load(&slots[device].context) : NULL;
+    if (!context && is_active(device) &&
+        driver.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS) {
+        driver.cuDevicePrimaryCtxRelease(device);
+        contexts_add(context, device, true);
+    }
+    return context;
+}
+
+CUcontext contexts_current_owner(void) {
+    CUcontext current = NULL;
+    driver.cuCtxGetCurrent(&current);
+    if (!current || slot_of_made(current) || !contexts_all_known())
+        return current;
+    CUdevice device = driver_current_device();
+    CUcontext primary = is_device(device) ? atomic_load(&slots[device].context) : NULL;
+    return primary ? primary : current;
 }
 
 CUcontext contexts_discover(void) {
@@ -46,13 +87,8 @@ CUcontext contexts_discover(void) {
     for (CUdevice device = 0; is_device(device); device++) {
         if (driver.cuDevicePrimaryCtxGetState(device, &flags, &active) != CUDA_SUCCESS)
             break;
-        CUcontext context = atomic_load(&slots[device].context);
-        if (active && !context &&
-            driver.cuDevicePrimaryCtxRetain(&context, device) == CUDA_SUCCESS) {
-            driver.cuDevicePrimaryCtxRelease(device);
-            contexts_add(context, device, true);
-        }
-        current = current == context ? NULL : current;
+        if (contexts_discover_primary(device) == current)
+            current = NULL;
     }
     return current;
 }
@@ -73,7 +109,7 @@ void contexts_remove(CUcontext context) {
 }
 
 CUcontext contexts_check_primary(CUdevice device) {
-    if (!is_device(device) || is_active(device))
+    if (!is_device(device) || !atomic_load(&slots[device].context) || is_active(device))
         return NULL;
     end_life(&slots[device]);
     return atomic_load(&slots[device].context);

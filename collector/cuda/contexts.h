@@ -13,6 +13,17 @@ enum { CONTEXTS_LIMIT = 256 };
 void contexts_add(CUcontext context, CUdevice device, bool primary);
 void contexts_remove(CUcontext context);
 
+// A context that the job made counts its users. Detaching returns it if that was the last, else
+// NULL.
+void contexts_attach(CUcontext context);
+CUcontext contexts_detach(CUcontext context);
+
+// Adds and returns the device's primary context if that exists, as it does under a green context.
+CUcontext contexts_discover_primary(CUdevice device);
+
+// The context whose end frees what the calling thread allocates: under a green one, the primary.
+CUcontext contexts_current_owner(void);
+
 // Where no hook saw them made: adds the primary contexts that exist, and notes the devices in use.
 // Returns the calling thread's context if that is none of them.
 CUcontext contexts_discover(void);

@@ -18,6 +18,8 @@
 #define __CUDA_API_VERSION_INTERNAL // NOLINT(*-reserved-identifier,cert-dcl*)
 #include <cuda.h>
 
+#include "collector/cuda/driver_newer.h"
+
 // clang-format off
 #define DRIVER_LAUNCHES(ONE, TWO) \
     TWO(_ptsz, 7000, cuLaunchKernel, , 4000, LAUNCH, WORK, \
@@ -95,6 +97,12 @@
     TWO(_ptsz, 13000, cuMemcpy3DBatchAsync, _v2, 13000, COPY, WORK, \
         (size_t n, CUDA_MEMCPY3D_BATCH_OP *o, unsigned long long flags, CUstream s), \
         (n, o, flags, s), , QUEUED(s, 0)) \
+    TWO(_ptsz, 13020, cuMemcpyWithAttributesAsync, , 13020, COPY, WORK, \
+        (CUdeviceptr d, CUdeviceptr f, size_t n, CUmemcpyAttributes *a, CUstream s), \
+        (d, f, n, a, s), , QUEUED(s, n)) \
+    TWO(_ptsz, 13020, cuMemcpy3DWithAttributesAsync, , 13020, COPY, WORK, \
+        (CUDA_MEMCPY3D_BATCH_OP *o, unsigned long long flags, CUstream s), (o, flags, s), \
+        , QUEUED(s, 0)) \
     BOTH_MEMSETS(TWO, cuMemsetD8, (CUdeviceptr d, unsigned char v, size_t n), (d, v, n), n) \
     BOTH_MEMSETS(TWO, cuMemsetD16, (CUdeviceptr d, unsigned short v, size_t n), (d, v, n), 2 * n) \
     BOTH_MEMSETS(TWO, cuMemsetD32, (CUdeviceptr d, unsigned v, size_t n), (d, v, n), 4 * n) \
@@ -127,7 +135,7 @@
         call.amount = n, effects_pool_allocated(&call, SITE, STREAM(s), *p)) \
     TWO(_ptsz, 11020, cuMemAllocFromPoolAsync, , 11020, ALLOCATE, FREE, \
         (CUdeviceptr *p, size_t n, CUmemoryPool pool, CUstream s), (p, n, pool, s), \
-        call.amount = n, effects_pool_allocated(&call, SITE, STREAM(s), *p)) \
+        call.amount = n, effects_chosen_pool_allocated(&call, SITE, STREAM(s), *p)) \
     ONE(cuArrayCreate, _v2, 3020, ALLOCATE, FREE, (CUarray *a, const CUDA_ARRAY_DESCRIPTOR *d), \
         (a, d), , ALLOCATED(ARRAY, *a, sizes_of_flat_array(d), ARRAY)) \
     ONE(cuArray3DCreate, _v2, 3020, ALLOCATE, FREE, (CUarray *a, const CUDA_ARRAY3D_DESCRIPTOR *d), \
@@ -165,6 +173,8 @@
     ONE(cuEventSynchronize, , 2000, SYNC, FREE, (CUevent e), (e), , ) \
     TWO(_ptsz, 10000, cuLaunchHostFunc, , 10000, OTHER, WORK, (CUstream s, CUhostFn f, void *d), \
         (s, f, d), , ) \
+    TWO(_ptsz, 13010, cuLaunchHostFunc, _v2, 13010, OTHER, WORK, \
+        (CUstream s, CUhostFn f, void *d, unsigned mode), (s, f, d, mode), , ) \
     TWO(_ptsz, 7000, cuStreamAddCallback, , 5000, OTHER, WORK, \
         (CUstream s, CUstreamCallback f, void *d, unsigned flags), (s, f, d, flags), , ) \
     TWO(_ptsz, 11070, cuStreamWaitValue32, _v2, 11070, OTHER, WORK, \
@@ -188,11 +198,16 @@
 
 // The driver ends a capture even when it reports that the capture failed, so the stream is asked.
 #define DRIVER_CAPTURES(ONE, TWO) \
+    TWO(_ptsz, 10000, cuStreamBeginCapture, , 10000, CAPTURE, STRUCTURE, (CUstream s), (s), \
+        , contexts_capture_began()) \
     TWO(_ptsz, 10010, cuStreamBeginCapture, _v2, 10010, CAPTURE, STRUCTURE, \
         (CUstream s, CUstreamCaptureMode m), (s, m), , contexts_capture_began()) \
     TWO(_ptsz, 12030, cuStreamBeginCaptureToGraph, , 12030, CAPTURE, STRUCTURE, \
         (CUstream s, CUgraph g, const CUgraphNode *d, const CUgraphEdgeData *e, size_t n, \
          CUstreamCaptureMode m), (s, g, d, e, n, m), , contexts_capture_began()) \
+    TWO(_ptsz, 13030, cuStreamBeginRecaptureToGraph, , 13030, CAPTURE, STRUCTURE, \
+        (CUstream s, CUstreamCaptureMode m, CUgraph g, CUgraphRecaptureCallback f, void *d), \
+        (s, m, g, f, d), , contexts_capture_began()) \
     TWO(_ptsz, 10000, cuStreamEndCapture, , 10000, CAPTURE, FREE, (CUstream s, CUgraph *g), (s, g), \
         effects_ending_capture(&call, STREAM(s)), )
 
@@ -213,6 +228,16 @@
     ONE(cuCtxCreate, _v4, 12050, CONTEXT, STRUCTURE, \
         (CUcontext *c, CUctxCreateParams *p, unsigned flags, CUdevice d), (c, p, flags, d), \
         , contexts_add(*c, d, false)) \
+    ONE(cuCtxAttach, , 2000, OTHER, STRUCTURE, (CUcontext *c, unsigned flags), (c, flags), \
+        , contexts_attach(*c)) \
+    ONE(cuCtxDetach, , 2000, OTHER, STRUCTURE, (CUcontext c), (c), \
+        , effects_context_destroyed(contexts_detach(c))) \
+    ONE(cuGreenCtxCreate, , 12040, CONTEXT, STRUCTURE, \
+        (CUgreenCtx *g, CUdevResourceDesc r, CUdevice d, unsigned flags), (g, r, d, flags), \
+        , contexts_discover_primary(d)) \
+    ONE(cuGreenCtxDestroy, , 12040, OTHER, STRUCTURE, (CUgreenCtx g), (g), \
+        , effects_green_context_destroyed()) \
+    ONE(cuCtxDestroy, , 2000, OTHER, STRUCTURE, (CUcontext c), (c), , effects_context_destroyed(c)) \
     ONE(cuCtxDestroy, _v2, 4000, OTHER, STRUCTURE, (CUcontext c), (c), \
         , effects_context_destroyed(c)) \
     PRIMARY_ENDS(ONE, , 7000) PRIMARY_ENDS(ONE, _v2, 11000) \

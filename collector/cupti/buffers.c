@@ -1,6 +1,7 @@
 #include "collector/cupti/buffers.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "collector/base/slots.h"
@@ -27,7 +28,7 @@ void cupti_buffers_lend(uint8_t **buffer, size_t *size_bytes, size_t *record_lim
     if (slot != SLOT_NONE && !committed[slot])
         committed[slot] = slots_commit(pool + slot * BUFFER_BYTES, BUFFER_BYTES);
     if (slot == SLOT_NONE || !committed[slot]) {
-        *buffer = malloc(BUFFER_BYTES);
+        *buffer = calloc(1, BUFFER_BYTES);
         atomic_fetch_add(&lent_from_heap, *buffer != NULL);
     } else {
         *buffer = pool + slot * BUFFER_BYTES;
@@ -44,8 +45,9 @@ void cupti_buffers_take_back(uint8_t *buffer) {
         free(buffer);
         return;
     }
-    if (slot >= KEPT_RESIDENT)
-        madvise(buffer, BUFFER_BYTES, MADV_DONTNEED);
+    // Another profiler may have promised CUPTI buffers of zeros, which holds until it is finalized.
+    if (slot < KEPT_RESIDENT || madvise(buffer, BUFFER_BYTES, MADV_DONTNEED) != 0)
+        memset(buffer, 0, BUFFER_BYTES);
     atomic_store(&numbers[slot], 0);
     slots_give(taken, slot);
 }

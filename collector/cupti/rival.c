@@ -28,7 +28,7 @@ static struct setup {
     } listenings[LISTENINGS_LIMIT];
 } setup;
 
-static atomic_int claims_under_way;
+static atomic_int claims_under_way, lasting_subscribers;
 static atomic_bool follows_calls, recording, settled = true, attached, suspended, we_use_cupti;
 static _Atomic uint64_t kinds, last_call_ns;
 
@@ -66,7 +66,15 @@ void rival_subscribed(CUpti_SubscriberHandle handle, CUpti_CallbackFunc callback
     setup.data = data;
 }
 
+void rival_subscribed_for_good(CUpti_SubscriberHandle handle, CUpti_CallbackFunc callback,
+                               void *data) {
+    rival_subscribed(handle, callback, data);
+    lasting_subscribers++;
+}
+
 void rival_unsubscribed(void) {
+    if (lasting_subscribers)
+        lasting_subscribers--;
     rival_subscribed(NULL, NULL, NULL);
     setup.listening_count = 0;
     follows_calls = false;
@@ -124,6 +132,7 @@ void rival_flushed(void) {
 void rival_finalized(void) {
     setup = (struct setup){0};
     kinds = 0;
+    lasting_subscribers = 0;
     follows_calls = recording = attached = false;
     settled = true;
 }
@@ -140,7 +149,7 @@ void rival_leave(void) {
 }
 
 bool rival_is_recording(void) {
-    return follows_calls || recording;
+    return follows_calls || recording || lasting_subscribers;
 }
 
 bool rival_is_active(void) {

@@ -13,6 +13,10 @@
 // `claims` is false for a call that can do us no harm. False for our own calls, and nested ones.
 bool rival_enter(const char *function, bool claims);
 void rival_subscribed(CUpti_SubscriberHandle handle, CUpti_CallbackFunc callback, void *data);
+// From CUDA 13.2 on, such a subscription holds buffers, settings and kinds of its own, and may be
+// one of several. We could not put it back, so it keeps CUPTI until it ends.
+void rival_subscribed_for_good(CUpti_SubscriberHandle handle, CUpti_CallbackFunc callback,
+                               void *data);
 void rival_unsubscribed(void);
 void rival_listened(bool on, CUpti_CallbackDomain domain, CUpti_CallbackId id);
 void rival_enabled(CUpti_ActivityKind kind, bool on);

@@ -1,6 +1,7 @@
 #include "collector/memory/allocations.h"
 
 #include "collector/calls/ticks.h"
+#include "collector/cuda/contexts.h"
 #include "collector/cuda/driver.h"
 #include "collector/memory/failures.h"
 #include "collector/memory/high_water.h"
@@ -59,10 +60,8 @@ static void record(struct allocation_site site, const struct ledger_entry *entry
 
 // Pools and virtual memory belong to the device, and outlive its contexts.
 static uint64_t owning_context(enum ledger_space space, enum memory_kind memory) {
-    CUcontext context = NULL;
-    if (memory != MEMORY_POOL && space != LEDGER_HANDLE)
-        driver.cuCtxGetCurrent(&context);
-    return (uintptr_t)context;
+    bool is_owned = memory != MEMORY_POOL && space != LEDGER_HANDLE;
+    return is_owned ? (uintptr_t)contexts_current_owner() : 0;
 }
 
 // False for a device that has no account.
@@ -77,6 +76,7 @@ void allocations_add(struct allocation_site site, enum ledger_space space, uint6
     struct thread *thread = threads_local.thread;
     if (!state_records(RECORDS_MEMORY) || !bytes)
         return;
+    uint64_t owner = owning_context(space, memory);
     if (memory == MEMORY_PINNED || device == DEVICE_HOST) {
         memory = MEMORY_PINNED;
         device = DEVICE_HOST;
@@ -89,7 +89,7 @@ void allocations_add(struct allocation_site site, enum ledger_space space, uint6
     bool whole_stack = state_records(RECORDS_STACKS) || windows_are_tracing(RECORDS_STACKS);
     struct ledger_entry entry = {.key = key,
                                  .bytes = bytes,
-                                 .owner = owning_context(space, memory),
+                                 .owner = owner,
                                  .stack = whole_stack ? stacks_capture(thread)
                                                       : stacks_of_caller(site.caller),
                                  .module = thread->origin.module,

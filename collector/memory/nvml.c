@@ -1,6 +1,8 @@
 #include "collector/memory/nvml.h"
 
 #include <limits.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,7 +55,8 @@ static bool load(void) {
         {"nvmlInit_v2", &nvml.init, false},
         {"nvmlDeviceGetHandleByUUID", &nvml.handle_by_uuid, false},
         {"nvmlDeviceGetMemoryInfo_v2", &nvml.memory_info, false},
-        {"nvmlDeviceGetComputeRunningProcesses_v3", &nvml.processes, true}};
+        // The entries of _v3 are longer in the first drivers for CUDA 12.2, and otherwise the same.
+        {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml.processes, true}};
     char error[256];
     loader_enter();
     void *library = loader_load("libnvidia-ml.so.1", error, sizeof error);
@@ -86,10 +89,21 @@ static uint64_t read_process(void *device, uint64_t live_bytes) {
 }
 
 // NVML numbers devices its own way, whatever CUDA_VISIBLE_DEVICES says, so they are found by UUID.
+// CUDA's does not say whether it is a whole GPU's or a MIG instance's, where NVML's prefix does.
+static void *look_up(const char *uuid) {
+    void *handle;
+    if (!*uuid)
+        return NULL;
+    if (nvml.handle_by_uuid(uuid, &handle) == 0)
+        return handle;
+    char of_instance[64];
+    snprintf(of_instance, sizeof of_instance, "MIG%s", uuid + strlen("GPU"));
+    return nvml.handle_by_uuid(of_instance, &handle) == 0 ? handle : NULL;
+}
+
 static void read_device(int ordinal, const struct record_device *description) {
-    if (!devices[ordinal].looked_up &&
-        nvml.handle_by_uuid(description->uuid.data, &devices[ordinal].handle) != 0)
-        devices[ordinal].handle = NULL;
+    if (!devices[ordinal].looked_up)
+        devices[ordinal].handle = look_up(description->uuid.data);
     devices[ordinal].looked_up = true;
     if (devices[ordinal].handle)
         sensors_read(ordinal, devices[ordinal].handle);

@@ -8,7 +8,7 @@ from tests.command.traces import ALL, MIB, MS, START, US, WALL, Trace
 ALL_REDUCE, ALL_GATHER, REDUCE_SCATTER, BROADCAST, SEND, RECEIVE = 1, 2, 3, 4, 9, 10
 KERNELS = {ALL_REDUCE: "AllReduce_Sum_f32", ALL_GATHER: "AllGather", BROADCAST: "Broadcast"}
 KERNELS |= {REDUCE_SCATTER: "ReduceScatter_Sum_f32", SEND: "SendRecv", RECEIVE: "SendRecv"}
-INFERRED, POWER_CAP, IDLE = 1, 4, 1
+INFERRED, POWER_CAP, IDLE, RELIABILITY = 1, 4, 1, 0x400
 SIZE, TRANSFER = 8 * MIB, 200 * US
 
 

@@ -137,6 +137,15 @@ def test_doctor_names_each_problem(tmp_path, variables, subject, state, expected
     assert expected in found
 
 
+def test_doctor_does_not_blame_a_cupti_that_is_silent_for_want_of_a_gpu(tmp_path):
+    cupti = {
+        "GPUSHIM_CUPTI": str(BUILD / "sim/libcupti.so.13"),
+        "SIM_CUPTI_FAIL": "cuptiGetVersion",
+    }
+    checks = doctor(tmp_path, 1, SIM_DEVICES="0", **cupti)
+    assert [check["state"] for check in checks if check["subject"] == "CUPTI"] == ["caution"]
+
+
 def test_doctor_finds_the_cupti_of_the_active_python_environment(tmp_path):
     wheel = tmp_path / "env/lib/python3.12/site-packages/nvidia/cu13/lib"
     wheel.mkdir(parents=True)

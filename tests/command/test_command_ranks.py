@@ -17,6 +17,7 @@ from tests.command.lockstep import (
     POWER_CAP,
     RECEIVE,
     REDUCE_SCATTER,
+    RELIABILITY,
     SEND,
     SIZE,
     TRANSFER,
@@ -77,7 +78,8 @@ def test_a_watched_nccl_job_shows_late_data_but_only_suspects_a_slow_gpu(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("reason", "cause"), [(POWER_CAP, "throttled_clocks"), (IDLE, "slower_kernels")]
+    ("reason", "cause"),
+    [(POWER_CAP, "throttled_clocks"), (RELIABILITY, "throttled_clocks"), (IDLE, "slower_kernels")],
 )
 def test_low_clocks_are_the_cause_unless_the_gpu_was_idle(tmp_path, reason, cause):
     job = train(Job(tmp_path, 4), late=[1], fault="kernels")

@@ -4,9 +4,9 @@ import pytest
 
 from tests.scenarios.harness import MIB, eventually
 
-OWNED_KINDS = ["plain", "pitched", "managed", "array", "volume", "mipmaps"]
-UNOWNED_KINDS = ["async", "pool", "virtual"]  # these outlive their context
-HOST_KINDS = ["host", "portable", "registered"]
+OWNED_KINDS = ["plain", "pitched", "managed", "array", "volume", "mipmaps", "picture"]
+UNOWNED_KINDS = ["async", "pool", "virtual", "localized"]  # these outlive their context
+HOST_KINDS = ["host", "portable", "registered", "host-pool"]
 
 
 def memory(job, program, **options):
@@ -60,7 +60,15 @@ def test_virtual_memory_lives_until_it_is_both_released_and_unmapped(job, then, 
 
 @pytest.mark.parametrize(
     "start, end",
-    [("init", "reset"), ("init", "release-primary"), ("init create-context", "destroy-context")],
+    [
+        ("init", "reset"),
+        ("init", "release-primary"),
+        ("init create-context", "destroy-context"),
+        ("init create-context", "end-context-by cuCtxDestroy"),
+        ("init create-context", "end-context-by cuCtxDetach"),
+        ("init create-context attach-context", "repeat 2 [ end-context-by cuCtxDetach ]"),
+        ("init-driver green [", "]"),
+    ],
 )
 def test_a_context_takes_its_own_memory_along(job, start, end):
     kinds = OWNED_KINDS + UNOWNED_KINDS
@@ -71,6 +79,16 @@ def test_a_context_takes_its_own_memory_along(job, start, end):
 
 def test_a_primary_context_that_is_still_retained_keeps_its_memory(job):
     assert peak_and_live(job, f"init init {alloc(0, 'plain', 2)} release-primary") == (2, 2)
+
+
+def test_a_context_that_is_still_attached_keeps_its_memory(job):
+    program = f"create-context attach-context {alloc(0, 'plain', 2)} end-context-by cuCtxDetach"
+    assert peak_and_live(job, f"init {program}") == (2, 2)
+
+
+def test_a_pool_on_the_host_outlives_a_context(job):
+    found = memory(job, f"init {alloc(0, 'host-pool', 2)} reset init {alloc(1, 'host', 4)}")
+    assert found["peak_pinned_bytes"] == 6 * MIB
 
 
 def test_a_reset_spares_other_devices(job):
@@ -95,8 +113,10 @@ def test_threads_that_are_handed_each_others_addresses_keep_the_ledger_exact(job
     assert (found["peak_allocated_bytes"], found["live_at_exit_bytes"]) == (8 * MIB, 8 * MIB)
 
 
-def test_the_sampler_sees_the_whole_device_and_the_host(job):
-    running = job.start(f"init {alloc(0, 'plain', 100)} launch a 1 wait ready", flush="10ms")
+@pytest.mark.parametrize("mig", [0, 1], ids=["whole GPU", "MIG instance"])
+def test_the_sampler_sees_the_whole_device_and_the_host(job, mig):
+    program = f"init {alloc(0, 'plain', 100)} launch a 1 wait ready"
+    running = job.start(program, flush="10ms", SIM_NVML_MIG=mig)
     running.expect("ready")
     job.wait_for_kernels(1)
     with_context_bytes = (100 + 512) * MIB

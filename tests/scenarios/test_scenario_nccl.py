@@ -47,6 +47,11 @@ def test_each_collective_has_its_whole_size_its_place_and_its_kernel(job):
         assert world.identity == ranks[0].communicators[1].identity != 0
 
 
+def test_a_collective_with_a_configuration_gets_it_and_takes_its_place(job):
+    rank = joined(job, 2, lambda rank: "reduce-configured 100 1 all-reduce 1")[0]
+    assert rank.operations() == [("reduce", 400, 1, 2), ("all-reduce", 4, 2, 0)]
+
+
 def test_a_kernel_ends_only_when_the_last_rank_has_arrived(job):
     early, late = joined(job, 2, lambda rank: f"spin {rank * 50000} all-reduce 8 launch after 1")
     waiting, last = (rank.kernel_of(rank.collective[0]) for rank in (early, late))

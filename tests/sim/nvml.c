@@ -43,7 +43,9 @@ SIM_EXPORT enum nvml_result nvmlDeviceGetHandleByUUID(const char *uuid, const ch
         return UNINITIALIZED;
     if (!uuid || !device)
         return INVALID;
-    if (strlen(uuid) != stem + 2 || strncmp(uuid, SIM_UUID_TEXT, stem) != 0)
+    if (strlen(uuid) != stem + 2 ||
+        strncmp(uuid, sim_number("SIM_NVML_MIG", 0) ? "MIG" : "GPU", 3) != 0 ||
+        strncmp(uuid + 3, &SIM_UUID_TEXT[3], stem - 3) != 0)
         return NOT_FOUND;
     unsigned long number = strtoul(uuid + stem, NULL, 16);
     if (number >= SIM_DEVICE_LIMIT)
@@ -92,7 +94,7 @@ struct process {
 
 // GPU N has N other processes.
 SIM_EXPORT enum nvml_result
-nvmlDeviceGetComputeRunningProcesses_v3(const char *device, unsigned *count, struct process *list) {
+nvmlDeviceGetComputeRunningProcesses_v2(const char *device, unsigned *count, struct process *list) {
     uint64_t each_bytes = sim_number("SIM_OTHERS_BYTES", 0);
     unsigned gpu = (unsigned)(device - devices), others = each_bytes ? gpu : 0;
     if (!driver || *count <= others)

@@ -22,6 +22,7 @@ def test_every_later_version_of_a_hooked_function_is_hooked():
     find = [REPO / "scripts/setup/find-cuda.sh", BUILD]
     include = Path(subprocess.check_output(find, text=True, cwd=REPO).strip())
     command = ["cc", "-E", "-P", f"-I{REPO}", f"-I{include}", "-x", "c", "-"]
+    command.append(f"-I{include}/../extras/CUPTI/include")
     source = subprocess.check_output(command, input=ROWS, text=True, cwd=REPO)
     hooked = defaultdict(set)
     for name, version in re.findall(r"@ (\w+) (\w+)", source):
@@ -31,7 +32,7 @@ def test_every_later_version_of_a_hooked_function_is_hooked():
         f"{name} {number}{twin}"
         for name, number, twin in re.findall(r"PFN_(\w+)_v(\d+)(_pt\w+)?\)", source)
         if name in hooked
-        and min(int(version.split("_")[0]) for version in hooked[name]) <= int(number) <= 13000
+        and min(int(version.split("_")[0]) for version in hooked[name]) <= int(number) <= 13050
         and number + twin not in hooked[name]
     ]
     assert missing == []

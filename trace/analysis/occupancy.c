@@ -26,8 +26,10 @@ static uint64_t most_blocks(const struct record_device *device) {
     unsigned capability = 10 * device->major + device->minor;
     if (device->blocks_per_multiprocessor)
         return device->blocks_per_multiprocessor;
-    if (capability == 89 || capability == 101 || capability >= 110)
+    if (capability == 89 || capability == 101 || capability == 110 || capability >= 120)
         return 24;
+    if (capability == 107)
+        return 16;
     return capability < 50 || capability == 75 || (capability > 80 && capability < 89) ? 16 : 32;
 }
 

@@ -65,8 +65,9 @@ void sensors_free(struct sensors *sensors) {
 
 struct sentence sensors_reasons(uint64_t throttles) {
     static const char *const reasons[THROTTLE_REASONS] = {
-        "idle",        "clock setting",     "power cap",   "hardware slowdown", "sync boost",
-        "temperature", "hardware overheat", "power brake", "display clock"};
+        "idle",          "clock setting", "power cap",         "hardware slowdown",
+        "sync boost",    "temperature",   "hardware overheat", "power brake",
+        "display clock", "board limit",   "reliability"};
     struct sentence sentence = {0};
     for (unsigned bit = 0; bit < THROTTLE_REASONS; bit++)
         if (throttles >> bit & 1)

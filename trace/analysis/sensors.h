@@ -12,7 +12,7 @@ struct condition {
     struct maybe throttles; // NVML's bits of the reasons that held for a tenth of that time
 };
 
-enum { THROTTLE_REASONS = 9 };
+enum { THROTTLE_REASONS = 11 };
 
 struct sensed {
     struct record_sensor last;

@@ -213,9 +213,13 @@ static void check_cupti(struct doctor *doctor, int driver_version) {
                !BIND(cupti.subscribe, library, "cuptiSubscribe") ||
                !BIND(cupti.unsubscribe, library, "cuptiUnsubscribe") ||
                !BIND(cupti.enable, library, "cuptiActivityEnable") ||
-               !BIND(cupti.disable, library, "cuptiActivityDisable") || cupti.version(&version)) {
+               !BIND(cupti.disable, library, "cuptiActivityDisable") ||
+               (driver_version && cupti.version(&version))) {
         doctor_says(doctor, "CUPTI", CHECK_PROBLEM, cupti_advice, "%s is not a working CUPTI",
                     path_of(library));
+    } else if (!driver_version && cupti.version(&version)) {
+        // The newest do not even give their version without a driver.
+        judge_cupti(doctor, &cupti, path_of(library), CUDA_OLDEST_MAJOR, driver_version);
     } else {
         char *found = heap_printf("version %u, %s", version, path_of(library));
         judge_cupti(doctor, &cupti, found, cuda_major_of(version), driver_version);

@@ -5,8 +5,9 @@
 
 #include <stdbool.h>
 
-// CUPTI's API version in CUDA 12.0, the oldest whose records we read.
-enum { CUPTI_OLDEST_VERSION = 19, CUDA_OLDEST_MAJOR = 12 };
+// The oldest CUPTI whose records we read. Those of CUDA 12.0 and 12.1 give 11.8's version, though
+// later headers list 19 for them.
+enum { CUPTI_OLDEST_VERSION = 18, CUDA_OLDEST_MAJOR = 12 };
 
 struct cupti_search {
     int driver_version; // as cuDriverGetVersion gives it: no newer CUPTI is offered

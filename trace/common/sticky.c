@@ -12,7 +12,8 @@ static const struct {
     {714, "hardware stack error"},    {715, "illegal instruction"},
     {716, "misaligned address"},      {717, "invalid address space"},
     {718, "invalid program counter"}, {719, "launch failure"},
-    {721, "tensor memory leak"},      {911, "external device error"},
+    {721, "tensor memory leak"},      {810, "terminated by MPS"},
+    {911, "external device error"},
 };
 
 const char *sticky_meaning(unsigned status) {

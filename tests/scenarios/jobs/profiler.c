@@ -38,7 +38,7 @@ static uint64_t wall_ns(void) {
 }
 
 static void lend(uint8_t **buffer, size_t *size_bytes, size_t *record_limit) {
-    EXPECT(*buffer = malloc(BUFFER_BYTES));
+    EXPECT(*buffer = calloc(1, BUFFER_BYTES));
     *size_bytes = BUFFER_BYTES;
     *record_limit = 0;
 }
@@ -103,6 +103,27 @@ EXPORT void resume(void) {
                                 CUPTI_CBID_RESOURCE_CONTEXT_CREATED));
     CHECK(CUPTI(ActivityRegisterTimestampCallback)(wall_ns));
     record();
+}
+
+// What it does next with this subscription, no hook would see.
+EXPORT void subscribe_v2(void) {
+    CHECK(CUPTI(Subscribe_v2)(&subscriber, hear, NULL, NULL));
+}
+
+EXPORT void unsubscribe(void) {
+    CHECK(CUPTI(Unsubscribe)(subscriber));
+    subscriber = NULL;
+}
+
+EXPORT void record_and_dump(void) {
+    CHECK(CUPTI(ActivityRegisterCallbacks)(lend, take_back));
+    started_ns = wall_ns();
+    CHECK(CUPTI(ActivityEnableAndDump)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+}
+
+EXPORT void promise_zeros(void) {
+    CHECK(CUPTI(ActivitySetAttribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &(size_t){1},
+                                      &(uint8_t){1}));
 }
 
 static void flush_and_report(void) {

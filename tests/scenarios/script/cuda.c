@@ -3,6 +3,8 @@
 
 #include <cudaProfiler.h>
 
+#include "collector/cuda/driver_newer.h"
+
 enum { BUFFER_BYTES = 1 << 20 };
 
 struct kernel {
@@ -97,6 +99,35 @@ static void create_context(const struct statement *s) {
 static void destroy_context(const struct statement *s) {
     (void)s;
     CHECK(cuCtxDestroy(context));
+}
+
+// By version, for functions that the header hides, or that the driver may lack.
+static void *function_as_of(const char *name, int version) {
+    void *function = NULL;
+    CHECK(cuGetProcAddress(name, &function, version, 0, NULL));
+    EXPECT(function);
+    return function;
+}
+
+static void attach_context(const struct statement *s) {
+    (void)s;
+    CHECK(((CUresult(*)(CUcontext *, unsigned))function_as_of("cuCtxAttach", 2000))(&context, 0));
+}
+
+// FUNCTION takes the context, and is the first version of its name.
+static void end_context_by(const struct statement *s) {
+    CHECK(((CUresult(*)(CUcontext))function_as_of(s->words[0], 2000))(context));
+}
+
+// The simulated driver needs no resources for it.
+static void in_green_context(const struct statement *s) {
+    CUgreenCtx green;
+    CUcontext converted;
+    CHECK(cuGreenCtxCreate(&green, NULL, device, CU_GREEN_CTX_DEFAULT_STREAM));
+    CHECK(cuCtxFromGreenCtx(&converted, green));
+    adopt(converted);
+    script_run(s->block);
+    CHECK(cuGreenCtxDestroy(green));
 }
 
 static void reset(const struct statement *s) {
@@ -198,9 +229,8 @@ static void launch_badly(const struct statement *s) {
     EXPECT(cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, own.stream, NULL, NULL) != CUDA_SUCCESS);
 }
 
-static void capture(const struct statement *s) {
+static void fill_capture(const struct statement *s) {
     CUgraph graph;
-    CHECK(cuStreamBeginCapture(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
     own.capturing = true;
     own.captured = 0;
     script_run(s->block);
@@ -210,6 +240,26 @@ static void capture(const struct statement *s) {
         CHECK(cuGraphExecDestroy(own.graph));
     CHECK(cuGraphInstantiate(&own.graph, graph, 0));
     CHECK(cuGraphDestroy(graph));
+}
+
+static void capture(const struct statement *s) {
+    CHECK(cuStreamBeginCapture(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    fill_capture(s);
+}
+
+static void capture_as_of_old(const struct statement *s) {
+    CHECK(((CUresult(*)(CUstream))function_as_of("cuStreamBeginCapture", 10000))(own_stream()));
+    fill_capture(s);
+}
+
+// The simulated driver does not compare it with the earlier capture.
+static void recapture(const struct statement *s) {
+    PFN_cuStreamBeginRecaptureToGraph_v13030 begin =
+        function_as_of("cuStreamBeginRecaptureToGraph", 13030);
+    CUgraph graph;
+    CHECK(cuGraphCreate(&graph, 0));
+    CHECK(begin(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL, graph, NULL, NULL));
+    fill_capture(s);
 }
 
 static void replay(const struct statement *s) {
@@ -234,6 +284,14 @@ static void copy(const struct statement *s) {
     static const char source[BUFFER_BYTES];
     CUdeviceptr target = shared_buffer(number(s, 0));
     CHECK(cuMemcpyHtoDAsync(target, source, number(s, 0), own.stream));
+}
+
+static void copy_with_attributes(const struct statement *s) {
+    PFN_cuMemcpyWithAttributesAsync_v13020 queue =
+        function_as_of("cuMemcpyWithAttributesAsync", 13020);
+    CUdeviceptr place = shared_buffer(2 * number(s, 0));
+    CUmemcpyAttributes attributes = {.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM};
+    CHECK(queue(place, place + number(s, 0), number(s, 0), &attributes, own.stream));
 }
 
 static void fill(const struct statement *s) {
@@ -307,6 +365,9 @@ const struct verb cuda_verbs[] = {
     {"device", "ORDINAL", use_device},
     {"create-context", "", create_context},
     {"destroy-context", "", destroy_context},
+    {"attach-context", "", attach_context},
+    {"end-context-by", "FUNCTION", end_context_by},
+    {"green", "[...]", in_green_context},
     {"reset", "", reset},
     {"release-primary", "", release},
     {"expect-no-context", "", expect_no_context},
@@ -317,8 +378,11 @@ const struct verb cuda_verbs[] = {
     {"spin", "US", spin},
     {"stamp", "US", stamp},
     {"capture", "[...]", capture},
+    {"capture-old", "[...]", capture_as_of_old},
+    {"recapture", "[...]", recapture},
     {"replay", "COUNT", replay},
     {"copy", "BYTES", copy},
+    {"copy-with-attributes", "BYTES", copy_with_attributes},
     {"memset", "BYTES", fill},
     {"sync", "", sync_stream},
     {"sync-context", "", sync_context},

@@ -1,6 +1,8 @@
 // Verbs that allocate and free each kind of memory. Each thread has its own numbered slots.
 #include "tests/scenarios/script/script.h"
 
+#include "collector/cuda/driver_newer.h"
+
 enum { SLOT_LIMIT = 16, ROW_BYTES = 1000, RESERVED_BYTES = 256 << 20 };
 
 union memory {
@@ -47,6 +49,20 @@ static CUresult new_pooled(union memory *memory, size_t bytes) {
     return cuMemAllocFromPoolAsync(&memory->address, bytes, pool, own_stream());
 }
 
+static CUresult new_host_pooled(union memory *memory, size_t bytes) {
+    CUmemoryPool pool;
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {.type = CU_MEM_LOCATION_TYPE_HOST_NUMA}};
+    CHECK(cuMemPoolCreate(&pool, &properties));
+    return cuMemAllocFromPoolAsync(&memory->address, bytes, pool, own_stream());
+}
+
+// Two samples of 16 bits for each pixel.
+static CUresult new_picture(union memory *memory, size_t bytes) {
+    CUDA_ARRAY_DESCRIPTOR shape = {256, bytes / 1024, CU_AD_FORMAT_P216, 3};
+    return cuArrayCreate(&memory->array, &shape);
+}
+
 static CUresult new_array(union memory *memory, size_t bytes) {
     CUDA_ARRAY_DESCRIPTOR shape = {128, bytes / 1024, CU_AD_FORMAT_FLOAT, 2};
     return cuArrayCreate(&memory->array, &shape);
@@ -69,6 +85,14 @@ static CUresult new_mipmaps(union memory *memory, size_t bytes) {
 static CUresult new_physical(union memory *memory, size_t bytes) {
     CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                       .location = {CU_MEM_LOCATION_TYPE_DEVICE, own_device()}};
+    return cuMemCreate(&memory->handle, bytes, &properties, 0);
+}
+
+static CUresult new_localized(union memory *memory, size_t bytes) {
+    enum { SECOND_DOMAIN = 1 << 8 };
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
+    properties.location.type = (CUmemLocationType)NEWER_LOCATION_LOCALITY_DOMAIN;
+    properties.location.id = SECOND_DOMAIN | own_device();
     return cuMemCreate(&memory->handle, bytes, &properties, 0);
 }
 
@@ -126,6 +150,9 @@ static const struct kind *find_kind(const char *name) {
         {"volume", new_volume, free_array},
         {"mipmaps", new_mipmaps, free_mipmaps},
         {"virtual", new_physical, free_physical},
+        {"localized", new_localized, free_physical},
+        {"picture", new_picture, free_array},
+        {"host-pool", new_host_pooled, free_async},
         {"host", new_host, free_host},
         {"portable", new_portable, free_host},
         {"registered", new_registered, free_registered},

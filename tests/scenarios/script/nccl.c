@@ -142,6 +142,8 @@ VERB(all_to_all, ncclAlltoAll(from, to, DATA, HERE))
 VERB(broadcast, ncclBroadcast(from, to, DATA, INTEGER(s, 1), HERE))
 VERB(bcast, ncclBcast(to, DATA, INTEGER(s, 1), HERE))
 VERB(reduce, ncclReduce(from, to, DATA, ncclSum, INTEGER(s, 1), HERE))
+VERB(reduce_configured, ncclReduceConfig(from, to, DATA, ncclSum, INTEGER(s, 1), HERE,
+                                         &(ncclCollConfig_t){sizeof(ncclCollConfig_t)}))
 VERB(gather, ncclGather(from, to, DATA, INTEGER(s, 1), HERE))
 VERB(scatter, ncclScatter(from, to, DATA, INTEGER(s, 1), HERE))
 VERB(send_to, ncclSend(from, DATA, INTEGER(s, 1), HERE))
@@ -170,6 +172,7 @@ const struct verb nccl_verbs[] = {
     {"broadcast", "COUNT ROOT", broadcast},
     {"bcast", "COUNT ROOT", bcast},
     {"reduce", "COUNT ROOT", reduce},
+    {"reduce-configured", "COUNT ROOT", reduce_configured},
     {"gather", "COUNT ROOT", gather},
     {"scatter", "COUNT ROOT", scatter},
     {"send", "COUNT PEER", send_to},

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "collector/cuda/driver_newer.h"
+
 // As measured on an H100. Both also wait for all running kernels, and hold up launches meanwhile.
 enum { ATTACH_NS = 15000000, DETACH_NS = 3000000 };
 
@@ -10,11 +12,12 @@ struct faults faults;
 _Atomic uint32_t current_attachment;
 _Atomic uint64_t enabled_kinds;
 _Atomic size_t dropped_records;
+atomic_bool zeros_promised;
 
 static pthread_mutex_t control_lock = PTHREAD_MUTEX_INITIALIZER;
 static const struct tool_table *driver;
 static _Atomic uint32_t next_correlation;
-static atomic_bool inherited, wanted[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static atomic_bool inherited, wanted[NEWER_CALLBACKS_LIMIT];
 
 // Each subscription has a handle of its own, so that an earlier one's is refused.
 static struct CUpti_Subscriber_st { char unused; } handles[64];
@@ -127,7 +130,7 @@ static bool lock_attached(void) {
     })
 
 static void want_all(bool enable) {
-    for (size_t id = 0; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++)
+    for (size_t id = 0; id < NEWER_CALLBACKS_LIMIT; id++)
         wanted[id] = enable;
 }
 
@@ -154,6 +157,13 @@ SIM_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_Call
     return ATTACHED(subscribe(handle, callback, user_data));
 }
 
+SIM_EXPORT CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle *handle,
+                                         CUpti_CallbackFunc callback, void *user_data,
+                                         CUpti_SubscriberParams *parameters) {
+    (void)parameters;
+    return ATTACHED(subscribe(handle, callback, user_data));
+}
+
 SIM_EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
     MAY_FAIL();
     if (!subscribed(handle))
@@ -167,7 +177,9 @@ SIM_EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHand
                                            CUpti_CallbackDomain domain, CUpti_CallbackId id) {
     MAY_FAIL();
     bool ours = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-    if (!subscribed(handle) || (ours && (id == 0 || id >= CUPTI_DRIVER_TRACE_CBID_SIZE)))
+    unsigned limit =
+        faults.version >= 130200 ? NEWER_CALLBACKS_LIMIT : CUPTI_DRIVER_TRACE_CBID_SIZE;
+    if (!subscribed(handle) || (ours && (id == 0 || id >= limit)))
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (ours)
         wanted[id] = enable;
@@ -195,6 +207,7 @@ SIM_EXPORT CUptiResult cuptiFinalize(void) {
         driver->halt(DETACH_NS);
         buffers_stop();
         buffers_share(false);
+        zeros_promised = false;
         driver->log("detach");
     }
     pthread_mutex_unlock(&control_lock);
@@ -255,6 +268,10 @@ SIM_EXPORT CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     return ATTACHED(enable_kind(kind));
 }
 
+SIM_EXPORT CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+    return cuptiActivityEnable(kind);
+}
+
 SIM_EXPORT CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
     MAY_FAIL();
     if (record_size(kind) == 0)
@@ -271,6 +288,8 @@ SIM_EXPORT CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribu
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER)
         buffers_share(*(const uint8_t *)value == 0);
+    if (attribute == CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER)
+        zeros_promised = *(const uint8_t *)value;
     return CUPTI_SUCCESS;
 }
 

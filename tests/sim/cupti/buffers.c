@@ -58,6 +58,11 @@ static struct buffer *ask_client(size_t needed_bytes) {
         raise(SIGSEGV);
         abort();
     }
+    for (size_t i = 0; zeros_promised && i < model.size_bytes; i++)
+        if (model.data[i]) {
+            fputs("simulated CUPTI: a buffer of zeros was promised\n", stderr);
+            abort();
+        }
     if (model.size_bytes < needed_bytes)
         return NULL;
     return memcpy(sim_new(sizeof model), &model, sizeof model);

@@ -22,6 +22,7 @@ struct faults {
 extern struct faults faults;
 extern _Atomic uint32_t current_attachment; // 0 while detached
 extern _Atomic uint64_t enabled_kinds;      // a bit for each CUpti_ActivityKind
+extern atomic_bool zeros_promised;
 extern _Atomic size_t dropped_records;
 
 // clock.c

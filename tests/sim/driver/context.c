@@ -156,6 +156,19 @@ static CUresult destroy(CUcontext context) {
     return deactivate(context);
 }
 
+static CUresult detach(CUcontext context) {
+    if (context != current)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return context->retained-- ? CUDA_SUCCESS : destroy(context);
+}
+
+// A green context holds the primary one, and is otherwise like any other here.
+static CUresult green_create(CUgreenCtx *green, CUdevice device) {
+    TRY(LOCKED(primary_retain_locked(&(CUcontext){NULL}, device)));
+    TRY(STORE(green, sim_new(sizeof(struct CUctx_st))));
+    return LOCKED(activate_locked((CUcontext)*green, device));
+}
+
 static CUresult context_device(CUdevice *device, CUcontext context) {
     return context ? STORE(device, context->device) : CUDA_ERROR_INVALID_CONTEXT;
 }
@@ -199,6 +212,17 @@ ENTRY(INIT, cuCtxCreate, _v3, 11040,
 ENTRY(INIT, cuCtxCreate, _v4, 12050,
       (CUcontext *context, CUctxCreateParams *parameters, unsigned flags, CUdevice device),
       create(context, device))
+ENTRY(CONTEXT, cuCtxAttach, , 2000, (CUcontext *context, unsigned flags),
+      (current->retained++, STORE(context, current)))
+ENTRY(CONTEXT, cuCtxDetach, , 2000, (CUcontext context), detach(context))
+ENTRY(INIT, cuGreenCtxCreate, , 12040,
+      (CUgreenCtx *green, CUdevResourceDesc resources, CUdevice device, unsigned flags),
+      green_create(green, device))
+ENTRY(INIT, cuCtxFromGreenCtx, , 12040, (CUcontext *context, CUgreenCtx green),
+      STORE(context, (CUcontext)green))
+ENTRY(INIT, cuGreenCtxDestroy, , 12040, (CUgreenCtx green),
+      LOCKED(primary_release_locked(((CUcontext)green)->device)))
+ENTRY(INIT, cuCtxDestroy, , 2000, (CUcontext context), destroy(context))
 ENTRY(INIT, cuCtxDestroy, _v2, 4000, (CUcontext context), destroy(context))
 ENTRY(INIT, cuCtxGetCurrent, , 4000, (CUcontext *context), STORE(context, current))
 ENTRY(INIT, cuCtxSetCurrent, , 4000, (CUcontext context), (current = context, CUDA_SUCCESS))

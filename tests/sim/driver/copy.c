@@ -104,6 +104,11 @@ STREAM_ENTRY(cuMemcpyBatchAsync, _v2, _ptsz, 13000,
               CUstream stream),
              (to, from, bytes, count, attributes, indices, attribute_count, stream),
              copy_batch(&call, ON(stream), to, from, bytes, count))
+STREAM_ENTRY(cuMemcpyWithAttributesAsync, , _ptsz, 13020,
+             (CUdeviceptr to, CUdeviceptr from, size_t n, CUmemcpyAttributes *attributes,
+              CUstream stream),
+             (to, from, n, attributes, stream),
+             copy(&call, ON(stream), false, AT(to), AT(from), n))
 
 FILL(cuMemsetD8, (CUdeviceptr to, unsigned char value, size_t n),
      (to, value, n), n)

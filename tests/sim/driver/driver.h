@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "collector/cuda/driver_newer.h"
 #include "tests/sim/result.h"
 #include "tests/sim/tool.h"
 
@@ -35,7 +36,7 @@ struct CUctx_st {
     int device;
     uint32_t id;
     atomic_bool active;
-    unsigned retained;
+    unsigned retained;         // of one that was created, its attachments
     _Atomic uint64_t fault_ns; // when a kernel makes an illegal access, or 0
     struct CUstream_st *legacy_stream;
 };
@@ -138,6 +139,12 @@ bool virtual_find_locked(CUdeviceptr address, int *device);
                  LAID_OUT(base##suffix, arguments), expression)                    \
     ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix##twin, true, parameters, \
                  LAID_OUT(base##suffix##twin, arguments), expression)
+
+// The same, for a function whose parameters CUPTI's header may not lay out.
+#define NEWER_ENTRY(base, suffix, since, parameters, expression)                                \
+    ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix, false, parameters, NULL, expression) \
+    ENTRY_DEFINE(NEED_CONTEXT, #base, since, base##suffix##_ptsz, true, parameters, NULL,       \
+                 expression)
 
 #define LAID_OUT(symbol, arguments) (&(symbol##_params){LISTED arguments})
 #define LISTED(...) __VA_ARGS__

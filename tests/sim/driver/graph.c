@@ -205,6 +205,10 @@ STREAM_ENTRY(cuStreamBeginCaptureToGraph, , _ptsz, 12030,
               const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode),
              (stream, graph, after, edges, count, mode),
              begin(ON(stream), graph, mode))
+NEWER_ENTRY(cuStreamBeginRecaptureToGraph, , 13030,
+            (CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+             CUgraphRecaptureCallback callback, void *data),
+            (graph->count = 0, begin(ON(stream), graph, mode)))
 STREAM_ENTRY(cuStreamEndCapture, , _ptsz, 10000, (CUstream stream, CUgraph *graph),
              (stream, graph),
              capture_end(ON(stream), graph))

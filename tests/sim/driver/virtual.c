@@ -34,9 +34,10 @@ static CUresult create_locked(CUmemGenericAllocationHandle *handle, size_t bytes
                               const CUmemAllocationProp *properties) {
     if (!handle || !properties)
         return CUDA_ERROR_INVALID_VALUE;
-    bool on_device = properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-    struct physical model = {bytes, on_device ? bytes : 0, on_device ? properties->location.id : 0,
-                             1};
+    bool in_domain = (int)properties->location.type == NEWER_LOCATION_LOCALITY_DOMAIN;
+    bool on_device = in_domain || properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    int device = in_domain ? properties->location.id & 0xff : properties->location.id;
+    struct physical model = {bytes, on_device ? bytes : 0, on_device ? device : 0, 1};
     TRY(check_size(bytes));
     TRY(device_check(model.device));
     TRY(memory_charge_locked(model.device, model.device_bytes));

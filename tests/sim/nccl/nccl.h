@@ -29,6 +29,11 @@ typedef struct {
     const char *commName;
 } ncclConfig_t;
 #endif
+#ifndef NCCL_COLLCONFIG_INITIALIZER
+typedef struct {
+    size_t size;
+} ncclCollConfig_t;
+#endif
 
 #define FROM_TO const void *from, void *to, size_t count, ncclDataType_t type
 #define ON_STREAM ncclComm_t comm, CUstream stream
@@ -62,6 +67,8 @@ typedef struct {
     F(ncclBroadcast, FROM_TO, int root, ON_STREAM)                                        \
     F(ncclBcast, void *buffer, size_t count, ncclDataType_t type, int root, ON_STREAM)    \
     F(ncclReduce, FROM_TO, ncclRedOp_t reduction, int root, ON_STREAM)                    \
+    F(ncclReduceConfig, FROM_TO, ncclRedOp_t reduction, int root, ON_STREAM,              \
+      const ncclCollConfig_t *config)                                                     \
     F(ncclAlltoAll, FROM_TO, ON_STREAM)                                                   \
     F(ncclGather, FROM_TO, int root, ON_STREAM)                                           \
     F(ncclScatter, FROM_TO, int root, ON_STREAM)                                          \

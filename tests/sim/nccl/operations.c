@@ -205,6 +205,13 @@ ncclResult_t ncclReduce(FROM_TO, ncclRedOp_t reduction, int root, ON_STREAM) {
     return add(REDUCE, from, to, count, type, root, comm, stream);
 }
 
+ncclResult_t ncclReduceConfig(FROM_TO, ncclRedOp_t reduction, int root, ON_STREAM,
+                              const ncclCollConfig_t *config) {
+    if (config->size != sizeof *config)
+        return ncclInvalidArgument;
+    return add(REDUCE, from, to, count, type, root, comm, stream);
+}
+
 ncclResult_t ncclAlltoAll(FROM_TO, ON_STREAM) {
     return add(ALL_TO_ALL, from, to, count, type, 0, comm, stream);
 }
