@@ -1,5 +1,5 @@
 #!/bin/sh
-# usage: fetch.sh all|hta|sysroot|cpython|filecheck
+# usage: fetch.sh all|hta|sysroot|cpython|filecheck|headers
 # Fetches the other people's programs that the tests run with, and the old glibc that packages are
 # linked with, and says so. None is installed on the system. `all` needs the Python tools of setup.sh.
 set -eu
@@ -175,8 +175,24 @@ install_filecheck() {
         -r "$here/filecheck.txt" || fail "could not fetch filecheck"
 }
 
+# Only the headers are kept, in a folder for each release.
+install_headers() {
+    pins=$here/other-headers.txt releases=$BUILD/headers
+    ! cmp -s "$pins" "$releases/installed.txt" || return 0
+    rm -rf "$releases"
+    grep -v '^#' "$pins" | while read -r release wheel; do
+        echo "setup: unpacking headers from PyPI into $releases/$release: $wheel"
+        pip_install "$VENV" --no-deps --no-compile --only-binary :all: --target "$scratch/wheel" \
+            "$wheel" || fail "could not fetch $wheel"
+        mkdir -p "$releases/$release"
+        cp -R "$scratch"/wheel/nvidia/*/include/. "$releases/$release"
+        rm -rf "$scratch/wheel"
+    done
+    cp "$pins" "$releases/installed.txt"
+}
+
 case $1 in
-cpython | filecheck)
+cpython | filecheck | headers)
     "install_$1"
     exit
     ;;

@@ -126,13 +126,17 @@ def test_percentiles_of_many_kernels_take_little_memory_and_say_that_they_are_cl
 )
 @pytest.mark.parametrize("has_block_limit", [True, False])
 def test_occupancy_is_that_of_nvidias_calculator(tmp_path, device, has_block_limit):
+    assert_occupancy_agrees(tmp_path, BUILD / "command/occupancy", device, has_block_limit)
+
+
+def assert_occupancy_agrees(tmp_path, calculator, device, has_block_limit):
     dice, (major, minor, threads, shared) = random.Random(1), device
     launches = [
         (dice.randint(1, 2 ** dice.randint(5, 10)), dice.randint(1, 255), dice.randrange(most))
         for most in [1, 8 * KIB, shared] * 200
     ]
     asked = "".join(" ".join(map(str, device + launch)) + "\n" for launch in launches)
-    told = subprocess.check_output([BUILD / "command/occupancy"], input=asked, text=True)
+    told = subprocess.check_output([calculator], input=asked, text=True)
     answers = [tuple(map(int, line.split())) for line in told.splitlines()]
     trace = opened(tmp_path)
     limits = {
