@@ -53,4 +53,5 @@ test-gpu:
 	@echo "Testing $(BUILD)/ as it is; after a change, run 'make build-test-gpu' first."
 	REAL_GPU=1 BUILD_DIR=$(abspath $(BUILD)) GPU_TRACES=$(GPU_TRACES) PYTHONUNBUFFERED=1 \
 		$(GPU_PYTHON) -m pytest $(GPU_TESTS) -m gpu -n $(GPU_WORKERS) --maxschedchunk 1 \
-		-q --tb=no -rfEsx -p no:cacheprovider -p tests.gpu.arrangement $(GPU_PYTEST_ARGS)
+		-q --tb=no -rfEsx -p no:cacheprovider -p tests.gpu.arrangement \
+		-p tests.faults.verdicts $(GPU_PYTEST_ARGS)
