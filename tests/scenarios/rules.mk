@@ -6,7 +6,7 @@ JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread looku
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
 	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so constructor.so)
 JOB_PROGRAMS += $(addprefix $(JOB_FOLDER)/,libc10.so libc10_cuda.so owner.so nccl-user.so \
-	allocator.so blocks blocks-asan)
+	allocator.so blocks blocks-asan interposer-dlvsym.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
 SANITIZED_JOBS := scenarios/script scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1 \
@@ -57,6 +57,9 @@ $(JOB_FOLDER)/interposer.so: tests/scenarios/jobs/interposer.c
 
 $(JOB_FOLDER)/interposer-dlsym.so: tests/scenarios/jobs/interposer.c
 	$(job_link) -shared -O2 -DWRAP_DLSYM
+
+$(JOB_FOLDER)/interposer-dlvsym.so: tests/scenarios/jobs/interposer.c
+	$(job_link) -shared -O2 -DWRAP_DLSYM -DBY_VERSION
 
 $(JOB_FOLDER)/profiler-link.so: tests/scenarios/jobs/profiler.c $(BUILD)/sim/libcupti.so.13
 	$(job_link) -shared

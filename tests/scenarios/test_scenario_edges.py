@@ -191,6 +191,18 @@ def test_a_window_closes_while_its_own_kernel_waits_for_the_host(job, way):
 
 
 @pytest.mark.gpu
+def test_cupti_is_not_detached_under_a_waiting_kernel_that_came_after_its_window(job):
+    # The window's spin keeps CUPTI on until another thread has launched the waiting kernel.
+    window = "start spin 600000 stop sleep 300"
+    waiting = f"threads 1 [ sync await-flag {LIMIT_MS} ] sync sleep 400 set-flag expect-released"
+    program = f"init load next load spin flag launch {window} {waiting}"
+    running = job.follow(f"{program} wait detached {NEXT_WINDOW}", capture="profiler-api")
+    running.hold_for_cupti("detached")
+    assert running.finish().warnings == []
+    assert job.kernels() == {"spin": 1, "next": 10}
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize(
     "way, settings",
     [("launch", {"steps": "60+2"}), ("memset", {"time": "0s+20ms/900ms"})],

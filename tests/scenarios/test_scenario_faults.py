@@ -107,6 +107,8 @@ def test_a_blocked_disk_never_holds_the_job_and_every_loss_is_counted(job):
     gate.unlink()
     running.resume()
     assert_accounted(job, running.finish(), other_records=20)
+    lost = job.report()["lost_by_cause"]
+    assert lost["host_ring"] and lost["gpu_ring"]
 
 
 def assert_accounted(job, outcome, other_records):

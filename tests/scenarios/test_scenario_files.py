@@ -175,9 +175,10 @@ def test_sigkill_leaves_all_that_was_flushed_marked_incomplete(job):
 
 
 @pytest.mark.gpu
-def test_sigkill_of_a_busy_job_costs_only_its_last_moments(job):
+@pytest.mark.parametrize("pause_us", [200, 50_000], ids=["full buffers", "no full buffer"])
+def test_sigkill_of_a_busy_job_costs_only_its_last_moments(job, pause_us):
     # The job has by then run for 40 flush periods since the kernels that must be there.
-    busy = "launch late 10 sync usleep 200"
+    busy = f"launch late 10 sync usleep {pause_us}"
     program = f"init launch early 500 during 2000 [ {busy} ] say ready repeat 99999999 [ {busy} ]"
     running = job.start(program, flush="50ms")
     running.expect("ready")

@@ -60,7 +60,12 @@ def test_a_machine_with_no_gpu_gets_no_file(job):
 @ORDERS
 @pytest.mark.parametrize(
     "interposer, route",
-    [("interposer.so", "link"), ("interposer-dlsym.so", "link"), ("interposer-dlsym.so", "dlsym")],
+    [
+        ("interposer.so", "link"),
+        ("interposer-dlsym.so", "link"),
+        ("interposer-dlsym.so", "dlsym"),
+        ("interposer-dlvsym.so", "dlsym"),
+    ],
 )
 def test_beside_another_interposer_each_hook_fires_once(job, interposer, route, shim_first):
     outcome = job.run_command([JOBS / "routes", route], preload=beside(interposer, shim_first))
@@ -101,6 +106,17 @@ def test_a_private_library_keeps_its_own_lookup_scope(job):
     bare = job.run_command(command, preload=[]).stdout
     assert "plugin sees cudaMalloc: 1" in bare and "default cudaMalloc: absent" in bare
     assert job.run_command(command).stdout.splitlines() == bare.splitlines()
+
+
+def test_what_a_private_library_finds_in_its_own_scope_is_hooked(job):
+    job.run_command([JOBS / "lookups", "plugins", JOBS / "owner.so"])
+    assert job.whole_report()["memory"]["live_at_exit_bytes"] == 2 * 4096
+
+
+def test_an_injected_tool_whose_calls_we_cannot_see_keeps_cupti(job):
+    job.run("init launch a 5 sync", CUDA_INJECTION64_PATH=JOBS / "machine.so")
+    report = job.whole_report()
+    assert (job.events()["attach"], len(report["gaps"]), report["launches"]["count"]) == (0, 1, 5)
 
 
 def test_a_hook_with_nothing_under_it_returns_an_error(job):

@@ -46,6 +46,13 @@ def test_forks_during_flushing_neither_hang_nor_write(job, child):
     assert len(outcome.stderr.splitlines()) == 1
 
 
+def test_a_forked_child_never_waits_for_threads_that_only_its_parent_has(job):
+    # Each child would wait 2 s for CUPTI, and all of them for longer than the test does.
+    forks = "repeat 100 [ fork [ range hot [ launch-badly a ] ] ]"
+    job.run(f"init launch-badly a {forks}", capture="range:hot")
+    assert job.whole_report()["windows"] == []
+
+
 def test_a_child_forked_before_cuda_starts_records_for_itself(job):
     job.run("range outer [ fork [ init launch child 3 ] ] init launch parent 5", run_id="one")
     found = [job.kernels(path=file) for file in job.files()]
@@ -129,7 +136,10 @@ def test_an_exit_handler_that_runs_after_the_shims_can_use_cuda(job):
     + [f"exec-fails {name}" for name in EXECS],
 )
 def test_recording_goes_on_after_a_subprocess_or_a_failed_exec(job, child):
-    outcome = job.run(f"init launch before 5 repeat 2 [ {child} ] launch after 7 sync")
+    program = f"init launch before 5 repeat 2 [ {child} ] launch after 7 sync wait written"
+    running = job.start(program, flush="10ms")
+    running.hold("written", lambda: "after" in job.ask("kernels").stdout.decode(), "it is written")
+    outcome = running.finish()
     assert job.kernels() == {"before": 5, "after": 7}
     assert job.whole_report()["launches"]["total"] == 12
     assert outcome.warnings == []
@@ -243,13 +253,15 @@ def test_a_pipe_that_the_job_closes_is_closed(job):
 
 
 @pytest.mark.parametrize(
-    "first, end", [("", "freeze"), ("allow-cancel", "cancel")], ids=["stopped", "cancelled"]
+    "first, end, tries",
+    [("", "freeze", 8), ("allow-cancel", "cancel", 100)],
+    ids=["stopped", "cancelled"],
 )
-def test_a_thread_that_ends_in_mid_record_costs_only_its_own(job, first, end):
+def test_a_thread_that_ends_in_mid_record_costs_only_its_own(job, first, end, tries):
     # The victims hold none of CUDA's locks: their launches are refused at once.
     victims = f"background 2 [ {first} mark plain victim launch-badly a ] usleep 300 {end}"
     work = "sleep 300 launch a 1000 threads 2 [ launch a 500 ] sync-context"
-    job.run(f"init load a repeat 8 [ {victims} ] {work} exit 7", status=7)
+    job.run(f"init load a repeat {tries} [ {victims} ] {work} exit 7", status=7)
     report = job.report()
     assert report["complete"]
     assert (report["launches"]["count"], report["kernels"]["count"]) == (2000, 2000)

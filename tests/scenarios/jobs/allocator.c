@@ -1,5 +1,6 @@
 // Someone else's preload, which builds cudaMalloc from virtual memory, as those that swap a job's
-// memory out do. One thread.
+// memory out do. A small block goes into what is left of the last one's page, and cannot be freed.
+// One thread.
 #include "tests/scenarios/jobs/check.h"
 
 #include <cuda.h>
@@ -15,9 +16,15 @@ static struct block {
     size_t size_bytes;
     CUmemGenericAllocationHandle handle;
 } blocks[BLOCKS_LIMIT];
-static size_t block_count;
+static size_t block_count, spare_bytes;
 
 EXPORT cudaError_t cudaMalloc(void **memory, size_t size_bytes) {
+    if (size_bytes <= spare_bytes) {
+        const struct block *last = &blocks[block_count - 1];
+        *memory = (void *)(last->address + last->size_bytes - spare_bytes);
+        spare_bytes -= size_bytes;
+        return cudaSuccess;
+    }
     EXPECT(block_count < BLOCKS_LIMIT);
     struct block *block = &blocks[block_count++];
     CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -26,6 +33,7 @@ EXPORT cudaError_t cudaMalloc(void **memory, size_t size_bytes) {
     CHECK(cuMemCreate(&block->handle, block->size_bytes, &where, 0));
     CHECK(cuMemAddressReserve(&block->address, block->size_bytes, 0, 0, 0));
     CHECK(cuMemMap(block->address, block->size_bytes, 0, block->handle, 0));
+    spare_bytes = block->size_bytes - size_bytes;
     *memory = (void *)block->address;
     return cudaSuccess;
 }

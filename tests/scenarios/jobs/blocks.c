@@ -1,4 +1,4 @@
-// Holds 3, 8 and 1 MiB from cudaMalloc and 16 from cudaMallocAsync, frees the 8 and the 16,
+// Holds 3, 0.5 and 8 MiB from cudaMalloc and 16 from cudaMallocAsync, frees the 8 and the 16,
 // launches one kernel and ends with status 7.
 #include "tests/scenarios/jobs/check.h"
 
@@ -11,8 +11,8 @@ int main(void) {
     dim3 one = {1, 1, 1};
     CHECK(cudaSetDevice(0));
     CHECK(cudaMalloc(&kept, 3 << 20));
+    CHECK(cudaMalloc(&kept, 1 << 19));
     CHECK(cudaMalloc(&freed, 8 << 20));
-    CHECK(cudaMalloc(&kept, 1 << 20));
     CHECK(cudaMallocAsync(&pooled, 16 << 20, NULL));
     CHECK(cudaFree(freed));
     CHECK(cudaFree(pooled));

@@ -1,5 +1,6 @@
 // Someone else's preload, which counts launches and finds the next function with RTLD_NEXT.
-// With WRAP_DLSYM it also hands out its hook to those who look the driver's function up.
+// With WRAP_DLSYM it also hands out its hook to those who look the driver's function up, and
+// with BY_VERSION it takes what dlvsym gives for the next dlsym.
 #include "tests/scenarios/jobs/check.h"
 
 #include <cuda.h>
@@ -45,6 +46,9 @@ static __typeof__(dlsym) *find_next_dlsym(void) {
     if (!libc)
         libc = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
     EXPECT(libc);
+#ifdef BY_VERSION
+    return libc;
+#endif
     __typeof__(dlsym) *next = libc(RTLD_NEXT, "dlsym");
     EXPECT(next);
     return next;

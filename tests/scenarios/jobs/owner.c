@@ -1,5 +1,6 @@
 // A library that holds memory of its own, of three kinds: 1, 2 and 4 MiB.
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include "tests/scenarios/jobs/check.h"
 
@@ -11,4 +12,15 @@ __attribute__((visibility("default"))) void owner_allocate(void) {
     CHECK(cuMemAlloc(&address, 1 << 20));
     CHECK(cuMemAllocAsync(&address, 2 << 20, NULL));
     CHECK(cuMemCreate(&handle, 4 << 20, &where, 0));
+}
+
+// For `lookups`, which loads this library privately: only its own scope has the driver.
+__attribute__((visibility("default"))) void plugin_run(void) {
+    CUcontext context;
+    __typeof__(cuMemAlloc) *allocate = dlsym(RTLD_DEFAULT, "cuMemAlloc_v2");
+    EXPECT(allocate);
+    CHECK(cuInit(0));
+    CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+    CHECK(cuCtxSetCurrent(context));
+    CHECK(allocate(&(CUdeviceptr){0}, 4096));
 }
