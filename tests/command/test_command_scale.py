@@ -70,6 +70,7 @@ def test_fifty_million_events_are_exported_in_part_by_step_rank_time_or_size(tmp
     kernels, facts = export()
     assert kernels > 1000
     assert f"it has steps {50_000 - kernels // 1000}-49999" in facts["notes"][0]
+    assert any(note.startswith("--max-size selects nothing") for note in facts["notes"])
 
 
 def test_busy_time_is_exact_when_every_chunk_spans_the_whole_trace(tmp_path):

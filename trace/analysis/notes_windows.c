@@ -134,7 +134,9 @@ static void note_empty_filter(struct notes *notes, const struct selection *selec
         notes_say(notes, trace->rank, "The filters select no traced time in what is left.");
     else if (filter && filter_by_steps(filter) && !selection->step_times.count)
         notes_say(notes, trace->rank, "%s selects nothing: the trace has no such step.",
-                  filter->by_stage ? "--stage" : "--steps");
+                  filter->by_stage      ? "--stage"
+                  : filter->steps.count ? "--steps"
+                                        : "--max-size");
     else if (filter && filter->window && !filter->windows.count && !selection->own_stretches.count)
         notes_say(notes, trace->rank,
                   "--window selects nothing: no traced time has the label '%s'.", filter->window);
