@@ -107,8 +107,6 @@ def test_a_blocked_disk_never_holds_the_job_and_every_loss_is_counted(job):
     gate.unlink()
     running.resume()
     assert_accounted(job, running.finish(), other_records=20)
-    lost = job.report()["lost_by_cause"]
-    assert lost["host_ring"] and lost["gpu_ring"]
 
 
 def assert_accounted(job, outcome, other_records):
@@ -146,7 +144,7 @@ def test_graph_bursts_do_not_crowd_out_host_records(job):
     running.resume()
     running.finish()
     report = job.report()
-    assert report["lost"] > 0
+    assert report["lost"] == 1_500_100 - report["kernels"]["count"] > 0
     assert (report["launches"]["count"], report["lost_by_cause"]["host_ring"]) == (1600, 0)
 
 

@@ -201,11 +201,12 @@ def test_a_broken_standard_error_leaves_the_status_unchanged(job, settings):
     assert job.whole_report()["launches"]["total"] == 5
 
 
-def test_a_standard_error_at_its_size_limit_leaves_the_status_unchanged(job):
-    with open(job.folder / "errors", "wb") as errors:
-        job.run(
-            "limit-file-size 0 init launch a 5 sync exit 7", status=7, stderr=errors, SIM_LOG=None
-        )
+@pytest.mark.parametrize("limit", [0, 1 << 20], ids=["warning", "closing line"])
+def test_a_standard_error_at_its_size_limit_leaves_the_status_unchanged(job, limit):
+    program = f"limit-file-size {limit} init launch a 5 sync exit 7"
+    with open(job.folder / "errors", "wb", buffering=0) as errors:
+        errors.write(bytes(limit))
+        job.run(program, status=7, stderr=errors, SIM_LOG=None)
 
 
 @pytest.mark.parametrize("started", ["before", "after"])
