@@ -77,8 +77,8 @@ static void print_spread(FILE *out, const char *label, const view_list *views,
     for (size_t i = 0; i < views->count; i++)
         if (value_of(&views->items[i]).known)
             *LIST_ADD(values) = (struct pair){value_of(&views->items[i]).value, i};
-    pairs_sort(&values, &scratch);
     if (values.count > 1) {
+        pairs_sort(&values, &scratch);
         struct pair most = values.items[values.count - 1];
         uint64_t median = values.items[(values.count - 1) / 2].key;
         screen_say(out, label, "median %s, %s %s (rank %s)", say(median).text, worst,
