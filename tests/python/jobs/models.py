@@ -40,6 +40,18 @@ def check_the_model_s_peaks_are_pytorch_s_own_after_the_warm_up():
     return f"profile_model's peaks {ours}, PyTorch's {own_peaks()}"
 
 
+def check_the_tree_has_phases_and_the_scopes_have_none():
+    model = network()
+    with gpushim.profile(warmup=1, steps=2, record="+ops", step_on="api") as profiler:
+        for _ in range(3):
+            with gpushim.scope("both"):
+                model(batch()).sum().backward()
+            gpushim.step()
+    result = profiler.result
+    assert {"forward", "backward"} <= {node.name for node in result.tree if node.kind == "phase"}
+    same([node.calls for node in result.scopes if node.path == "both"], [2])
+
+
 def check_a_profile_s_peaks_are_pytorch_s_own():
     model = network()
     with gpushim.profile(warmup=1, steps=2, then=lambda _: peaks.append(own_peaks())) as profiler:
