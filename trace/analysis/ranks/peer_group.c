@@ -23,7 +23,7 @@ static void deal(const struct peer_group *group, peer_figure *figure, unsigned w
     }
     if (count < 2)
         return;
-    median_of(sorted, count);
+    median_sort(sorted, count);
     for (size_t i = 0; i < group->count; i++) {
         double own = figure(&group->profiles[group->members[i]], group->steps, hand, which);
         struct hands *hands = &all[i];

@@ -287,8 +287,7 @@ static void find_throttled(const struct rank_profile *profiles, size_t count, st
     for (size_t i = 0; i < count; i++)
         if (profiles[i].condition.clock_mhz.known)
             clocks_mhz[sensed++] = (double)profiles[i].condition.clock_mhz.value;
-    if (sensed)
-        median_of(clocks_mhz, sensed);
+    median_sort(clocks_mhz, sensed);
     for (size_t i = 0; i < count && sensed > 1; i++) {
         const struct condition *condition = &profiles[i].condition;
         double own_mhz = (double)condition->clock_mhz.value;
