@@ -13,10 +13,12 @@
 #include "collector/calls/ranges.h"
 #include "collector/control.h"
 #include "collector/cuda/driver.h"
+#include "collector/cuda/starts.h"
 #include "collector/cupti/library.h"
 #include "collector/hang/probe.h"
 #include "collector/hang/watch.h"
 #include "collector/log.h"
+#include "collector/memory/nvml.h"
 #include "collector/memory/tensors.h"
 #include "collector/output/disk.h"
 #include "collector/output/flush.h"
@@ -68,6 +70,7 @@ static void fix_folder(char *dir) {
 static void after_fork_in_child(void) {
     loader_after_fork_in_child();
     threads_after_fork();
+    starts_after_fork();
     if (state_phase() == PHASE_WAITING || state_phase() == PHASE_OFF)
         return;
     state.off_cause = "this process was forked after CUDA or the collector had started";
@@ -162,6 +165,7 @@ static bool start(void) {
     if (!driver_find() || !make_rings())
         return false;
     adapter_prepare();
+    nvml_start();
     bool chosen = identity_is_chosen();
     uint64_t start_ns = windows_start(chosen, plans_start(chosen));
     program_windows_start(start_ns);

@@ -114,7 +114,6 @@ static void run(void *unused) {
     static const struct worker fence_mover = {WORKER_PREFIX "fence", move_fence, NULL, false};
     (void)unused;
     marks_prepare_thread();
-    nvml_start();
     workers_start(&fence_mover);
     for (bool first = true; !request_take(&finish); first = false) {
         uint32_t heard = bell_listen(&state.control_bell);

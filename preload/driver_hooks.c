@@ -6,6 +6,7 @@
 
 #include "collector/collector.h"
 #include "collector/cuda/driver.h"
+#include "collector/cuda/starts.h"
 #include "collector/hang/errors.h"
 #include "preload/driver_hooks.h"
 #include "preload/effects.h"
@@ -77,7 +78,14 @@ DRIVER_TABLE(ONE, TWO)
 
 // These three lead to the others, so they work before the collector has started.
 
-static CUresult initialised(CUresult status) {
+static CUresult initialise(PFN_cuInit_v2000 real, unsigned flags) {
+    // NVML may come this way itself.
+    bool waits = !threads_local.ours;
+    if (waits)
+        starts_enter();
+    CUresult status = real(flags);
+    if (waits)
+        starts_leave();
     if (status == CUDA_SUCCESS)
         collector_ready();
     return status;
@@ -91,7 +99,7 @@ static CUresult answered(CUresult status, const char *name, void **function, int
     return status;
 }
 
-WRAPPERS(cuInit, PFN_cuInit_v2000, (unsigned flags), return initialised(real(flags));)
+WRAPPERS(cuInit, PFN_cuInit_v2000, (unsigned flags), return initialise(real, flags);)
 WRAPPERS(cuGetProcAddress, PFN_cuGetProcAddress_v11030,
          (const char *name, void **function, int version, cuuint64_t flags),
          return answered(real(name, function, version, flags), name, function, version, flags);)

@@ -162,8 +162,11 @@ static void pass_through_loader(void *passed) {
 bool loader_is_held_by_caller(void) {
     static struct request passed;
     static const struct worker probe = {WORKER_PREFIX "probe", pass_through_loader, &passed, false};
-    holds_loader = workers_start(&probe) &&
-                   !request_make(&passed, &passed.done, clock_now_ns() + PROBE_WAIT_NS);
+    static bool asked;
+    if (!asked)
+        holds_loader = workers_start(&probe) &&
+                       !request_make(&passed, &passed.done, clock_now_ns() + PROBE_WAIT_NS);
+    asked = true;
     return holds_loader;
 }
 

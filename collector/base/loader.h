@@ -52,7 +52,8 @@ void *loader_symbol_from(const struct loaded_object *object, const char *name);
 void *loader_load(const char *path, char *error, size_t error_size);
 
 // Whether other threads cannot enter the loader just now, as when the caller is in the constructor
-// of a library that is being loaded. Once in a process; loader_load then works on this thread.
+// of a library that is being loaded. For the thread that starts the collector, which
+// always gets the first answer; loader_load then works on this thread.
 bool loader_is_held_by_caller(void);
 
 // Our threads put these around whatever may enter the loader, and fork waits for them: a child

@@ -3,6 +3,7 @@
 #include "collector/base/loader.h"
 #include "collector/calls/calls.h"
 #include "collector/cuda/contexts.h"
+#include "collector/cuda/starts.h"
 #include "collector/cupti/buffers.h"
 #include "collector/cupti/quiet.h"
 #include "collector/cupti/records.h"
@@ -79,6 +80,14 @@ static uint64_t attach(void) {
     rival_suspend();
     enable(true);
     return 0;
+}
+
+static uint64_t apart_from_nvml(uint64_t (*act)(void)) {
+    if (!starts_try_enter())
+        return clock_now_ns() + MILLISECOND;
+    uint64_t next_ns = act();
+    starts_leave();
+    return next_ns;
 }
 
 // Switching an attached CUPTI needs no idle GPU, only a pause in the launches and no capture.
@@ -223,7 +232,7 @@ static uint64_t take_back(uint64_t now_ns, bool wanted) {
         return now_ns;
     }
     uint64_t rested_ns = rival_last_call_ns() + RIVAL_REST_NS;
-    return now_ns < rested_ns ? rested_ns : attach();
+    return now_ns < rested_ns ? rested_ns : apart_from_nvml(attach);
 }
 
 static uint64_t advance(uint64_t now_ns) {
@@ -240,7 +249,7 @@ static uint64_t advance(uint64_t now_ns) {
     case LENT:
         return take_back(now_ns, wanted);
     case DETACHED:
-        return wanted ? attach() : quiet_rest();
+        return wanted ? apart_from_nvml(attach) : quiet_rest();
     case RECORDING:
         if (wanted)
             return now_ns + LINGER_NS / 2;
@@ -248,7 +257,7 @@ static uint64_t advance(uint64_t now_ns) {
     case DRAINING:
         return drain(now_ns, wanted_ns);
     case DORMANT:
-        return wanted ? wake(now_ns) : detach();
+        return wanted ? wake(now_ns) : apart_from_nvml(detach);
     default:
         return NEVER;
     }

@@ -11,6 +11,7 @@
 #include "collector/base/request.h"
 #include "collector/base/workers.h"
 #include "collector/cuda/sensors.h"
+#include "collector/cuda/starts.h"
 #include "collector/log.h"
 #include "collector/memory/accounts.h"
 #include "collector/state.h"
@@ -26,11 +27,12 @@ struct nvml_process {
     unsigned long long used; // all ones if unknown
     unsigned gpu_instance, compute_instance;
 };
-enum { PROCESSES_LIMIT = 64 };
+enum { PROCESSES_LIMIT = 64, TRIES_LIMIT = 5 };
 
 // The kernel's fixed number for the pid namespace that a machine starts with.
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 #define UNSTEADY UINT64_MAX
+#define START_WAIT_NS (1500 * MILLISECOND)
 
 static struct {
     int (*init)(void);
@@ -41,16 +43,18 @@ static struct {
 
 static struct {
     bool looked_up;
+    uint64_t tries;
     void *handle;
     _Atomic uint64_t used_bytes, process_bytes, live_bytes;
 } devices[DEVICES_LIMIT];
 
-static struct request stop;
+static struct request loading, stop;
 static struct bell bell;
-static bool started;
+static bool started, is_loaded;
 static atomic_bool is_resting;
 
-static bool load(void) {
+static void load(void *unused) {
+    (void)unused;
     static const struct loader_function functions[] = {
         {"nvmlInit_v2", &nvml.init, false},
         {"nvmlDeviceGetHandleByUUID", &nvml.handle_by_uuid, false},
@@ -58,6 +62,10 @@ static bool load(void) {
         // The entries of _v3 are longer in the first drivers for CUDA 12.2, and otherwise the same.
         {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml.processes, true}};
     char error[256];
+    if (!starts_enter_alone()) {
+        log_note("NVML was not started, since a call of cuInit went on and on");
+        return;
+    }
     loader_enter();
     void *library = loader_load("libnvidia-ml.so.1", error, sizeof error);
     bool ready = library &&
@@ -66,10 +74,11 @@ static bool load(void) {
     if (ready)
         sensors_prepare(library);
     loader_leave();
+    starts_leave_alone();
     if (!ready)
         log_note("without NVML (%s), the device's own memory use is not known",
                  library ? "it is too old, or did not start" : error);
-    return ready;
+    is_loaded = ready;
 }
 
 // NVML gives the machine's pids, and in a container ours may be a stranger's there. We are then the
@@ -102,9 +111,13 @@ static void *look_up(const char *uuid) {
 }
 
 static void read_device(int ordinal, const struct record_device *description) {
-    if (!devices[ordinal].looked_up)
+    // NVML starts each device as it is first asked for.
+    if (!devices[ordinal].looked_up && devices[ordinal].tries++ < TRIES_LIMIT &&
+        starts_enter_alone()) {
         devices[ordinal].handle = look_up(description->uuid.data);
-    devices[ordinal].looked_up = true;
+        devices[ordinal].looked_up = true;
+        starts_leave_alone();
+    }
     if (devices[ordinal].handle)
         sensors_read(ordinal, devices[ordinal].handle);
     if (!state_records(RECORDS_MEMORY))
@@ -126,27 +139,25 @@ static void read_device(int ordinal, const struct record_device *description) {
     devices[ordinal].live_bytes = steady ? live_bytes : UNSTEADY;
 }
 
-static bool read_devices(void) {
-    static bool loaded;
+static void read_devices(void) {
     for (int ordinal = 0; ordinal < DEVICES_LIMIT; ordinal++) {
         const struct record_device *description = devices_description(ordinal);
-        if (!description)
-            continue;
-        if (!loaded && !load())
-            return false;
-        loaded = true;
-        read_device(ordinal, description);
+        if (description)
+            read_device(ordinal, description);
     }
-    return true;
 }
 
 static void run(void *unused) {
-    (void)unused;
-    for (;;) {
+    if (!is_loaded)
+        load(unused);
+    request_finish(&loading, UINT64_MAX);
+    while (is_loaded) {
         uint32_t heard = bell_listen(&bell);
         bool rests = state.blind;
-        if (request_take(&stop) || (!rests && !read_devices()))
+        if (request_take(&stop))
             break;
+        if (!rests)
+            read_devices();
         for (int ordinal = 0; rests && ordinal < DEVICES_LIMIT; ordinal++)
             devices[ordinal].used_bytes = devices[ordinal].process_bytes = 0;
         is_resting = rests;
@@ -159,8 +170,16 @@ static void run(void *unused) {
 
 void nvml_start(void) {
     static const struct worker reader = {WORKER_PREFIX "nvml", run, NULL, false};
-    started =
-        (state_records(RECORDS_MEMORY) || state_records(RECORDS_NCCL)) && workers_start(&reader);
+    if (!state_records(RECORDS_MEMORY) && !state_records(RECORDS_NCCL))
+        return;
+    if (loader_is_held_by_caller()) {
+        workers_run_here(&(struct worker){reader.name, load, NULL, false});
+        started = is_loaded && workers_start(&reader);
+        return;
+    }
+    started = workers_start(&reader);
+    if (started)
+        request_make(&loading, &bell, clock_now_ns() + START_WAIT_NS);
 }
 
 void nvml_wake(void) {

@@ -6,8 +6,9 @@
 
 #include <stdint.h>
 
-// The control thread.
+// The thread that starts the collector, before CUPTI can attach. It waits a while for NVML.
 void nvml_start(void);
+// The control thread.
 void nvml_stop(uint64_t deadline_ns);
 
 // 0 where unknown.

@@ -1,5 +1,6 @@
 """Clocks, power, temperature and the reasons for low clocks, from NVML."""
 
+import re
 import struct
 
 import pytest
@@ -63,3 +64,22 @@ def test_the_sensors_give_likely_values(job):
     assert 1000 < reading.power_mw < 2 * reading.power_limit_mw
     assert 5 < reading.temperature_c < 110
     assert reading.flags == 1
+
+
+STARTS_AGAIN = "repeat 100 [ init-driver usleep 2000 ]"
+
+
+def test_nvml_starts_apart_from_cuinit_and_cupti(job):
+    program = f"init-driver background 2 [ {STARTS_AGAIN} ] init sleep 20 start launch a 3 stop"
+    job.run(f"{program} sync join", capture="profiler-api", sample="1ms", SIM_NVML_START_MS=80)
+    log = job.log.read_text()
+    assert re.findall(r"nvml-starts\n(.*?)nvml-has-started", log, re.S) == ["", ""]
+    assert log.index("nvml-has-started") < log.index("context") < log.index("attach")
+    assert job.kernels() == {"a": 3} and records(job, "sensor")
+
+
+@pytest.mark.gpu
+def test_other_threads_can_call_cuinit_while_the_collector_starts(job):
+    again = f"threads 1 [ {STARTS_AGAIN} ]"
+    job.run(f"init start launch a 3 {again} {again} stop sync", capture="profiler-api")
+    assert job.kernels() == {"a": 3}

@@ -28,8 +28,18 @@ struct memory_v2 {
 static _Atomic(const struct tool_table *) driver;
 static const char devices[SIM_DEVICE_LIMIT]; // a handle points to one of these
 
+static void take_time_to_start(void) {
+    uint64_t length_ms = sim_number("SIM_NVML_START_MS", 0);
+    if (!driver || !length_ms)
+        return;
+    driver->log("nvml-starts");
+    sim_wait_until(sim_now_ns() + length_ms * 1000000);
+    driver->log("nvml-has-started");
+}
+
 SIM_EXPORT enum nvml_result nvmlInit_v2(void) {
     driver = sim_number("SIM_NVML_FAIL", 0) ? NULL : tool_table_find();
+    take_time_to_start();
     return driver ? OK : NO_DRIVER;
 }
 
@@ -43,6 +53,7 @@ SIM_EXPORT enum nvml_result nvmlDeviceGetHandleByUUID(const char *uuid, const ch
         return UNINITIALIZED;
     if (!uuid || !device)
         return INVALID;
+    take_time_to_start();
     if (strlen(uuid) != stem + 2 ||
         strncmp(uuid, sim_number("SIM_NVML_MIG", 0) ? "MIG" : "GPU", 3) != 0 ||
         strncmp(uuid + 3, &SIM_UUID_TEXT[3], stem - 3) != 0)

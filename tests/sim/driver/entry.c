@@ -105,6 +105,8 @@ static CUresult initialize(unsigned flags) {
         return CUDA_ERROR_NOT_INITIALIZED;
     if (options.devices == 0)
         return CUDA_ERROR_NO_DEVICE;
+    if (getenv("SIM_NVML_START_MS"))
+        driver_log("init");
     if (atomic_exchange(&state, STATE_READY) == STATE_FRESH)
         inject();
     return CUDA_SUCCESS;

@@ -1,0 +1,20 @@
+// Keeps NVML's start apart from cuInit and from attaching CUPTI. NVML starts part of the driver for
+// itself, and if it meets one of those it can keep the driver's lock for good: each later cuInit of
+// the job then never returns. No side waits for the other without a deadline.
+#ifndef GPUSHIM_COLLECTOR_CUDA_STARTS_H
+#define GPUSHIM_COLLECTOR_CUDA_STARTS_H
+
+#include <stdbool.h>
+
+// Any thread, any number at once. `try` does not wait, and needs no `leave` if it fails.
+void starts_enter(void);
+bool starts_try_enter(void);
+void starts_leave(void);
+
+// One thread at a time. False if the others did not make way, and then it needs no `leave`.
+bool starts_enter_alone(void);
+void starts_leave_alone(void);
+
+void starts_after_fork(void);
+
+#endif
