@@ -1,7 +1,9 @@
 """`start`, `stop` and `status`, on processes in each state."""
 
+import json
 import re
 import signal
+import time
 
 import pytest
 
@@ -19,7 +21,7 @@ from tests.control.live import (
     tell,
     traced_steps,
 )
-from tests.scenarios.harness import eventually, window_kernels
+from tests.scenarios.harness import DISK, SHIM, eventually, window_kernels
 
 
 def test_wait_returns_the_file_with_the_window_in_it(job):
@@ -42,6 +44,19 @@ def test_ranks_at_different_steps_take_the_same_ones(job):
     first = int(re.search(r"from step (\d+)", said)[1])
     assert traced_steps(job) == [list(range(first, first + 4))] * 2 + [[]]
     assert files.splitlines() == [str(path) for path in job.files()[:2]]
+
+
+def test_a_process_whose_trace_is_still_empty_is_not_taken_for_dead(job):
+    first, gate = launch(job, RANK=0), job.folder / "gate"
+    gate.touch()
+    second = job.start(LOOP, preload=[SHIM, DISK], run_id="r", RANK=1, SIM_DISK_GATE=gate)
+    eventually(lambda: len(job.files()) == 2, "the second has made its file")
+    asking = begin(job, "status", "--json")
+    time.sleep(0.2)  # if the command takes longer to look, it just finds the file whole
+    gate.unlink()
+    ranks = json.loads(asking.finish().stdout)["ranks"]
+    assert [(row["rank"], row["state"]) for row in ranks] == [(0, "running"), (1, "running")]
+    end(job, first, second)
 
 
 def test_absolute_steps_are_taken_and_past_ones_refused(job):

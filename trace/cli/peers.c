@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-enum { IDLE_STEPS = 10, IDLE_SECONDS = 2 };
+enum { IDLE_STEPS = 10, IDLE_SECONDS = 2, NEW_FILE_SECONDS = 5, NEW_FILE_POLL_NS = 20000000 };
 
 uint64_t peers_now_ns(void) {
     struct timespec now;
@@ -84,10 +84,34 @@ static void require_plain_id(struct text id) {
         fail("the trace names its run '%s', which is no id that a job can have", id.data);
 }
 
+static const char *new_empty_file(const struct run *run) {
+    for (size_t i = 0; i < run->processes.count; i++) {
+        const struct segment *first = run->processes.items[i].segments;
+        if (!first->size_bytes &&
+            first->modified_ns / SECOND_NS + NEW_FILE_SECONDS >= (uint64_t)time(NULL))
+            return first->path;
+    }
+    return NULL;
+}
+
+// A trace is empty for a moment, and until then lacks the id by which its process is asked.
+static void find_named_run(struct run *run, const struct options *options) {
+    uint64_t deadline_ns = peers_now_ns() + NEW_FILE_SECONDS * SECOND_NS;
+    run_find(run, options->path, &options->filter.ranks, NULL);
+    for (const char *path; (path = new_empty_file(run)) && peers_now_ns() < deadline_ns;) {
+        struct stat status;
+        do
+            nanosleep(&(struct timespec){.tv_nsec = NEW_FILE_POLL_NS}, NULL);
+        while (stat(path, &status) == 0 && !status.st_size && peers_now_ns() < deadline_ns);
+        run_free(run);
+        run_find(run, options->path, &options->filter.ranks, NULL);
+    }
+}
+
 void peers_find(struct peers *peers, const struct options *options) {
     *peers = (struct peers){0};
     require_a_trace(options->path ? options->path : "gpushim-out");
-    run_find(&peers->run, options->path, &options->filter.ranks, NULL);
+    find_named_run(&peers->run, options);
     require_plain_id(peers->run.id);
     for (size_t i = 0; i < peers->run.processes.count; i++) {
         const struct process *process = &peers->run.processes.items[i];
