@@ -1,6 +1,6 @@
-// Keeps NVML's start apart from cuInit and from attaching CUPTI. NVML starts part of the driver for
-// itself, and if it meets one of those it can keep the driver's lock for good: each later cuInit of
-// the job then never returns. No side waits for the other without a deadline.
+// Keeps NVML's start apart from attaching CUPTI. If the two meet under driver 580, NVML's thread
+// keeps a lock of the driver's for good, and the job's next cuInit never returns. Detaching, and
+// cuInit itself, are kept apart from it too. No side waits for the other without a deadline.
 #ifndef GPUSHIM_COLLECTOR_CUDA_STARTS_H
 #define GPUSHIM_COLLECTOR_CUDA_STARTS_H
 

@@ -22,6 +22,8 @@
 #define DETACH_HOLD_NS (10 * MILLISECOND)
 // Another profiler's last calls come close together.
 #define RIVAL_REST_NS (100 * MILLISECOND)
+// CUPTI 13.0 keeps 0.6 MB of GPU memory for good each time that it is detached.
+enum { DETACH_LIMIT = 32 };
 
 static enum { DETACHED, RECORDING, DRAINING, DORMANT, LENT, FAILED } stage;
 static bool has_buffers; // CUPTI may be holding records of ours
@@ -156,7 +158,8 @@ static uint64_t stay_dormant(void) {
 }
 
 static uint64_t detach(void) {
-    if (!quiet_is_provable() || !cupti_session_may_finalize())
+    static int count;
+    if (!quiet_is_provable() || !cupti_session_may_finalize() || count == DETACH_LIMIT)
         return stay_dormant();
     uint64_t retry_ns = NEVER;
     if (!quiet_try(DETACH_HOLD_NS, &retry_ns)) {
@@ -178,6 +181,9 @@ static uint64_t detach(void) {
     rival_let_in();
     windows_set_costly(false);
     log_print(LOG_DEBUG, "CUPTI is detached");
+    if (++count == DETACH_LIMIT)
+        log_note("from here on CUPTI stays attached between windows, because detaching it again "
+                 "and again would use up GPU memory");
     return 0;
 }
 
