@@ -130,10 +130,10 @@
         call.amount = n, ALLOCATED(ADDRESS, *p, n, PINNED)) \
     ONE(cuMemHostRegister, _v2, 6050, ALLOCATE, FREE, (void *p, size_t n, unsigned flags), \
         (p, n, flags), call.amount = n, ALLOCATED(REGISTERED, p, n, PINNED)) \
-    TWO(_ptsz, 11020, cuMemAllocAsync, , 11020, ALLOCATE, FREE, \
+    TWO(_ptsz, 11020, cuMemAllocAsync, , 11020, ALLOCATE, WORK, \
         (CUdeviceptr *p, size_t n, CUstream s), (p, n, s), \
         call.amount = n, effects_pool_allocated(&call, SITE, STREAM(s), *p)) \
-    TWO(_ptsz, 11020, cuMemAllocFromPoolAsync, , 11020, ALLOCATE, FREE, \
+    TWO(_ptsz, 11020, cuMemAllocFromPoolAsync, , 11020, ALLOCATE, WORK, \
         (CUdeviceptr *p, size_t n, CUmemoryPool pool, CUstream s), (p, n, pool, s), \
         call.amount = n, effects_chosen_pool_allocated(&call, SITE, STREAM(s), *p)) \
     ONE(cuArrayCreate, _v2, 3020, ALLOCATE, FREE, (CUarray *a, const CUDA_ARRAY_DESCRIPTOR *d), \
@@ -157,7 +157,7 @@
         (CUmemGenericAllocationHandle *h, void *p), (h, p), , allocations_retain_handle(*h)) \
     ONE(cuMemRelease, , 10020, FREE, FREE, (CUmemGenericAllocationHandle h), (h), FREEING(HANDLE, h), ) \
     ONE(cuMemFree, _v2, 3020, FREE, FREE, (CUdeviceptr p), (p), FREEING(ADDRESS, p), ) \
-    TWO(_ptsz, 11020, cuMemFreeAsync, , 11020, FREE, FREE, (CUdeviceptr p, CUstream s), (p, s), \
+    TWO(_ptsz, 11020, cuMemFreeAsync, , 11020, FREE, WORK, (CUdeviceptr p, CUstream s), (p, s), \
         FREEING(ADDRESS, p), ) \
     ONE(cuMemFreeHost, , 2000, FREE, FREE, (void *p), (p), FREEING(ADDRESS, p), ) \
     ONE(cuMemHostUnregister, , 4000, FREE, FREE, (void *p), (p), FREEING(REGISTERED, p), ) \
@@ -189,11 +189,11 @@
 
 // These order one stream after another. A reader matches them by the event.
 #define DRIVER_EVENTS(ONE, TWO) \
-    TWO(_ptsz, 7000, cuEventRecord, , 2000, OTHER, FREE, (CUevent e, CUstream s), (e, s), \
+    TWO(_ptsz, 7000, cuEventRecord, , 2000, OTHER, WORK, (CUevent e, CUstream s), (e, s), \
         , USED_EVENT(s, e, RECORDS)) \
-    TWO(_ptsz, 11010, cuEventRecordWithFlags, , 11010, OTHER, FREE, \
+    TWO(_ptsz, 11010, cuEventRecordWithFlags, , 11010, OTHER, WORK, \
         (CUevent e, CUstream s, unsigned flags), (e, s, flags), , USED_EVENT(s, e, RECORDS)) \
-    TWO(_ptsz, 7000, cuStreamWaitEvent, , 3020, OTHER, FREE, \
+    TWO(_ptsz, 7000, cuStreamWaitEvent, , 3020, OTHER, WORK, \
         (CUstream s, CUevent e, unsigned flags), (s, e, flags), , USED_EVENT(s, e, AWAITS))
 
 // The driver ends a capture even when it reports that the capture failed, so the stream is asked.
