@@ -271,6 +271,9 @@ static uint64_t advance(uint64_t now_ns) {
 
 uint64_t attachment_tick(void) {
     uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
+    bool records = stage == RECORDING || stage == DRAINING;
+    if (!records)
+        stuck_end_search();
     bool is_spent = is_staying && cupti_buffers_are_all_back();
     if (!has_buffers || stage == FAILED || is_spent)
         return next_ns;
@@ -282,7 +285,7 @@ uint64_t attachment_tick(void) {
         bell_ring(&state.flush_bell);
         next_flush_ns = clock_add(clock_now_ns(), state.settings.flush_ns / 8 * 3);
     }
-    if (stage == RECORDING || stage == DRAINING)
+    if (records)
         next_ns = clock_earlier(next_ns, stuck_free_buffers());
     return clock_earlier(next_ns, next_flush_ns);
 }

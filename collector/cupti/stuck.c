@@ -15,19 +15,23 @@ static struct {
     bool is_searching;
 } oldest;
 
+void stuck_end_search(void) {
+    if (!oldest.is_searching)
+        return;
+    oldest.is_searching = false;
+    quiet_abandon();
+    gate_set_holds_futile(false);
+}
+
 static void follow_oldest(void) {
     uint64_t number = cupti_buffers_oldest();
     if (number == oldest.number)
         return;
     // It was only waiting for a long kernel.
-    if (oldest.is_searching) {
-        quiet_abandon();
-        gate_set_holds_futile(false);
-    }
+    stuck_end_search();
     oldest.number = number;
     oldest.due_ns = clock_now_ns() + PATIENCE_NS;
     oldest.due_flushes = cupti_session_flush_count() + PATIENCE_FLUSHES;
-    oldest.is_searching = false;
 }
 
 // Embedded, no call stops at the gate, so there is no such moment.

@@ -9,4 +9,7 @@
 // Returns when to call again.
 uint64_t stuck_free_buffers(void);
 
+// Once CUPTI no longer records: a search that met a long kernel must not make the next window late.
+void stuck_end_search(void);
+
 #endif

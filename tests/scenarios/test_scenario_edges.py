@@ -234,3 +234,15 @@ def test_a_graph_that_ran_in_a_window_still_runs_long_after_it(job):
     outcome = running.finish()
     assert "CUPTI is detached" not in outcome.stderr
     assert (window_kernels(job.whole_report()), outcome.warnings) == ([18, 18], [])
+
+
+def test_a_long_kernel_in_one_window_does_not_make_the_next_one_late(job):
+    # It outlasts the shim's patience with a buffer, and then with an idle GPU.
+    first = "capture [ launch a 1 ] start spin 3400000 stop sync wait disabled"
+    running = job.follow(
+        f"init load next {first} {NEXT_WINDOW}", capture="profiler-api", flush="50ms"
+    )
+    running.hold_for_cupti("disabled")
+    running.finish()
+    assert [window["late"] for window in job.whole_report()["windows"]] == [False, False]
+    assert job.kernels() == {"spin": 1, "next": 10}
