@@ -10,22 +10,30 @@
 // Each side announces itself and then looks at the other, so at least one of them waits.
 static atomic_int inside;
 static _Atomic uint64_t alone_until_ns;
+static _Thread_local int depth __attribute__((tls_model("initial-exec")));
 
-bool starts_try_enter(void) {
+static bool try_enter(bool may_give_up) {
     inside++;
     uint64_t until_ns = alone_until_ns;
-    if (!until_ns || clock_now_ns() >= until_ns)
+    if (depth || !until_ns || (may_give_up && clock_now_ns() >= until_ns)) {
+        depth++;
         return true;
+    }
     inside--;
     return false;
 }
 
+bool starts_try_enter(void) {
+    return try_enter(false);
+}
+
 void starts_enter(void) {
-    while (!starts_try_enter())
+    while (!try_enter(true))
         bell_sleep(POLL_NS);
 }
 
 void starts_leave(void) {
+    depth--;
     inside--;
 }
 
@@ -48,5 +56,5 @@ void starts_leave_alone(void) {
 
 void starts_after_fork(void) {
     alone_until_ns = 0;
-    inside = 0;
+    inside = depth;
 }

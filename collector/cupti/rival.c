@@ -3,6 +3,7 @@
 #include "collector/base/clock.h"
 #include "collector/calls/threads.h"
 #include "collector/control.h"
+#include "collector/cuda/starts.h"
 #include "collector/cupti/session.h"
 #include "collector/log.h"
 
@@ -50,6 +51,8 @@ bool rival_enter(const char *function, bool claims) {
     call.claims = claims;
     call.was_active = rival_is_active();
     if (claims) {
+        // Its call may attach CUPTI, and our hand-over may detach it.
+        starts_enter();
         atomic_fetch_add(&claims_under_way, 1);
         if (!call.was_active || we_use_cupti || suspended)
             tell_control();
@@ -140,8 +143,10 @@ void rival_finalized(void) {
 void rival_leave(void) {
     if (call.was_active)
         last_call_ns = clock_now_ns();
-    if (call.claims)
+    if (call.claims) {
         atomic_fetch_sub(&claims_under_way, 1);
+        starts_leave();
+    }
     // A window that the job opens next must find CUPTI free.
     if (call.was_active && !rival_is_active())
         tell_control();

@@ -63,7 +63,7 @@ static void load(void *unused) {
         {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml.processes, true}};
     char error[256];
     if (!starts_enter_alone()) {
-        log_note("NVML was not started, since a call of cuInit went on and on");
+        log_note("NVML was not started, since a call of cuInit or CUPTI went on and on");
         return;
     }
     loader_enter();

@@ -149,3 +149,14 @@ def test_our_windows_drive_an_outside_profiler_on_each_nodes_first_rank(job, loc
 def test_driving_leaves_cupti_alone_even_with_no_profiler_there(job):
     job.run("init repeat 10 [ launch a 10 step ] start launch a 1 stop sync", drive=1, steps="3")
     assert (job.events()["attach"], job.kernels(), len(job.steps())) == (0, {}, 10)
+
+
+@pytest.mark.skipif(REAL_GPU, reason="only the simulated NVML can be made slow")
+@pytest.mark.parametrize("capture", ["watch", "all"])
+def test_their_attaching_and_our_hand_over_wait_for_nvml_to_start_a_device(job, capture):
+    session = their_session("subscribes", "link", "launch theirs 10")
+    program = f"init {LOAD} launch ours 1 wait nvml {session}"
+    running = job.follow(program, capture=capture, sample="1ms", SIM_NVML_START_MS=300)
+    running.hold("nvml", lambda: job.log.read_text().count("nvml-starts") == 2, "NVML is at it")
+    assert_they_got(running.finish(), "subscribes", [10])
+    assert job.log.read_text().count("nvml-starts\nnvml-has-started") == 2
