@@ -11,6 +11,8 @@ from tests.command.cli import ask, gpushim, rows, screen
 from tests.command.traces import MIB, MS, START, US, Trace
 from tests.paths import REPO
 
+TOO_LOW = "the whole run's may be far higher"
+
 
 def sparse(number):
     return number % 200 in range(100, 105)
@@ -73,7 +75,7 @@ def test_an_estimate_is_marked_in_every_output_beside_what_was_measured(tmp_path
     assert "975 estimated" in gpushim("kernels", tmp_path, "--estimate", "--csv").stderr
     text = screen("kernels", tmp_path, "--estimate", "--top", "1")
     assert "Estimate Of 1,000 steps, 25 traced and 975 estimated." in text
-    assert "~2,000 kernels under 2 names, ~400 ms in all" in text
+    assert "~2,000 kernels under 2 names, ~400 ms in all" in text and TOO_LOW not in text
     assert "75.0% ~300 ms ~1,000 +-0.0% 7.50 ms gemm 25.0% ~100 ms ~1,000" in text
     assert "traced copy 100.0% ~" in text
     assert "estimate" not in ask("kernels", tmp_path)
@@ -98,6 +100,21 @@ def test_stages_and_odd_steps_count_as_often_as_they_ran_and_not_as_they_were_tr
     assert totals(estimate(trace)[1]) == truth
     assert totals(estimate(trace, "--stage", "prefill")[1]) == {"gemm": 100 * MS, "relu": 20 * MS}
     assert totals(estimate(trace, "--by", "name,phase")[1]) == truth
+
+
+def test_prefills_have_no_interval_since_the_long_prompts_may_all_be_unseen(tmp_path):
+    def work(number):
+        if number % 10:
+            return t.DECODE, [("gemv", 100 * US)]
+        return t.PREFILL, [("gemm", (9000 if number % 200 == 50 else 300) * US)]
+
+    trace, truth = invent(tmp_path, work)
+    whole, by_name, notes = estimate(trace)
+    assert by_name["gemm"]["total_ns"] < truth["gemm"] / 2
+    assert whole["high_ns"] is by_name["gemm"]["high_ns"] is None
+    assert by_name["gemv"]["high_ns"] == truth["gemv"]
+    assert "95 prefills estimated as if the prompts were as long" in notes
+    assert "prefill" not in estimate(trace, "--stage", "decode")[2]
 
 
 def test_rows_go_by_their_estimates_and_warm_up_is_not_multiplied(tmp_path):
@@ -126,10 +143,13 @@ def test_steps_like_none_that_was_traced_are_counted_and_not_guessed(tmp_path):
     def work(number):
         return (0, [("evaluate", MS)]) if number % 10 == 9 else steady(0)
 
-    whole, by_name, _ = estimate(invent(tmp_path, work)[0])
+    whole, by_name, notes = estimate(invent(tmp_path, work)[0])
     assert (cover(whole), whole["uncovered_ns"]) == ([25, 875, 100], 1000 * MS)
     assert totals(by_name) == {"gemm": 270 * MS, "relu": 90 * MS}
-    assert "100 steps, with 10.0% of the steps' time" in screen("kernels", tmp_path, "--estimate")
+    text = screen("kernels", tmp_path, "--estimate")
+    assert "100 steps, with 10.0% of the steps' host time" in text
+    assert "~360 ms in the covered part of the run" in text and "in all" not in text
+    assert TOO_LOW in text and TOO_LOW in notes
 
 
 def test_a_step_with_nearly_the_same_launches_is_estimated_with_a_note(tmp_path):
@@ -153,6 +173,9 @@ def test_a_partly_traced_step_counts_once_and_one_that_lost_kernels_stands_for_n
     whole, by_name, _ = estimate(trace)
     assert totals(by_name) == truth + Counter(gemm=600 * US, relu=100 * US)
     assert whole["between_steps_ns"] == 5 * MS
+    text = screen("kernels", tmp_path, "--estimate")
+    assert "Not covered: 5.00 ms of host time between steps" in text
+    assert TOO_LOW in text and "in the covered part of the run" in text
 
 
 @pytest.mark.parametrize(("every", "launches", "covered"), [(0, 800, 1), (4, 900, 1), (4, 1000, 0)])

@@ -38,6 +38,7 @@ struct kind {
     LIST(struct point) points;
     uint64_t run_steps; // traced since the last one that was not
     uint64_t steps;     // that have a record of their own
+    bool is_prefill;
 };
 
 struct planner {
@@ -47,7 +48,7 @@ struct planner {
     struct idmap keys;
     LIST(struct kind) kinds;
     pair_list sorted; // each kind's key and index
-    uint64_t samples, unlike, far;
+    uint64_t samples, unlike, far, prefills;
     uint64_t next_number, previous_end_ns; // after the last step; the time is 0 before the first
 };
 
@@ -116,7 +117,7 @@ static void find_samples(void *context, const struct step_row *row) {
     } else if (planner->samples < SAMPLES_LIMIT && is_sample(planner, row)) {
         size_t index = idmap_add(&planner->keys, key);
         if (index == planner->kinds.count)
-            *LIST_ADD(planner->kinds) = (struct kind){0};
+            *LIST_ADD(planner->kinds) = (struct kind){.is_prefill = row->stage == STAGE_PREFILL};
         add_sample(planner, &planner->kinds.items[index], row);
     }
 }
@@ -162,7 +163,9 @@ static bool place(struct kind *kind, double position, double steps, double misma
     }
     points[low].steps += steps * (1 - along);
     points[high].steps += steps * along;
-    nearest->loose += steps * (kind->points.count < POINTS_LEAST ? 1 : mismatch);
+    // A few prompts do not show how long the longest of the others are.
+    bool has_spread = kind->points.count >= POINTS_LEAST && !kind->is_prefill;
+    nearest->loose += steps * (has_spread ? mismatch : 1);
     return true;
 }
 
@@ -208,6 +211,7 @@ static void place_step(void *context, const struct step_row *row) {
         kind->steps++;
     if (!kind || sort != &cover->estimated)
         return;
+    planner->prefills += kind->is_prefill;
     planner->unlike += mismatch > 0;
     planner->far += !place(kind, (double)row->number, 1, mismatch);
     if (times_meet(selection_stretches(planner->selection), row->start_ns, end_of(row)))
@@ -256,6 +260,8 @@ static void place_rollups(struct planner *planner, const struct rollups *rollups
         bool placed = place_rollup(planner, bucket);
         count_steps(planner, placed ? &cover->estimated : &cover->uncovered, bucket->count,
                     bucket->total_ns);
+        if (placed && bucket->stage == STAGE_PREFILL)
+            planner->prefills += bucket->count;
         if (placed)
             end_ns = greater(end_ns, capped_sum(bucket->start_ns, bucket->duration_ns));
     }
@@ -325,6 +331,10 @@ static void add_notes(const struct planner *planner, const struct step_times *st
         notes_count(notes, trace->rank, planner->far, "step",
                     "estimated beyond any trend that the windows show, as if nothing had changed. "
                     "Windows all through the run would tell: GPUSHIM_STEPS=10+5/200.");
+    if (planner->prefills)
+        notes_count(notes, trace->rank, planner->prefills, "prefill",
+                    "estimated as if the prompts were as long as the traced ones, which launches "
+                    "do not show. The totals may be far off; --stage decode leaves prefills out.");
     if (planner->unlike)
         notes_count(notes, trace->rank, planner->unlike, "step",
                     "estimated from steps with up to 2% more or fewer launches. A kernel that "
@@ -389,6 +399,10 @@ const struct scaled *scaling_weight(const struct scaling *scaling, uint64_t time
                                                   : NULL;
 }
 
+bool step_cover_has_holes(const struct step_cover *cover) {
+    return cover->uncovered || cover->between_ns;
+}
+
 char *step_cover_sentence(const struct step_cover *cover) {
     uint64_t steps = cover->traced + cover->estimated + cover->uncovered;
     if (!steps)
@@ -399,13 +413,15 @@ char *step_cover_sentence(const struct step_cover *cover) {
     if (cover->uncovered)
         heap_append(&text,
                     " Not covered, as no like step was traced after warm-up: %s, with %s of the "
-                    "steps' time.",
+                    "steps' host time.",
                     words_counted(cover->uncovered, "step").text,
                     words_share(cover->uncovered_ns, cover->steps_ns).text);
-    heap_append(&text, " Work outside steps counts only where it was traced");
     if (cover->between_ns)
-        heap_append(&text, ", and %s between steps was not, beside %s in them",
+        heap_append(&text, " Not covered: %s of host time between steps, beside %s in them.",
                     words_time(cover->between_ns).text, words_time(cover->steps_ns).text);
-    heap_append(&text, ".");
+    heap_append(&text, " Work outside steps counts only where it was traced.");
+    if (step_cover_has_holes(cover))
+        heap_append(&text, " What is not covered is missing from the totals and their intervals, "
+                           "and its GPU time is not known: the whole run's may be far higher.");
     return text;
 }

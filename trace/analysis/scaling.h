@@ -31,6 +31,9 @@ void scaling_free(struct scaling *scaling);
 // Of work that was launched then; NULL if it stands for itself alone.
 const struct scaled *scaling_weight(const struct scaling *scaling, uint64_t time_ns);
 
+// Whether some steps, or some time between them, are neither measured nor estimated.
+bool step_cover_has_holes(const struct step_cover *cover);
+
 // A new string that says how many steps are measured, estimated and left out.
 char *step_cover_sentence(const struct step_cover *cover);
 

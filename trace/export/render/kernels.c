@@ -276,11 +276,12 @@ static void print_title(FILE *out, const struct groups *groups) {
     bool just_names = grouping->by[0] == BY_NAME && grouping->by_count == 1 && !grouping->period;
     struct whole_run whole = scaled_whole_run(&table->matched, &table->matched_added);
     struct words margin = words_margin(whole);
-    fprintf(out, "%s %s %s, %s in all",
+    fprintf(out, "%s %s %s, %s in %s",
             words_marked(whole, words_counted(whole.count, "kernel")).text,
             just_names ? "under" : "in",
             words_counted(table->rows.count, just_names ? "name" : "group").text,
-            words_marked(whole, words_maybe(words_time, whole.total_ns)).text);
+            words_marked(whole, words_maybe(words_time, whole.total_ns)).text,
+            step_cover_has_holes(&groups->cover) ? "the covered part of the run" : "all");
     if (margin.text[1])
         fprintf(out, " (%s)", margin.text);
     fputs("\n\n", out);
@@ -388,8 +389,7 @@ static void print_estimated_copies(FILE *out, struct groups *groups, size_t show
 
 static void print_cover(FILE *out, const struct step_cover *cover) {
     char *sentence = step_cover_sentence(cover);
-    screen_say(out, "Estimate", "%s%s", sentence,
-               cover->estimated ? " ~ marks estimates, which are of the covered steps." : "");
+    screen_say(out, "Estimate", "%s%s", sentence, cover->estimated ? " ~ marks estimates." : "");
     putc('\n', out);
     free(sentence);
 }
