@@ -6,7 +6,9 @@ from pathlib import Path
 
 # A status that neither the command nor any job uses, so that no test mistakes a finding for it.
 SANITIZER_OPTIONS = {
-    "ASAN_OPTIONS": "exitcode=99",
+    # GCC 12's ASan takes a loaded library's thread-local block, such as libdw's, for one with an
+    # old glibc's header if it lies 16 bytes into a page. The leak check then crashes on its bounds.
+    "ASAN_OPTIONS": "exitcode=99:intercept_tls_get_addr=0",
     "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
     "TSAN_OPTIONS": "exitcode=99",
 }
