@@ -177,18 +177,33 @@ def test_a_leak_does_not_list_each_new_peak(job):
     assert len(peaks) <= 2 + (peaks[-1].time_ns - peaks[0].time_ns) / 1e9 + 1
 
 
+def is_later_segment(path):
+    return path.stem.rpartition(".")[2].isdigit()
+
+
 def test_the_peak_and_a_failure_outlive_their_segment(job):
     early = f"{tensor(0, 2)} {tensor(1, 8)} drop 1 allow {9 * MIB} tensor-fails {12 * MIB}"
     busy = "repeat 40 [ repeat 300 [ tensor 2 512 launch a 1 drop 2 ] sleep 10 ]"
-    job.run(f"{framework(job)} init {early} {busy}", capture="all", max_size="64k", flush="5ms")
-    assert all(path.suffixes[-2][1:].isdigit() for path in job.files()), "none was dropped"
+    program = f"{framework(job)} init {early} {busy} wait listed"
+    running = job.start(program, capture="all", max_size="64k", flush="5ms")
+
+    # This listing follows a segment's start, so those that are written during the exit have none.
+    def listed():
+        try:
+            later = [Memory(path) for path in job.files() if is_later_segment(path)]
+            return any(2 in sizes(each.tensors) for m in later for each in m.listings(SEGMENT))
+        except (FileNotFoundError, ValueError, IndexError, AssertionError):
+            return False
+
+    running.hold("listed", listed, "a later segment lists the old block")
+    running.finish()
+    assert all(map(is_later_segment, job.files())), "none was dropped"
     segments = [Memory(path) for path in job.files()]
     for memory in segments:
         (failure,) = memory.failures()
         assert sizes(memory.listing_of(failure).tensors) == [2]
         assert memory.peaks()[0] == 10 * MIB
     assert any(sizes(peak.tensors) == [2, 8] for m in segments for peak in m.listings(PEAK))
-    assert any(2 in sizes(each.tensors) for m in segments for each in m.listings(SEGMENT))
 
 
 @pytest.mark.parametrize("name", ["tsan", "asan"])
