@@ -1,4 +1,4 @@
-"""Real jobs, recorded on an H100 with no marks in them, against their own logs of their steps."""
+"""Real jobs, recorded on an H200 with no marks in them, against their own logs of their steps."""
 
 import json
 import lzma
