@@ -46,19 +46,20 @@
 enum { INDEX_BEFORE_FIRST = RUNTIME_HOOKS_LIMIT - 1, CUPTI_TABLE(INDEX) INDEX_LIMIT };
 _Static_assert((int)INDEX_LIMIT <= (int)NCCL_HOOKS_FIRST, "each hook has a target");
 
-#define WRAPPER(wrapper, name, find_real, claims, parameters, arguments, after) \
-    static CUptiResult wrapper parameters {                                     \
-        __typeof__(name) *real = find_real;                                     \
-        if (!real)                                                              \
-            return CUPTI_ERROR_NOT_INITIALIZED;                                 \
-        if (!rival_enter(#name, claims))                                        \
-            return real arguments;                                              \
-        CUptiResult result = real arguments;                                    \
-        if (result == CUPTI_SUCCESS) {                                          \
-            after;                                                              \
-        }                                                                       \
-        rival_leave();                                                          \
-        return result;                                                          \
+#define WRAPPER(wrapper, name, find_real, claims, parameters, arguments, after)       \
+    static CUptiResult wrapper parameters {                                           \
+        __typeof__(name) *real = find_real;                                           \
+        if (!real)                                                                    \
+            return CUPTI_ERROR_NOT_INITIALIZED;                                       \
+        if (!rival_enter(#name, claims))                                              \
+            return real arguments;                                                    \
+        bool is_spared = INDEX_##name == INDEX_cuptiFinalize && rival_spare_graphs(); \
+        CUptiResult result = is_spared ? CUPTI_SUCCESS : real arguments;              \
+        if (result == CUPTI_SUCCESS) {                                                \
+            after;                                                                    \
+        }                                                                             \
+        rival_leave();                                                                \
+        return result;                                                                \
     }
 
 // As with the runtime, two versions of CUPTI can share a process.

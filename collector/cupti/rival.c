@@ -132,6 +132,23 @@ void rival_flushed(void) {
         settled = true;
 }
 
+static void undo_setup(void) {
+    if (setup.handle)
+        CUPTI_CALL(cuptiUnsubscribe, setup.handle);
+    for (unsigned kind = 0; kind < KINDS_LIMIT; kind++)
+        if (kinds >> kind & 1)
+            CUPTI_CALL(cuptiActivityDisable, (CUpti_ActivityKind)kind);
+}
+
+bool rival_spare_graphs(void) {
+    if (!cupti_session_was_used || cupti_session_may_finalize()) {
+        cupti_session_was_used = false;
+        return false;
+    }
+    undo_setup();
+    return true;
+}
+
 void rival_finalized(void) {
     setup = (struct setup){0};
     kinds = 0;
@@ -182,11 +199,7 @@ void rival_suspend(void) {
     if (!atomic_exchange(&attached, false))
         return;
     cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    if (setup.handle)
-        CUPTI_CALL(cuptiUnsubscribe, setup.handle);
-    for (unsigned kind = 0; kind < KINDS_LIMIT; kind++)
-        if (kinds >> kind & 1)
-            CUPTI_CALL(cuptiActivityDisable, (CUpti_ActivityKind)kind);
+    undo_setup();
     if (cupti_session_may_finalize())
         cupti_session_finalize();
     suspended = true;

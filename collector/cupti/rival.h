@@ -25,6 +25,9 @@ void rival_set_buffers(CUpti_BuffersCallbackRequestFunc lend,
                        CUpti_BuffersCallbackCompleteFunc take_back);
 void rival_set_attribute(void);
 void rival_flushed(void);
+// Before its cuptiFinalize. True if that would make graphs fault because of us: its set-up has then
+// been undone instead, and the call must not be made.
+bool rival_spare_graphs(void);
 void rival_finalized(void);
 void rival_leave(void);
 

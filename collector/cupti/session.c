@@ -30,6 +30,8 @@ static bool subscribed;
 static size_t activities_enabled;
 static uint64_t flush_count;
 
+atomic_bool cupti_session_was_used;
+
 void cupti_session_listen_with(struct cupti_listener other) {
     listener = other;
 }
@@ -62,6 +64,8 @@ bool cupti_session_enable(bool fresh) {
     if (fresh)
         cupti_records_begin_attachment();
     subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, listener.callback, NULL);
+    if (subscribed)
+        cupti_session_was_used = true;
     if (!subscribed || !enable_callbacks() || (fresh && !register_callbacks()))
         return false;
     // Whatever another profiler had dropped is not our loss.
@@ -98,6 +102,7 @@ bool cupti_session_may_finalize(void) {
 bool cupti_session_finalize(void) {
     if (!cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize"))
         return false;
+    cupti_session_was_used = false;
     size_t kept = cupti_buffers_write_off();
     if (kept)
         log_print(LOG_DEBUG, "CUPTI kept %zu buffers as it was detached", kept);

@@ -4,6 +4,7 @@
 #define GPUSHIM_COLLECTOR_CUPTI_SESSION_H
 
 #include <cupti_callbacks.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -25,10 +26,13 @@ bool cupti_session_disable(void);
 bool cupti_session_flush(bool forced);
 uint64_t cupti_session_flush_count(void);
 
-// A graph that has run under CUPTI can fault, and so end the job, when it is launched after
-// cuptiFinalize. So in a job with graphs CUPTI is only ever disabled, as it is when we are embedded
-// and cannot know. Ask again behind the gate.
+// A graph that has run under a disabled CUPTI faults, and so ends the job, when it is launched
+// after cuptiFinalize. So in a job with graphs CUPTI is only ever disabled, as it is when we are
+// embedded and cannot know. Ask again behind the gate.
 bool cupti_session_may_finalize(void);
 bool cupti_session_finalize(void);
+
+// Any thread. Whether we have used CUPTI since it was last finalized, by us or by another.
+extern atomic_bool cupti_session_was_used;
 
 #endif

@@ -153,7 +153,8 @@ static CUresult capture_end(CUstream stream, CUgraph *graph) {
     return graph ? LOCKED(end_locked(stream, graph)) : CUDA_ERROR_INVALID_VALUE;
 }
 
-// The real driver's graphs fault only now and then once CUPTI has gone; these always do.
+// Once CUPTI has gone, the real driver's graphs fault if they last ran with its records disabled.
+// These do if they ran under it at all.
 static bool outlived_its_tool(CUgraphExec exec) {
     bool attached;
     uint32_t attachment = tool_attachment(&attached);
