@@ -37,6 +37,25 @@ def test_an_old_trace_gives_what_the_version_that_wrote_it_reported(
     assert sum(event.get("cat") == "kernel" for event in events) == kernel_totals[0]
 
 
+def test_a_trace_with_everything_on_keeps_its_operators_stacks_and_peaks():
+    path = TRACES / "v1-everything.gpushim"
+    (file,) = ask("verify", path)["files"]
+    assert (file["complete"], file["records"], file["written"]) == (True, 8983, 8983)
+    rank = report(path)
+    assert (rank["kernels"]["count"], rank["kernels"]["total_ns"]) == (818, 5_824_067)
+    # The job printed these two from PyTorch's own statistics.
+    peaks = [rank["memory"][f"peak_{key}_bytes"] for key in ("allocated", "reserved")]
+    assert peaks == [82_330_624, 102_760_448]
+    heaviest = {
+        key: ask("kernels", path, "--by", key)["kernels"][0]
+        for key in ("operator", "shape", "stack")
+    }
+    assert (heaviest["operator"]["operator"], heaviest["operator"]["count"]) == ("aten::addmm", 120)
+    assert "float32[256, 1024]" in heaviest["shape"]["shape"]
+    assert "train.py:34 in main" in str(heaviest["stack"]["stack"])
+    assert ask("steps", path)["ranks"][0]["statistics"]["count"] == 30
+
+
 def test_four_replays_of_a_graph_give_each_of_its_nodes_four_times():
     rows = kernels(TRACES / "v1-torch-graph.gpushim")
     assert [("_add" in name, row["count"]) for name, row in rows.items()] == [

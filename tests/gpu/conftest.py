@@ -11,7 +11,8 @@ collect_ignore_glob = [] if os.environ.get("REAL_GPU") == "1" else ["test_*.py"]
 @pytest.fixture
 def jobs(request, tmp_path_factory):
     # tmp_path cuts the test's name short, and with it the case that a kept trace came from.
-    jobs = Jobs(tmp_path_factory.mktemp(re.sub(r"\W+", "-", request.node.name)))
+    folder = tmp_path_factory.mktemp(re.sub(r"\W+", "-", request.node.name))
+    jobs = Jobs(folder, are_alone=request.node.get_closest_marker("alone") is not None)
     yield jobs
     for job in jobs.started:
         job.stop()

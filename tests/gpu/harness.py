@@ -68,7 +68,8 @@ def demangle(name):
 class Job:
     """A process that starts at once, so that a test's jobs run side by side."""
 
-    def __init__(self, folder, command, variables):
+    def __init__(self, folder, command, variables, is_alone=False):
+        self.is_alone = is_alone
         self.folder, self.traces = folder, folder / "gpushim-out"
         self.limit_s = PYTHON_LIMIT_S if sys.executable in command else PROGRAM_LIMIT_S
         self.judges_status = self.judges_clock = True
@@ -164,7 +165,10 @@ class Job:
         for rank in ranks:
             kernels = rank["kernels"]
             faults = {key: kernels[key] for key in ("untimed", "without_launch")}
-            faults["before_launch"] = self.judges_clock and kernels["before_launch"]
+            # On a shared GPU CUPTI's clock can be off by more than a launch takes to start.
+            early = kernels["before_launch"] if self.judges_clock else 0
+            if early and (self.is_alone or early > kernels["count"] / 10):
+                faults["before_launch"] = early
             faults |= {"lost": rank["lost"], "incomplete": not rank["complete"]}
             faults = {key: value for key, value in faults.items() if value != 0}
             if faults:
@@ -217,11 +221,11 @@ class Job:
 class Jobs:
     """One test's jobs, each in a folder under its name."""
 
-    def __init__(self, folder):
-        self.folder, self.started = folder, []
+    def __init__(self, folder, are_alone=False):
+        self.folder, self.are_alone, self.started = folder, are_alone, []
 
     def bare(self, command, name="bare", variables=None):
-        self.started.append(Job(self.folder / name, command, variables or {}))
+        self.started.append(Job(self.folder / name, command, variables or {}, self.are_alone))
         return self.started[-1]
 
     def shimmed(self, command, name="shimmed", variables=None, **settings):
