@@ -4,6 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.paths import BUILD, REPO
 
 OLDEST, NEWEST = BUILD / "headers/12.0", BUILD / "headers/13.5"
@@ -15,6 +17,10 @@ def ours():
     """The headers that the product is built with."""
     find = [REPO / "scripts/setup/find-cuda.sh", BUILD]
     return REPO / Path(subprocess.check_output(find, text=True, cwd=REPO).strip())
+
+
+def each_of(releases):
+    return pytest.mark.parametrize("release", releases, ids=lambda path: path.name)
 
 
 def source(path):

@@ -14,14 +14,13 @@ from tests.headers.releases import (
     assert_facts,
     bare,
     cc,
+    each_of,
     evaluate,
     ours,
     prototypes,
     source,
 )
 from tests.paths import REPO
-
-each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 ROWS = """
 #include "collector/cuda/driver_table.h"
@@ -58,7 +57,7 @@ def test_the_shim_builds_with_the_newest_headers():
     cc(NEWEST, "-fsyntax-only", "-Wall", "-Wextra", "-Wshadow", "-Werror", *files)
 
 
-@each_release
+@each_of(RELEASES)
 def test_the_drivers_hooks_have_its_parameters(release):
     known = typedefs(release)
     facts = [
@@ -70,7 +69,7 @@ def test_the_drivers_hooks_have_its_parameters(release):
     assert_facts(release, "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>", facts)
 
 
-@each_release
+@each_of(RELEASES)
 def test_the_runtimes_hooks_have_its_parameters(release):
     code = """#include "preload/runtime_table.h"
         #define ONE(name, category, parameters, ...) @ name parameters;
@@ -96,7 +95,7 @@ def test_whatever_takes_a_stream_is_hooked_or_known():
     assert {name for name in streamed - hooked if not PASSED_OVER.fullmatch(name)} == set()
 
 
-@each_release
+@each_of(RELEASES)
 def test_the_constants_that_the_shim_uses_keep_their_values(release, tmp_path):
     headers = ["cuda.h", "cupti_activity.h", "cupti_callbacks.h", "cupti_result.h"]
     headers += ["nvtx3/nvToolsExt.h", "nvtx3/nvtxDetail/nvtxTypes.h"]
@@ -144,7 +143,7 @@ def test_every_error_that_needs_a_new_process_is_sticky():
     assert fatal <= set(re.findall(r"\{(\d+),", source("trace/common/sticky.c")))
 
 
-@each_release
+@each_of(RELEASES)
 def test_the_python_packages_calls_have_the_drivers_parameters(release, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(REPO / "scripts/python")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

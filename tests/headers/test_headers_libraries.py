@@ -11,16 +11,13 @@ from tests.headers.releases import (
     assert_facts,
     bare,
     cc,
+    each_of,
     evaluate,
     ours,
     prototypes,
     source,
 )
 from tests.paths import BUILD
-
-
-def each_of(releases):
-    return pytest.mark.parametrize("release", releases, ids=lambda path: path.name)
 
 
 def places(structure, fields):

@@ -1,11 +1,9 @@
 """The driver's hooks against NVIDIA's own list of each function's versions."""
 
 import re
-import subprocess
 from collections import defaultdict
-from pathlib import Path
 
-from tests.paths import BUILD, REPO
+from tests.headers.releases import cc, ours
 
 ROWS = """
 #include "collector/cuda/driver_table.h"
@@ -19,11 +17,7 @@ DRIVER_TABLE(ONE, TWO)
 
 def test_every_later_version_of_a_hooked_function_is_hooked():
     # A version that the table lacked would be given an older version's hook, and its parameters.
-    find = [REPO / "scripts/setup/find-cuda.sh", BUILD]
-    include = Path(subprocess.check_output(find, text=True, cwd=REPO).strip())
-    command = ["cc", "-E", "-P", f"-I{REPO}", f"-I{include}", "-x", "c", "-"]
-    command.append(f"-I{include}/../extras/CUPTI/include")
-    source = subprocess.check_output(command, input=ROWS, text=True, cwd=REPO)
+    source = cc(ours(), "-E", "-P", code=ROWS)
     hooked = defaultdict(set)
     for name, version in re.findall(r"@ (\w+) (\w+)", source):
         hooked[name].add(version)

@@ -115,7 +115,7 @@ static void sum_periods(struct group_table *table) {
         rows[i].period_ns =
             rows[i].added ? group_whole_run(&rows[i]).total_ns.value : rows[i].sums.total_ns;
     for (size_t i = 0; i < table->rows.count && keys; i++)
-        totals_ns[keys[i] >> 32] = capped_sum(totals_ns[keys[i] >> 32], rows[i].period_ns);
+        capped_add(&totals_ns[keys[i] >> 32], rows[i].period_ns);
     for (size_t i = 0; i < table->rows.count && keys; i++)
         rows[i].period_ns = totals_ns[keys[i] >> 32];
 }

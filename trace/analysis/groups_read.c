@@ -165,7 +165,7 @@ static void add_shape(struct groups *groups, struct group *group, uint32_t launc
         group->shapes++;
     }
     uint64_t *total_ns = &groups->shape_ns.items[index];
-    *total_ns = capped_sum(*total_ns, time_ns);
+    capped_add(total_ns, time_ns);
     if (!group->main_shape || *total_ns > group->main_shape_ns) {
         group->main_shape = launch;
         group->main_shape_ns = *total_ns;
@@ -191,7 +191,7 @@ static void add_details(struct groups *groups, struct group *group,
 // Returns the group, if the work matches and there is room.
 static struct group *add_sums(struct reader *reader, struct group_table *table,
                               const struct piece_of_work *work, const struct kernel_row *sums) {
-    table->all_ns = capped_sum(table->all_ns, sums->timed ? sums->total_ns : 0);
+    capped_add(&table->all_ns, sums->timed ? sums->total_ns : 0);
     if (!work->name->matches)
         return NULL;
     kernels_add_row(&table->matched, sums);
@@ -231,8 +231,8 @@ static void add(struct reader *reader, struct group_table *table,
         add_scaled(reader, table, group, work);
     if (!group)
         return;
-    group->bytes = capped_sum(group->bytes, work->bytes);
-    group->timed_bytes = capped_sum(group->timed_bytes, work->timed ? work->bytes : 0);
+    capped_add(&group->bytes, work->bytes);
+    capped_add(&group->timed_bytes, work->timed ? work->bytes : 0);
     if (reader->groups->grouping.in_detail)
         add_details(reader->groups, group, work);
 }
@@ -410,7 +410,7 @@ static struct group *counterpart(struct groups *into, struct group_table *table,
 
 static void merge_table(struct groups *into, struct group_table *table, const struct groups *from,
                         const struct group_table *other) {
-    table->all_ns = capped_sum(table->all_ns, other->all_ns);
+    capped_add(&table->all_ns, other->all_ns);
     kernels_add_row(&table->matched, &other->matched);
     for (size_t i = 0; i < other->rows.count; i++) {
         const struct group *row = &other->rows.items[i];
@@ -420,8 +420,8 @@ static void merge_table(struct groups *into, struct group_table *table, const st
             continue;
         }
         kernels_add_row(&group->sums, &row->sums);
-        group->bytes = capped_sum(group->bytes, row->bytes);
-        group->timed_bytes = capped_sum(group->timed_bytes, row->timed_bytes);
+        capped_add(&group->bytes, row->bytes);
+        capped_add(&group->timed_bytes, row->timed_bytes);
         distribution_merge(&group->durations_ns, &row->durations_ns);
         bound_durations(into, group);
     }

@@ -179,9 +179,9 @@ static void replace(struct scaling *scaling, uint64_t start_ns, uint64_t end_ns,
 static void count_steps(struct planner *planner, uint64_t *sort, uint64_t steps, uint64_t time_ns) {
     struct step_cover *cover = planner->cover;
     *sort += steps;
-    cover->steps_ns = capped_sum(cover->steps_ns, time_ns);
+    capped_add(&cover->steps_ns, time_ns);
     if (sort == &cover->uncovered)
-        cover->uncovered_ns = capped_sum(cover->uncovered_ns, time_ns);
+        capped_add(&cover->uncovered_ns, time_ns);
 }
 
 // Returns when the step before it ended, or 0 if that one is not selected.
@@ -189,8 +189,7 @@ static uint64_t follow(struct planner *planner, const struct step_row *row) {
     uint64_t from_ns = row->number == planner->next_number ? planner->previous_end_ns : 0;
     if (from_ns && from_ns < row->start_ns && selection_holds(planner->selection, from_ns) &&
         !times_cover(selection_stretches(planner->selection), from_ns, row->start_ns))
-        planner->cover->between_ns =
-            capped_sum(planner->cover->between_ns, row->start_ns - from_ns);
+        capped_add(&planner->cover->between_ns, row->start_ns - from_ns);
     planner->next_number = row->number + 1;
     planner->previous_end_ns = row->duration_ns.known ? end_of(row) : 0;
     return from_ns;

@@ -34,9 +34,7 @@ void *driver_find(const char *name) {
     return function;
 }
 
-// The second step lets cuda.h turn a name into its current version's.
-#define QUOTE(name) #name
-#define DRIVER_FIND(name) driver.name = (__typeof__(name) *)driver_find(QUOTE(name));
+#define DRIVER_FIND(name) driver.name = REAL(name);
 
 void driver_start(void) {
     CUdevice device;

@@ -37,6 +37,10 @@ void driver_check(CUresult status, const char *call);
 _Noreturn void driver_fail(const char *what, const char *detail);
 
 void driver_start(void);
+
+// A function of the driver's. The second step lets cuda.h turn a name into its current version's.
+#define QUOTE(name) #name
+#define REAL(name) ((__typeof__(name) *)driver_find(QUOTE(name)))
 void *driver_find(const char *name);
 
 // Makes the context current in the calling thread, and gives it a stream of its own.

@@ -9,12 +9,6 @@
 
 #include "scripts/bench/native/cupti_calls.h"
 
-// Older headers lack these two.
-enum { PER_THREAD_BUFFERS = 9 };
-#if CUPTI_API_VERSION < 26
-CUptiResult cuptiActivityEnableHWTrace(uint8_t enable);
-#endif
-
 static atomic_ullong kernels;
 
 // A whole graph counts as one kernel.
@@ -44,7 +38,7 @@ static bool is_asked(const char *setting) {
     return asked && strcmp(asked, setting) == 0;
 }
 
-static void set(int attribute, uint8_t value) {
+static void set(CUpti_ActivityAttribute attribute, uint8_t value) {
     CUPTI(cuptiActivitySetAttribute, attribute, &(size_t){sizeof value}, &value);
 }
 
@@ -59,7 +53,7 @@ EXPORT int InitializeInjection(void) {
         return 1;
     started = true;
     if (is_asked("shared"))
-        set(PER_THREAD_BUFFERS, 0);
+        set(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
     if (is_asked("zeroed"))
         set(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);
     if (is_asked("pinned"))

@@ -8,9 +8,6 @@
 #include "scripts/bench/native/cupti_calls.h"
 #include "scripts/bench/native/driver.h"
 
-#define SPELLED(name) #name
-#define REAL(name) ((__typeof__(name) *)driver_find(SPELLED(name)))
-
 enum way {
     AROUND,  // an event on each side of the launch
     HELD,    // the same, with the stream held until all three are queued
