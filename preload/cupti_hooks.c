@@ -39,7 +39,7 @@
     F(cuptiActivityEnableAndDump, true, (CUpti_ActivityKind k), (k), rival_enabled(k, true)) \
     F(cuptiActivityDisable, true, (CUpti_ActivityKind k), (k), rival_enabled(k, false)) \
     F(cuptiActivityFlushAll, false, (uint32_t flag), (flag), rival_flushed()) \
-    F(cuptiFinalize, true, (void), (), rival_finalized())
+    F(cuptiFinalize, true, (void), (), rival_finalized(is_spared))
 // clang-format on
 
 #define INDEX(name, ...) INDEX_##name,

@@ -8,6 +8,7 @@
 #include "collector/calls/quick_launch.h"
 #include "collector/cuda/contexts.h"
 #include "collector/cuda/kernel_names.h"
+#include "collector/cupti/graphs.h"
 #include "collector/windows/windows.h"
 #include "preload/sizes.h"
 

@@ -11,7 +11,7 @@ static struct slot {
     _Atomic uint32_t life;
     atomic_int attachments; // beyond its maker's
 } slots[CONTEXTS_LIMIT];
-static atomic_bool overflowed, have_graphs;
+static atomic_bool overflowed;
 
 HOT_FLAG atomic_int contexts_captures;
 
@@ -131,15 +131,6 @@ CUcontext contexts_any(void) {
 
 bool contexts_all_known(void) {
     return !atomic_load(&overflowed);
-}
-
-void contexts_note_graph(void) {
-    if (!contexts_have_graphs())
-        atomic_store(&have_graphs, true);
-}
-
-bool contexts_have_graphs(void) {
-    return atomic_load(&have_graphs);
 }
 
 void contexts_capture_began(void) {

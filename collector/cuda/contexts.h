@@ -38,10 +38,6 @@ CUcontext contexts_any(void);
 // False if there were ever more contexts than slots.
 bool contexts_all_known(void);
 
-// Whether the job has ever made a graph ready to launch.
-void contexts_note_graph(void);
-bool contexts_have_graphs(void);
-
 extern atomic_int contexts_captures __attribute__((visibility("hidden")));
 
 void contexts_capture_began(void);

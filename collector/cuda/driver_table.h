@@ -42,7 +42,7 @@
     ONE(cuLaunchGridAsync, , 2000, LAUNCH, WORK, (CUfunction f, int x, int y, CUstream s), \
         (f, x, y, s), , LAUNCHED(s, f, x, y, 1)) \
     TWO(_ptsz, 10000, cuGraphLaunch, , 10000, GRAPH_LAUNCH, WORK, (CUgraphExec g, CUstream s), \
-        (g, s), contexts_note_graph(), REPLAYED(s, g))
+        (g, s), graphs_note_ready(0), REPLAYED(s, g))
 
 // Most copies and memsets come as a blocking form, and as one that takes a stream as well.
 #define LISTED(...) __VA_ARGS__
@@ -214,10 +214,12 @@
 #define DRIVER_STRUCTURE(ONE, TWO) \
     ONE(cuGraphInstantiateWithFlags, , 11040, OTHER, STRUCTURE, \
         (CUgraphExec *e, CUgraph g, unsigned long long flags), (e, g, flags), \
-        contexts_note_graph(), ) \
+        graphs_note_ready(flags), ) \
     TWO(_ptsz, 12000, cuGraphInstantiateWithParams, , 12000, OTHER, STRUCTURE, \
         (CUgraphExec *e, CUgraph g, CUDA_GRAPH_INSTANTIATE_PARAMS *p), (e, g, p), \
-        contexts_note_graph(), ) \
+        graphs_note_ready(0), graphs_note_ready(p->flags)) \
+    TWO(_ptsz, 11010, cuGraphUpload, , 11010, OTHER, WORK, (CUgraphExec g, CUstream s), (g, s), \
+        graphs_note_upload(), ) \
     ONE(cuDevicePrimaryCtxRetain, , 7000, CONTEXT, STRUCTURE, (CUcontext *c, CUdevice d), (c, d), \
         , contexts_add(*c, d, true)) \
     ONE(cuCtxCreate, _v2, 3020, CONTEXT, STRUCTURE, (CUcontext *c, unsigned flags, CUdevice d), \

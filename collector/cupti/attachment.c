@@ -5,6 +5,7 @@
 #include "collector/cuda/contexts.h"
 #include "collector/cuda/starts.h"
 #include "collector/cupti/buffers.h"
+#include "collector/cupti/graphs.h"
 #include "collector/cupti/quiet.h"
 #include "collector/cupti/records.h"
 #include "collector/cupti/rival.h"
@@ -20,19 +21,23 @@
 #define DRAIN_POLL_NS (20 * MILLISECOND)
 // Detaching can wait for a moment when it holds the job up little.
 #define DETACH_HOLD_NS (10 * MILLISECOND)
+// With graphs there is no later chance, and CUPTI records at full cost until the moment comes.
+#define LEAVE_HOLD_NS (100 * MILLISECOND)
+#define LEAVE_LIMIT_NS (2 * SECOND)
 // Another profiler's last calls come close together.
 #define RIVAL_REST_NS (100 * MILLISECOND)
 // CUPTI 13.0 keeps 0.6 MB of GPU memory for good each time that it is detached.
 enum { DETACH_LIMIT = 32 };
 
-static enum { DETACHED, RECORDING, DRAINING, DORMANT, LENT, FAILED } stage;
+static enum { DETACHED, RECORDING, DRAINING, LEAVING, DORMANT, LENT, FAILED } stage;
 static bool has_buffers; // CUPTI may be holding records of ours
 static bool is_staying;  // dormant until the next window
-static uint64_t next_flush_ns, drain_start_ns, drain_buffers, kernels_before;
+static int detach_count;
+static uint64_t next_flush_ns, drain_start_ns, leave_start_ns, drain_buffers, kernels_before;
 
 static uint64_t fail(void) {
     if (atomic_load(&cupti.loaded))
-        cupti_session_disable();
+        cupti_session_rest();
     stage = FAILED;
     windows_set_cover(COVER_NEVER);
     windows_set_costly(false);
@@ -47,6 +52,8 @@ static void enable(bool fresh) {
     loader_enter();
     bool enabled = cupti_session_enable(fresh);
     loader_leave();
+    if (!gate_is_tight())
+        graphs_expose();
     if (enabled) {
         stage = RECORDING;
         has_buffers = true;
@@ -126,21 +133,32 @@ static void check_for_silence(void) {
                  cupti.path, cupti.version);
 }
 
-static uint64_t drain(uint64_t now_ns, uint64_t wanted_ns) {
-    if (wanted_ns > drain_start_ns) {
-        stage = RECORDING;
-        return now_ns;
-    }
-    cupti_session_flush(false);
-    bool drained = cupti_buffers_are_back(drain_buffers);
-    if ((!drained && now_ns < drain_start_ns + DRAIN_LIMIT_NS) || !pause_job())
-        return now_ns + (drained ? MILLISECOND : DRAIN_POLL_NS);
+static bool may_detach(void) {
+    return quiet_is_provable() && cupti_session_may_finalize() && detach_count < DETACH_LIMIT;
+}
+
+static uint64_t go_dormant(uint64_t now_ns) {
+    quiet_abandon();
+    if (!pause_job())
+        return now_ns + MILLISECOND;
     if (windows_release_cupti(drain_start_ns)) {
         stage = DORMANT;
-        if (!cupti_session_disable())
+        if (!cupti_session_rest())
             fail();
     }
     gate_open();
+    return now_ns;
+}
+
+static uint64_t drain(uint64_t now_ns) {
+    cupti_session_flush(false);
+    bool drained = cupti_buffers_are_back(drain_buffers);
+    if (!drained && now_ns < drain_start_ns + DRAIN_LIMIT_NS)
+        return now_ns + DRAIN_POLL_NS;
+    if (!drained || !graphs_exist())
+        return go_dormant(now_ns);
+    stage = LEAVING;
+    leave_start_ns = now_ns;
     return now_ns;
 }
 
@@ -157,33 +175,58 @@ static uint64_t stay_dormant(void) {
     return NEVER;
 }
 
-static uint64_t detach(void) {
-    static int count;
-    if (!quiet_is_provable() || !cupti_session_may_finalize() || count == DETACH_LIMIT)
-        return stay_dormant();
-    uint64_t retry_ns = NEVER;
-    if (!quiet_try(DETACH_HOLD_NS, &retry_ns)) {
-        if (clock_now_ns() > drain_start_ns + SECOND)
-            windows_set_costly(false);
-        return clock_earlier(retry_ns, clock_now_ns() + SECOND);
-    }
-    if (!cupti_session_may_finalize()) {
-        gate_open();
-        return 0;
-    }
-    has_buffers = false;
-    bool detached = cupti_session_flush(true) && cupti_session_finalize();
+// Behind the gate, on an idle GPU.
+static bool disable_and_finalize(void) {
+    bool flushed = cupti_session_disable() && cupti_session_flush(true);
+    if (!gate_is_tight())
+        graphs_expose();
+    return flushed && (!cupti_session_may_finalize() || cupti_session_finalize());
+}
+
+static uint64_t detach_now(void) {
+    stage = DORMANT;
+    bool went_well = disable_and_finalize();
     gate_open();
+    if (went_well && cupti_session_is_attached())
+        return 0;
+    has_buffers = false;
     check_for_silence();
-    if (!detached)
+    if (!went_well)
         return fail();
     stage = DETACHED;
     rival_let_in();
     windows_set_costly(false);
     log_print(LOG_DEBUG, "CUPTI is detached");
-    if (++count == DETACH_LIMIT)
+    if (++detach_count == DETACH_LIMIT)
         log_note("from here on CUPTI stays attached between windows, because detaching it again "
                  "and again would use up GPU memory");
+    return 0;
+}
+
+static uint64_t detach(void) {
+    if (!may_detach())
+        return stay_dormant();
+    uint64_t retry_ns = NEVER;
+    if (quiet_try(DETACH_HOLD_NS, &retry_ns))
+        return detach_now();
+    if (clock_now_ns() > drain_start_ns + SECOND)
+        windows_set_costly(false);
+    return clock_earlier(retry_ns, clock_now_ns() + SECOND);
+}
+
+// A job with graphs must not run between the disabling and the finalizing.
+static uint64_t leave(void) {
+    uint64_t now_ns = clock_now_ns();
+    if (contexts_capturing())
+        leave_start_ns = now_ns;
+    uint64_t limit_ns = leave_start_ns + LEAVE_LIMIT_NS, retry_ns = NEVER;
+    if (!may_detach() || now_ns >= limit_ns)
+        return go_dormant(now_ns);
+    if (!quiet_try(LEAVE_HOLD_NS, &retry_ns))
+        return clock_earlier(retry_ns, limit_ns);
+    if (windows_release_cupti(drain_start_ns))
+        return detach_now();
+    gate_open();
     return 0;
 }
 
@@ -201,15 +244,17 @@ static bool wait_for_quiet(void) {
 }
 
 // The other profiler's call waits for this. It finds CUPTI as it would without us if the GPU goes
-// idle in time and there are no graphs, and otherwise attached, with nothing enabled.
+// idle in time and graphs allow it, and otherwise attached, with nothing enabled.
 static void hand_over(void) {
     if (stage != DETACHED) {
-        bool quiet = wait_for_quiet();
-        if (!quiet)
+        if (wait_for_quiet()) {
+            disable_and_finalize();
+        } else {
             gate_close(PASSAGE_ALL, clock_now_ns() + MILLISECOND);
-        cupti_session_disable();
-        cupti_session_flush(true);
-        rival_restore(quiet && cupti_session_may_finalize() && cupti_session_finalize());
+            cupti_session_rest();
+            cupti_session_flush(true);
+        }
+        rival_restore(!cupti_session_is_attached());
         log_print(LOG_DEBUG, "CUPTI is handed over");
     } else {
         quiet_abandon();
@@ -261,7 +306,12 @@ static uint64_t advance(uint64_t now_ns) {
             return now_ns + LINGER_NS / 2;
         return now_ns < wanted_ns + LINGER_NS ? wanted_ns + LINGER_NS : begin_drain(now_ns);
     case DRAINING:
-        return drain(now_ns, wanted_ns);
+    case LEAVING:
+        if (wanted_ns <= drain_start_ns)
+            return stage == DRAINING ? drain(now_ns) : apart_from_nvml(leave);
+        quiet_abandon();
+        stage = RECORDING;
+        return now_ns;
     case DORMANT:
         return wanted ? wake(now_ns) : apart_from_nvml(detach);
     default:
@@ -271,7 +321,7 @@ static uint64_t advance(uint64_t now_ns) {
 
 uint64_t attachment_tick(void) {
     uint64_t now_ns = clock_now_ns(), next_ns = advance(now_ns);
-    bool records = stage == RECORDING || stage == DRAINING;
+    bool records = stage == RECORDING || stage == DRAINING || stage == LEAVING;
     if (!records)
         stuck_end_search();
     bool is_spent = is_staying && cupti_buffers_are_all_back();
@@ -334,7 +384,7 @@ bool attachment_finish(uint64_t deadline_ns) {
     bool whole = collect(deadline_ns);
     if (!whole) {
         cupti_session_flush(true);
-        whole = stage == DORMANT;
+        whole = stage == LEAVING || stage == DORMANT;
     }
     if (!whole)
         windows_mark_undrained();

@@ -7,6 +7,7 @@
 #include "collector/base/workers.h"
 #include "collector/calls/calls.h"
 #include "collector/cupti/buffers.h"
+#include "collector/cupti/graphs.h"
 #include "collector/names.h"
 
 #define ROOM_WAIT_NS (200 * MILLISECOND)
@@ -40,10 +41,14 @@ uint64_t cupti_records_widen(uint32_t id) {
 
 HOT void cupti_records_on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                const void *data) {
-    (void)unused, (void)id;
+    (void)unused;
     const CUpti_CallbackData *call = data;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->callbackSite == CUPTI_API_ENTER)
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API)
+        return;
+    if (call->callbackSite == CUPTI_API_ENTER)
         call_correlate(cupti_records_widen(call->correlationId));
+    else
+        graphs_note_return(id, call->functionReturnValue);
 }
 
 // Work that no call caused, such as a kernel launched from the device, has id 0.

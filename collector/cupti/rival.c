@@ -4,6 +4,7 @@
 #include "collector/calls/threads.h"
 #include "collector/control.h"
 #include "collector/cuda/starts.h"
+#include "collector/cupti/graphs.h"
 #include "collector/cupti/session.h"
 #include "collector/log.h"
 
@@ -58,6 +59,7 @@ bool rival_enter(const char *function, bool claims) {
             tell_control();
         call.was_active = true;
         attached = true;
+        graphs_expose();
         call.was_settled = atomic_exchange(&settled, false);
     }
     return true;
@@ -141,15 +143,15 @@ static void undo_setup(void) {
 }
 
 bool rival_spare_graphs(void) {
-    if (!cupti_session_was_used || cupti_session_may_finalize()) {
-        cupti_session_was_used = false;
-        return false;
-    }
-    undo_setup();
-    return true;
+    bool spares = cupti_session_is_attached() && !cupti_session_may_finalize();
+    if (spares)
+        undo_setup();
+    return spares;
 }
 
-void rival_finalized(void) {
+void rival_finalized(bool was_spared) {
+    if (!was_spared)
+        cupti_session_note_finalized();
     setup = (struct setup){0};
     kinds = 0;
     lasting_subscribers = 0;

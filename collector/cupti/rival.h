@@ -28,7 +28,7 @@ void rival_flushed(void);
 // Before its cuptiFinalize. True if that would make graphs fault because of us: its set-up has then
 // been undone instead, and the call must not be made.
 bool rival_spare_graphs(void);
-void rival_finalized(void);
+void rival_finalized(bool was_spared);
 void rival_leave(void);
 
 // The handle that CUPTI knows it by, which changes when its subscription is put back.

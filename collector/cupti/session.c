@@ -5,8 +5,8 @@
 #include <cupti_driver_cbid.h>
 
 #include "collector/base/clock.h"
-#include "collector/cuda/contexts.h"
 #include "collector/cupti/buffers.h"
+#include "collector/cupti/graphs.h"
 #include "collector/cupti/records.h"
 #include "collector/cupti/session.h"
 #include "collector/log.h"
@@ -30,18 +30,18 @@ static bool subscribed;
 static size_t activities_enabled;
 static uint64_t flush_count;
 
-atomic_bool cupti_session_was_used;
+static atomic_bool is_attached;
 
 void cupti_session_listen_with(struct cupti_listener other) {
     listener = other;
 }
 
-static bool enable_callbacks(void) {
-    for (size_t i = 0; i < listener.count; i++) {
+static bool enable_callbacks(const CUpti_CallbackId *ids, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         CUptiResult result =
-            cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, listener.ids[i]);
+            cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, ids[i]);
         // An older CUPTI does not know the newest functions, and neither does its driver.
-        bool is_new = listener.ids[i] > CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
+        bool is_new = ids[i] > CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz;
         if (!(is_new && result == CUPTI_ERROR_INVALID_PARAMETER) &&
             !cupti_library_check(result, "cuptiEnableCallback"))
             return false;
@@ -65,8 +65,12 @@ bool cupti_session_enable(bool fresh) {
         cupti_records_begin_attachment();
     subscribed = CUPTI_CALL(cuptiSubscribe, &subscriber, listener.callback, NULL);
     if (subscribed)
-        cupti_session_was_used = true;
-    if (!subscribed || !enable_callbacks() || (fresh && !register_callbacks()))
+        is_attached = true;
+    if (!subscribed || !enable_callbacks(listener.ids, listener.count))
+        return false;
+    if (!state.embedded && !enable_callbacks(graphs_changes, graphs_change_count))
+        return false;
+    if (fresh && !register_callbacks())
         return false;
     // Whatever another profiler had dropped is not our loss.
     cupti.cuptiActivityGetNumDroppedRecords(NULL, 0, &(size_t){0});
@@ -86,6 +90,11 @@ bool cupti_session_disable(void) {
     return disabled;
 }
 
+bool cupti_session_rest(void) {
+    graphs_expose();
+    return cupti_session_disable();
+}
+
 uint64_t cupti_session_flush_count(void) {
     return flush_count;
 }
@@ -96,13 +105,22 @@ bool cupti_session_flush(bool forced) {
 }
 
 bool cupti_session_may_finalize(void) {
-    return !state.embedded && !contexts_have_graphs();
+    return !state.embedded && graphs_survive_finalizing();
+}
+
+bool cupti_session_is_attached(void) {
+    return is_attached;
+}
+
+void cupti_session_note_finalized(void) {
+    is_attached = false;
+    graphs_note_finalized();
 }
 
 bool cupti_session_finalize(void) {
     if (!cupti_library_check(cupti.cuptiFinalize(), "cuptiFinalize"))
         return false;
-    cupti_session_was_used = false;
+    cupti_session_note_finalized();
     size_t kept = cupti_buffers_write_off();
     if (kept)
         log_print(LOG_DEBUG, "CUPTI kept %zu buffers as it was detached", kept);

@@ -4,7 +4,6 @@
 #define GPUSHIM_COLLECTOR_CUPTI_SESSION_H
 
 #include <cupti_callbacks.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -19,20 +18,22 @@ void cupti_session_listen_with(struct cupti_listener other);
 
 // `fresh` for the first time since CUPTI was loaded, finalized or lent.
 bool cupti_session_enable(bool fresh);
+
+// The first is for when finalizing follows behind the same gate, the second for when it does not.
 bool cupti_session_disable(void);
+bool cupti_session_rest(void);
 
 // A plain flush delivers the buffers whose work has finished, and closes the others to new
 // records. A forced one delivers everything, with no times for unfinished work.
 bool cupti_session_flush(bool forced);
 uint64_t cupti_session_flush_count(void);
 
-// A graph that has run under a disabled CUPTI faults, and so ends the job, when it is launched
-// after cuptiFinalize. So in a job with graphs CUPTI is only ever disabled, as it is when we are
-// embedded and cannot know. Ask again behind the gate.
+// Not where graphs could fault, nor when we are embedded and cannot know. Ask again behind the gate.
 bool cupti_session_may_finalize(void);
 bool cupti_session_finalize(void);
 
 // Any thread. Whether we have used CUPTI since it was last finalized, by us or by another.
-extern atomic_bool cupti_session_was_used;
+bool cupti_session_is_attached(void);
+void cupti_session_note_finalized(void);
 
 #endif

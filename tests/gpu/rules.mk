@@ -16,7 +16,7 @@ GPU_PROGRAMS := $(addprefix $(BUILD)/gpu/,driver static-legacy static-per-thread
 GPU_LOOPS := $(patsubst tests/gpu/loops/%.cu,$(BUILD)/gpu/%,$(wildcard tests/gpu/loops/*.cu))
 
 define GPU_JOB_RULES
-$(BUILD)/obj/gpu/$(1)/%.o: tests/gpu/programs/%.cu tests/gpu/programs/job.cuh
+$(BUILD)/obj/gpu/$(1)/%.o: tests/gpu/programs/%.cu $(wildcard tests/gpu/programs/*.cuh)
 	@mkdir -p $$(@D)
 	$$(GPU_NVCC) --default-stream $(1) -c $$< -o $$@
 

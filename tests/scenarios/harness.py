@@ -92,6 +92,9 @@ class Running:
         eventually(condition, what)
         self.resume()
 
+    def wait_for_message(self, text):
+        eventually(lambda: text in self.messages.read_text(), f"the shim says: {text}")
+
     def hold_for_cupti(self, state):
         """Keeps a followed job at `wait recording`, `wait detached` or `wait disabled` until
         CUPTI is that."""

@@ -1,4 +1,11 @@
-"""Each detaching of CUPTI leaks GPU memory, so a long run must stop doing it."""
+"""Detaching CUPTI ends its cost, but leaks GPU memory, and can leave a graph to fault."""
+
+import pytest
+
+from tests.scenarios.harness import window_kernels
+
+GRAPH = "init load a capture [ launch a 9 ]"
+WINDOW = "start replay 2 stop sync"
 
 
 def test_cupti_is_detached_only_so_often_and_later_windows_work(job):
@@ -13,3 +20,45 @@ def test_cupti_is_detached_only_so_often_and_later_windows_work(job):
     assert (job.events()["attach"], job.events()["detach"]) == (33, 32)
     assert job.kernels() == {"inside": 70}
     assert "CUPTI stays attached" in str(job.report())
+
+
+@pytest.mark.gpu
+def test_cupti_is_detached_from_a_job_that_keeps_replaying_a_graph(job):
+    program = f"{GRAPH} {WINDOW} until-file enough [ replay 1 sync ] replay 5 sync {WINDOW}"
+    running = job.follow(program, capture="profiler-api")
+    running.wait_for_message("CUPTI is detached")
+    (job.folder / "enough").touch()
+    assert (running.finish().warnings, window_kernels(job.whole_report())) == ([], [18, 18])
+
+
+def stays_attached(job, program, kernels, **settings):
+    """The graph must still run once the time for detaching is long past."""
+    program = f"{GRAPH} {program} wait disabled sleep 300 replay 5 sync {WINDOW}"
+    running = job.follow(program, capture="profiler-api", **settings)
+    running.hold_for_cupti("disabled")
+    outcome = running.finish()
+    assert "CUPTI is detached" not in outcome.stderr
+    assert (outcome.warnings, window_kernels(job.whole_report())) == ([], [kernels, 18])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("use", ["upload", "update [ launch a 9 ]", "replay-badly"])
+def test_cupti_stays_attached_to_a_graph_that_was_not_merely_replayed(job, use):
+    stays_attached(job, f"start replay 2 {use} stop sync", 18)
+
+
+@pytest.mark.gpu
+def test_cupti_stays_attached_to_a_graph_that_ran_while_it_was_disabled(job):
+    # The GPU is never idle for as long as the shim is willing to wait.
+    busy = "spin 600000 stop until-file enough [ spin 220000 sleep 200 ] replay 1 sync"
+    program = f"{GRAPH} load spin start replay 2 {busy} sleep 300 replay 5 sync {WINDOW}"
+    running = job.follow(program, capture="profiler-api")
+    running.wait_for_message("CUPTI is disabled")
+    (job.folder / "enough").touch()
+    outcome = running.finish()
+    assert "CUPTI is detached" not in outcome.stderr
+    assert (outcome.warnings, window_kernels(job.whole_report())) == ([], [19, 18])
+
+
+def test_an_older_cupti_stays_attached_to_any_graph(job):
+    stays_attached(job, WINDOW, 18, SIM_CUPTI_VERSION=26)

@@ -50,11 +50,11 @@ def test_a_graph_captured_at_step_0_is_traced_at_step_50(job, rule):
     step = "replay 1 sync"
     program = (
         "init load a load spin capture [ launch a 19 spin 20000 ] "
-        f"repeat 20 [ {step} ] wait disabled repeat 29 [ {step} ] wait recording "
+        f"repeat 20 [ {step} ] wait detached repeat 29 [ {step} ] wait recording "
         f"repeat 10 [ {step} ]"
     )
     running = job.follow(program, steps="50-54", step_on=rule)
-    running.hold_for_cupti("disabled")
+    running.hold_for_cupti("detached")
     running.hold_for_cupti("recording")
     assert running.finish().warnings == []
     assert (job.step_source(), traced(job.steps())) == ("graph", [50, 51, 52, 53, 54])
@@ -76,9 +76,9 @@ def test_a_window_edge_inside_a_capture_does_not_spoil_it(job, enter, leave):
     # The sleeps outlast the time after which CUPTI would attach, and detach.
     opens = f"capture [ launch a 2 {enter} sleep 50 launch a 1 ] replay 1"
     closes = f"capture [ launch b 2 {leave} sleep 400 launch b 2 ] replay 1"
-    program = f"init load a load b {opens} {closes} sync wait disabled range hot [ replay 2 ] sync"
+    program = f"init load a load b {opens} {closes} sync wait detached range hot [ replay 2 ] sync"
     running = job.follow(program, capture="range:hot")
-    running.hold_for_cupti("disabled")
+    running.hold_for_cupti("detached")
     assert running.finish().warnings == []
     assert job.kernels() == {"a": 3, "b": 8}
 
@@ -225,20 +225,9 @@ def test_a_planned_window_passes_while_a_kernel_waits_for_the_host(job, way, set
 
 
 @pytest.mark.gpu
-def test_a_graph_that_ran_in_a_window_still_runs_long_after_it(job):
-    # cuptiFinalize would leave it to fault, so CUPTI must only be disabled.
-    window = "start replay 2 stop sync"
-    program = f"init load a capture [ launch a 9 ] {window} wait disabled sleep 300 replay 5 sync"
-    running = job.follow(f"{program} {window}", capture="profiler-api")
-    running.hold_for_cupti("disabled")
-    outcome = running.finish()
-    assert "CUPTI is detached" not in outcome.stderr
-    assert (window_kernels(job.whole_report()), outcome.warnings) == ([18, 18], [])
-
-
 def test_a_long_kernel_in_one_window_does_not_make_the_next_one_late(job):
     # It outlasts the shim's patience with a buffer, and then with an idle GPU.
-    first = "capture [ launch a 1 ] start spin 3400000 stop sync wait disabled"
+    first = "capture [ launch a 1 ] upload start spin 3400000 stop sync wait disabled"
     running = job.follow(
         f"init load next {first} {NEXT_WINDOW}", capture="profiler-api", flush="50ms"
     )

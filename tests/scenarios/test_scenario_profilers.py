@@ -166,7 +166,7 @@ def test_their_attaching_and_our_hand_over_wait_for_nvml_to_start_a_device(job, 
 def test_their_finalizing_spares_a_graph_that_ran_while_we_were_attached(job, route):
     theirs = their_session("finalizes", route, "launch theirs 3")
     window = "start replay 2 stop sync"
-    early = f"init {LOAD} capture [ launch ours 9 ] {window} wait disabled replay 1 sync"
+    early = f"init {LOAD} capture [ launch ours 9 ] upload {window} wait disabled replay 1 sync"
     program = f"{early} {theirs} replay 5 sync {theirs} sleep 200 {window}"
     running = job.follow(program, capture="profiler-api")
     running.hold_for_cupti("disabled")

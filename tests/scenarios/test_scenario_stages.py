@@ -147,11 +147,11 @@ def test_stages_are_recorded_while_only_watching(job):
 def test_a_window_that_sees_no_more_of_its_steps_ends_at_the_deadline(job, server, meanwhile):
     steps = SERVERS[server]
     others = f"until-file enough [ {steps.get(meanwhile, '')} sleep 10 ]"
-    program = f"{serving(server, 'PDD')} {others} wait disabled {steps['P']} {steps['D']}"
+    program = f"{serving(server, 'PDD')} {others} wait detached {steps['P']} {steps['D']}"
     running = job.follow(program, stages="prefill:3", deadline="700ms", **SETTINGS.get(server, {}))
-    eventually(lambda: "got 1 of 3" in running.messages.read_text(), "the window expires")
+    running.wait_for_message("got 1 of 3")
     (job.folder / "enough").touch()
-    running.hold_for_cupti("disabled")
+    running.hold_for_cupti("detached")
     (warning,) = running.finish().warnings
     assert "prefill" in warning
     window = stage_windows(job)["prefill"]

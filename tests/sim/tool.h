@@ -87,6 +87,7 @@ struct tool {
     void (*submit)(const struct call *call, const struct batch *batch);
     void (*leave)(struct call *call);
     void (*context_ending)(void);
+    bool (*records)(void);
 };
 
 struct tool_table {

@@ -54,6 +54,7 @@ void job_spin();
 void job_profiler_api();
 void job_steps();
 void job_graph_steps();
+void job_graph_windows();
 void job_reset();
 void job_nvtx();
 void job_allocations();

@@ -15,6 +15,7 @@ static const struct {
     {"profiler-api", job_profiler_api},
     {"steps", job_steps},
     {"graph-steps", job_graph_steps},
+    {"graph-windows", job_graph_windows},
     {"reset", job_reset},
     {"nvtx", job_nvtx},
     {"allocations", job_allocations},

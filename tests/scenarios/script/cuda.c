@@ -229,13 +229,18 @@ static void launch_badly(const struct statement *s) {
     EXPECT(cuLaunchKernel(function, 0, 1, 1, 1, 1, 1, 0, own.stream, NULL, NULL) != CUDA_SUCCESS);
 }
 
-static void fill_capture(const struct statement *s) {
+static CUgraph end_capture(const struct statement *s) {
     CUgraph graph;
     own.capturing = true;
     own.captured = 0;
     script_run(s->block);
     own.capturing = false;
     CHECK(cuStreamEndCapture(own.stream, &graph));
+    return graph;
+}
+
+static void fill_capture(const struct statement *s) {
+    CUgraph graph = end_capture(s);
     if (own.graph)
         CHECK(cuGraphExecDestroy(own.graph));
     CHECK(cuGraphInstantiate(&own.graph, graph, 0));
@@ -260,6 +265,26 @@ static void recapture(const struct statement *s) {
     CHECK(cuGraphCreate(&graph, 0));
     CHECK(begin(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL, graph, NULL, NULL));
     fill_capture(s);
+}
+
+static void update(const struct statement *s) {
+    CHECK(cuStreamBeginCapture(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CUgraph graph = end_capture(s);
+    CHECK(cuGraphExecUpdate(own.graph, graph, &(CUgraphExecUpdateResultInfo){0}));
+    CHECK(cuGraphDestroy(graph));
+}
+
+static void upload(const struct statement *s) {
+    (void)s;
+    CHECK(cuGraphUpload(own.graph, own.stream));
+}
+
+static void replay_badly(const struct statement *s) {
+    (void)s;
+    CUgraph graph;
+    CHECK(cuStreamBeginCapture(own_stream(), CU_STREAM_CAPTURE_MODE_GLOBAL));
+    EXPECT(cuGraphLaunch(own.graph, own.stream) != CUDA_SUCCESS);
+    EXPECT(cuStreamEndCapture(own.stream, &graph) != CUDA_SUCCESS);
 }
 
 static void replay(const struct statement *s) {
@@ -380,7 +405,10 @@ const struct verb cuda_verbs[] = {
     {"capture", "[...]", capture},
     {"capture-old", "[...]", capture_as_of_old},
     {"recapture", "[...]", recapture},
+    {"update", "[...]", update},
+    {"upload", "", upload},
     {"replay", "COUNT", replay},
+    {"replay-badly", "", replay_badly},
     {"copy", "BYTES", copy},
     {"copy-with-attributes", "BYTES", copy_with_attributes},
     {"memset", "BYTES", fill},

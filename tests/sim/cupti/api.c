@@ -101,9 +101,13 @@ static void context_ending(void) {
     buffers_flush(false);
 }
 
+static bool records(void) {
+    return enabled_kinds >> CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL & 1;
+}
+
 // Takes the control lock, unless it fails.
 static bool lock_attached(void) {
-    static const struct tool tool = {enter, buffers_submit, leave, context_ending};
+    static const struct tool tool = {enter, buffers_submit, leave, context_ending, records};
     static uint32_t attachments;
     if (!driver)
         return false;

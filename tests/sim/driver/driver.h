@@ -155,6 +155,6 @@ bool virtual_find_locked(CUdeviceptr address, int *device);
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 // The number of the tool's attachment, from 1: the current one, or else the next.
-uint32_t tool_attachment(bool *attached);
+uint32_t tool_attachment(void);
 
 #endif

@@ -148,8 +148,7 @@ static CUresult find_function_or_fail(const char *base, void **function, int ver
 
 static atomic_uint detach_count;
 
-uint32_t tool_attachment(bool *attached) {
-    *attached = attached_tool != NULL;
+uint32_t tool_attachment(void) {
     return detach_count + 1;
 }
 

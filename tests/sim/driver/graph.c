@@ -14,7 +14,7 @@ struct CUgraph_st {
 
 struct CUgraphExec_st {
     uint32_t id;
-    _Atomic uint32_t attachment; // the first that it met, or 0
+    _Atomic uint32_t traced_in, spoilt_in; // attachments of CUPTI, or 0
     uint64_t total_ns;
     bool meets;
     size_t count;
@@ -153,14 +153,22 @@ static CUresult capture_end(CUstream stream, CUgraph *graph) {
     return graph ? LOCKED(end_locked(stream, graph)) : CUDA_ERROR_INVALID_VALUE;
 }
 
-// Once CUPTI has gone, the real driver's graphs fault if they last ran with its records disabled.
-// These do if they ran under it at all.
-static bool outlived_its_tool(CUgraphExec exec) {
-    bool attached;
-    uint32_t attachment = tool_attachment(&attached);
-    if (attached && !exec->attachment)
-        exec->attachment = attachment;
-    return exec->attachment && exec->attachment != attachment;
+// Once CUPTI has gone, a graph that it traced faults in the real driver if it was last uploaded, or
+// launched with no records. Here it does so after an update or a failed launch too.
+static CUresult spoil(CUgraphExec exec) {
+    if (exec && exec->traced_in == tool_attachment())
+        exec->spoilt_in = exec->traced_in;
+    return exec ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static CUresult meet_tool(const struct call *call, CUgraphExec exec) {
+    if (exec->spoilt_in && exec->spoilt_in != tool_attachment())
+        return CUDA_ERROR_LAUNCH_FAILED;
+    if (!call->tool || !call->tool->records())
+        return spoil(exec);
+    exec->traced_in = tool_attachment();
+    exec->spoilt_in = 0;
+    return CUDA_SUCCESS;
 }
 
 static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
@@ -175,7 +183,6 @@ static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
         exec->total_ns += graph->items[i].slot_ns;
         exec->meets |= graph->items[i].meeting != NULL;
     }
-    outlived_its_tool(exec);
     *result = exec;
     return CUDA_SUCCESS;
 }
@@ -183,8 +190,9 @@ static CUresult instantiate(CUgraphExec *result, CUgraph graph) {
 static CUresult launch(const struct call *call, CUgraphExec exec, CUstream stream) {
     if (!exec)
         return CUDA_ERROR_INVALID_VALUE;
-    if (outlived_its_tool(exec))
-        return CUDA_ERROR_LAUNCH_FAILED;
+    TRY(meet_tool(call, exec));
+    if (stream->capture)
+        spoil(exec);
     TRY(capture_invalidate(stream));
     struct batch batch = {.items = exec->items, .count = exec->count, .graph = exec->id};
     if (!exec->meets)
@@ -232,6 +240,12 @@ ENTRY(INIT, cuGraphDestroy, , 10000, (CUgraph graph), graph_destroy(graph))
 ENTRY(CONTEXT, cuGraphInstantiateWithFlags, , 11040,
       (CUgraphExec *exec, CUgraph graph, unsigned long long flags), instantiate(exec, graph))
 ENTRY(INIT, cuGraphExecDestroy, , 10000, (CUgraphExec exec), (free(exec), CUDA_SUCCESS))
+// It keeps the work that it had.
+ENTRY(CONTEXT, cuGraphExecUpdate, _v2, 12000,
+      (CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo *info), spoil(exec))
+STREAM_ENTRY(cuGraphUpload, , _ptsz, 11010, (CUgraphExec exec, CUstream stream),
+             (exec, stream),
+             ((void)ON(stream), spoil(exec)))
 STREAM_ENTRY(cuGraphLaunch, , _ptsz, 10000, (CUgraphExec exec, CUstream stream),
              (exec, stream),
              launch(&call, exec, ON(stream)))

@@ -1,0 +1,64 @@
+// Graphs of every kind are made, replayed, changed and destroyed on two threads, without a pause,
+// while a third opens and closes windows. So each of those falls before, in and after a window.
+#include "tests/gpu/programs/graph_kinds.cuh"
+
+#include <atomic>
+#include <chrono>
+#include <random>
+#include <thread>
+
+enum { WINDOWS = 12, WINDOW_MS = 30, REST_MS = 600 };
+
+static std::atomic<bool> is_over;
+static std::atomic<unsigned> replays;
+
+static void use_graphs(unsigned seed) {
+    std::minstd_rand random(seed);
+    Graph blank;
+    CHECK(cudaStreamCreateWithFlags(&blank.stream, cudaStreamNonBlocking));
+    CHECK(cudaMalloc(&blank.sum, 2 * sizeof *blank.sum));
+    CHECK(cudaMemsetAsync(blank.sum, 0, 2 * sizeof *blank.sum, blank.stream));
+    // The first of each kind lasts to the end, and the second is made anew now and then.
+    size_t kinds = GRAPH_KINDS.size();
+    std::vector<Graph> graphs(2 * kinds, blank);
+    for (size_t i = 0; i < graphs.size(); i++)
+        GRAPH_KINDS[i % kinds].make(graphs[i]);
+    for (unsigned expected = 0, sum; !is_over; replays++) {
+        size_t i = random() % graphs.size();
+        if (i >= kinds && random() % 64 == 0) {
+            graphs[i].destroy();
+            GRAPH_KINDS[i % kinds].make(graphs[i] = blank);
+            continue;
+        }
+        graphs[i].replay();
+        expected += graphs[i].gain;
+        CHECK(cudaMemcpyAsync(&sum, blank.sum, sizeof sum, cudaMemcpyDeviceToHost, blank.stream));
+        CHECK(cudaStreamSynchronize(blank.stream));
+        if (sum != expected) {
+            fprintf(stderr, "%s: %u, not %u\n", GRAPH_KINDS[i % kinds].name, sum, expected);
+            exit(1);
+        }
+    }
+}
+
+static void rest(int milliseconds) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+}
+
+void job_graph_windows() {
+    CHECK(cudaFree(nullptr));
+    std::thread first(use_graphs, 1), second(use_graphs, 2);
+    while (replays < 200)
+        rest(1);
+    for (int window = 0; window < WINDOWS; window++) {
+        CHECK(cudaProfilerStart());
+        for (unsigned before = replays; replays < before + 20;)
+            rest(WINDOW_MS);
+        CHECK(cudaProfilerStop());
+        rest(REST_MS);
+    }
+    is_over = true;
+    first.join();
+    second.join();
+    printf("RESULT {\"windows\": %d, \"replays\": %u}\n", WINDOWS, replays.load());
+}
