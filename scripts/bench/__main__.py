@@ -75,7 +75,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, help="for all rows and raw step times (default: BUILD/bench.json)")
     add("--seconds", type=positive, default=75, help="of turns for each job, over all waves")
     add("--jobs", type=job_list, help="with commas (default: all for table, else training)")
-    add("--turn-steps", type=positive, default=2, help="timed steps in a turn")
+    add("--turn-steps", type=positive, help="timed steps in a turn (2 to 35, by the job)")
     add("--drop-steps", type=natural, default=0, help="untimed steps before those")
     add("--starts", type=natural, default=3, help="of each variant, for start-up time")
     add("--rehearse", action="store_true", help="run the jobs on the simulated stack too")

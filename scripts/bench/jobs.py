@@ -11,6 +11,7 @@ class Job:
     name: str  # one of workloads.BUILDERS
     title: str
     fewest_kernels: int  # in a step
+    turn_steps: int = 2  # enough for 20 ms, so that waking up is a small part of a turn
     gpu_mib: int = 1100
     details: tuple[str, ...] = ALL_DETAILS  # those that most of its kernels can have
     graph: bool = False
@@ -23,15 +24,14 @@ class Job:
 
 
 TRAINING = Job("training", "launch-bound training", 300)
-# In the order in which they run. After a graph CUPTI is never detached, so that ends a family.
-# A new family starts where the shim would not look for the next job's steps as it does in a new
-# process: after an optimizer, or for launches from other threads.
+# In the order in which they run. A new family starts where the shim would not look for the next
+# job's steps as it does in a new process: after an optimizer, or for launches from other threads.
 JOBS = [
     TRAINING,
     Job("compute", "compute-bound training", 60, gpu_mib=2200, least_wait=0.25),
-    Job("decode", "eager decode", 100, family="decode"),
-    Job("graph", "graph decode", 100, details=("stack",), graph=True, family="decode"),
-    Job("threads", "8 threads", 2000, details=("stack",), has_steps=False, family="threads"),
+    Job("decode", "eager decode", 100, 5, family="decode"),
+    Job("graph", "graph decode", 100, 35, details=("stack",), graph=True, family="decode"),
+    Job("threads", "8 threads", 2000, 7, details=("stack",), has_steps=False, family="threads"),
 ]
 
 

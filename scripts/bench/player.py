@@ -139,7 +139,8 @@ class Player:
         # Proton must see a graph being captured.
         early = MODES[self.mode](self.folder) if (self.mode, job) == ("proton", "graph") else None
         self.launch = workloads.build(job)
-        self.steps("3")
+        # The shim takes up a graph's steps only after a second of them.
+        self.steps_for(1.5 if job == "graph" else 0, 3)
         self.finish = early or MODES[self.mode](self.folder)
         if self.mode == "after_window":
             self.window("1")
@@ -152,14 +153,19 @@ class Player:
         times_ns = [self.step_ns() for _ in range(int(count))]
         return {"times_ns": times_ns, "waited_ns": self.waited_ns}
 
+    def steps_for(self, seconds: float, fewest: int) -> list[int]:
+        times_ns: list[int] = []
+        end = time.monotonic() + seconds
+        while time.monotonic() < end or len(times_ns) < fewest:
+            times_ns.append(self.step_ns())
+        return times_ns
+
     def window(self, count: str = str(WINDOW_STEPS)) -> Reply:
         """CUPTI is detached some time after the window's work has drained, so steps go on."""
         inside = [self.step_ns(torch.cuda.profiler.start)]
         inside += [self.step_ns() for _ in range(int(count) - 1)]
-        after, end = [self.step_ns(torch.cuda.profiler.stop)], time.monotonic() + 1
-        while time.monotonic() < end or len(after) < 5:
-            after.append(self.step_ns())
-        return {"times_ns": inside + after}
+        inside.append(self.step_ns(torch.cuda.profiler.stop))
+        return {"times_ns": inside + self.steps_for(1, 4)}
 
     def end(self) -> Reply:
         os.sched_setaffinity(0, self.cpus)

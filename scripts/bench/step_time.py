@@ -78,16 +78,16 @@ def tracing_row(waves: Waves, other: Variant) -> Row:
 
 
 def bare_row(waves: Waves, plan: Plan) -> Row:
-    bare = waves.of(BARE)
+    bare, turn_steps = waves.of(BARE), plan.turn_of(waves.job)
     times_ns = [step for stint in bare for turn in stint.turns_ns for step in turn]
     step_ns, waiting = statistics.median(times_ns), sum(s.waited_ns for s in bare) / sum(times_ns)
     note = (
         f"{len(waves.ratios)} waves of processes, each with about {len(bare[-1].turns_ns) - 1} "
-        f"rounds of shuffled turns, {plan.turn_steps} steps each after {plan.dropped_steps} "
+        f"rounds of shuffled turns, {turn_steps} steps each after {plan.dropped_steps} "
         f"dropped; its last synchronisation is {waiting:.0%} of a step"
     )
     data = raw_times(bare) | {"value": step_ns, "waiting": waiting}
-    data |= {"turn_steps": plan.turn_steps, "dropped_steps": plan.dropped_steps}
+    data |= {"turn_steps": turn_steps, "dropped_steps": plan.dropped_steps}
     row = Row("bare step", f"{step_ns / 1e6:.2f} ms", note=note, data=data)
     if waiting < waves.job.least_wait:
         row.verdict, row.note = FAILED, f"{note}\nthe GPU does not bound this job here"

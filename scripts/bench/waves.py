@@ -24,11 +24,14 @@ class Plan:
     processes: int
     waves: int
     seconds: float  # for each job, over all waves
-    turn_steps: int
+    turn_steps: int | None  # in place of each job's own
     dropped_steps: int
     sizes: bool = False
     table: bool = False  # with pauses and memory
     settings: Variables = dataclasses.field(default_factory=dict)
+
+    def turn_of(self, job: Job) -> int:
+        return self.turn_steps or job.turn_steps
 
 
 @dataclasses.dataclass
@@ -57,7 +60,7 @@ def play(pool: Pool, job: Job, plan: Plan) -> None:
     while pool.of(job, BARE) and (rounds <= FEWEST_ROUNDS or time.monotonic() < end):
         players = [worker for worker in pool.of(job) if worker.variant != UNBROKEN]
         for worker in random.sample(players, len(players)):
-            pool.attempt(worker, lambda one: one.take_turn(plan.turn_steps, plan.dropped_steps))
+            pool.attempt(worker, lambda one: one.take_turn(plan.turn_of(job), plan.dropped_steps))
         rounds += 1
 
 

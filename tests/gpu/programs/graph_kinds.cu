@@ -14,14 +14,17 @@ extern "C" __global__ void add_and_loop(unsigned *sum, cudaGraphConditionalHandl
 }
 
 void Graph::replay() {
-    if (change)
-        change(*this);
-    CHECK(cudaGraphLaunch(executable, stream));
+    if (before)
+        before(*this);
+    CHECK(cudaGraphLaunch(executable, other ? other : stream));
+    if (after)
+        after(*this);
 }
 
 void Graph::destroy() {
     CHECK(cudaGraphExecDestroy(executable));
-    CHECK(cudaGraphDestroy(graph));
+    if (graph)
+        CHECK(cudaGraphDestroy(graph));
 }
 
 template <typename Work> static cudaGraph_t captured(cudaStream_t stream, Work work) {
@@ -118,6 +121,34 @@ static void allocating(Graph &it) {
     it.gain = 5;
 }
 
+static void trimmed(Graph &it) {
+    allocating(it);
+    it.after = [](Graph &it) {
+        CHECK(cudaStreamSynchronize(it.stream));
+        CHECK(cudaDeviceGraphMemTrim(0));
+    };
+}
+
+// As PyTorch makes them.
+static void orphaned(Graph &it) {
+    build(it, [&] { adds(it, 9, it.stream); },
+          cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagUseNodePriority);
+    CHECK(cudaGraphDestroy(it.graph));
+    it.graph = nullptr;
+}
+
+static void roaming(Graph &it) {
+    branches(it);
+    it.before = [](Graph &it) {
+        CHECK(cudaStreamSynchronize(it.stream));
+        CHECK(cudaStreamCreateWithPriority(&it.other, cudaStreamNonBlocking, -(rand() % 3)));
+    };
+    it.after = [](Graph &it) {
+        CHECK(cudaStreamSynchronize(it.other));
+        CHECK(cudaStreamDestroy(it.other));
+    };
+}
+
 static void nested(Graph &it) {
     cudaGraph_t child = captured(it.stream, [&] { adds(it, 4, it.stream); });
     cudaGraphNode_t first, second;
@@ -185,12 +216,12 @@ static void device_launchable(Graph &it) {
 
 static void uploaded(Graph &it) {
     line(it);
-    it.change = [](Graph &it) { CHECK(cudaGraphUpload(it.executable, it.stream)); };
+    it.before = [](Graph &it) { CHECK(cudaGraphUpload(it.executable, it.stream)); };
 }
 
 static void updated(Graph &it) {
     line(it);
-    it.change = [](Graph &it) {
+    it.before = [](Graph &it) {
         unsigned amount = it.gain / 9 % 3 + 1;
         cudaGraph_t next = captured(it.stream, [&] {
             for (int i = 0; i < 9; i++)
@@ -205,7 +236,7 @@ static void updated(Graph &it) {
 
 static void edited(Graph &it) {
     line(it);
-    it.change = [](Graph &it) {
+    it.before = [](Graph &it) {
         cudaGraphNode_t nodes[2];
         size_t two = 2;
         CHECK(cudaGraphGetNodes(it.graph, nodes, &two));
@@ -230,8 +261,11 @@ const std::vector<GraphKind> GRAPH_KINDS = {
     {"looping", looping},
     {"overlapping", overlapping},
     {"cooperative", cooperative},
-    {"device-launchable", device_launchable},
-    {"uploaded", uploaded},
-    {"updated", updated},
-    {"edited", edited},
+    {"trimmed", trimmed},
+    {"orphaned", orphaned},
+    {"roaming", roaming},
+    {"device-launchable", device_launchable, false},
+    {"uploaded", uploaded, false},
+    {"updated", updated, false},
+    {"edited", edited, false},
 };

@@ -13,7 +13,8 @@ struct Graph {
     unsigned gain = 0; // what a replay adds to it
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
-    std::function<void(Graph &)> change; // done before a replay, if the kind has one
+    std::function<void(Graph &)> before, after; // a replay, if the kind has them
+    cudaStream_t other = nullptr;               // to replay in, if not `stream`
 
     void replay();
     void destroy();
@@ -22,6 +23,7 @@ struct Graph {
 struct GraphKind {
     const char *name;
     void (*make)(Graph &);
+    bool is_plain = true; // neither uploaded nor changed, so that CUPTI may be detached
 };
 
 extern const std::vector<GraphKind> GRAPH_KINDS;

@@ -12,22 +12,25 @@ enum { WINDOWS = 12, WINDOW_MS = 30, REST_MS = 600 };
 static std::atomic<bool> is_over;
 static std::atomic<unsigned> replays;
 
-static void use_graphs(unsigned seed) {
+static void use_graphs(unsigned seed, bool only_plain) {
+    std::vector<GraphKind> kinds;
+    for (const GraphKind &kind : GRAPH_KINDS)
+        if (kind.is_plain || !only_plain)
+            kinds.push_back(kind);
     std::minstd_rand random(seed);
     Graph blank;
     CHECK(cudaStreamCreateWithFlags(&blank.stream, cudaStreamNonBlocking));
     CHECK(cudaMalloc(&blank.sum, 2 * sizeof *blank.sum));
     CHECK(cudaMemsetAsync(blank.sum, 0, 2 * sizeof *blank.sum, blank.stream));
     // The first of each kind lasts to the end, and the second is made anew now and then.
-    size_t kinds = GRAPH_KINDS.size();
-    std::vector<Graph> graphs(2 * kinds, blank);
+    std::vector<Graph> graphs(2 * kinds.size(), blank);
     for (size_t i = 0; i < graphs.size(); i++)
-        GRAPH_KINDS[i % kinds].make(graphs[i]);
+        kinds[i % kinds.size()].make(graphs[i]);
     for (unsigned expected = 0, sum; !is_over; replays++) {
         size_t i = random() % graphs.size();
-        if (i >= kinds && random() % 64 == 0) {
+        if (i >= kinds.size() && random() % 64 == 0) {
             graphs[i].destroy();
-            GRAPH_KINDS[i % kinds].make(graphs[i] = blank);
+            kinds[i % kinds.size()].make(graphs[i] = blank);
             continue;
         }
         graphs[i].replay();
@@ -35,7 +38,7 @@ static void use_graphs(unsigned seed) {
         CHECK(cudaMemcpyAsync(&sum, blank.sum, sizeof sum, cudaMemcpyDeviceToHost, blank.stream));
         CHECK(cudaStreamSynchronize(blank.stream));
         if (sum != expected) {
-            fprintf(stderr, "%s: %u, not %u\n", GRAPH_KINDS[i % kinds].name, sum, expected);
+            fprintf(stderr, "%s: %u, not %u\n", kinds[i % kinds.size()].name, sum, expected);
             exit(1);
         }
     }
@@ -45,9 +48,9 @@ static void rest(int milliseconds) {
     std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
 }
 
-void job_graph_windows() {
+static void open_windows(bool only_plain) {
     CHECK(cudaFree(nullptr));
-    std::thread first(use_graphs, 1), second(use_graphs, 2);
+    std::thread first(use_graphs, 1, only_plain), second(use_graphs, 2, only_plain);
     while (replays < 200)
         rest(1);
     for (int window = 0; window < WINDOWS; window++) {
@@ -61,4 +64,12 @@ void job_graph_windows() {
     first.join();
     second.join();
     printf("RESULT {\"windows\": %d, \"replays\": %u}\n", WINDOWS, replays.load());
+}
+
+void job_plain_graphs() {
+    open_windows(true);
+}
+
+void job_all_graphs() {
+    open_windows(false);
 }
