@@ -112,6 +112,8 @@ setup: setup-tools
 TEST_PROGRAMS :=
 ASAN_PROGRAMS := libgpushim.so gpushim
 TSAN_PROGRAMS := libgpushim.so
+# So that a rule can name, with $$, a list that a later file adds to.
+.SECONDEXPANSION:
 -include $(wildcard tests/*/rules.mk scripts/*/rules.mk)
 
 sanitised = $(MAKE) BUILD='$(BUILD)/$(1)' SANITIZER=$(1) CUDA_INCLUDE='$(CUDA_INCLUDE)' \

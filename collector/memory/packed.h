@@ -39,9 +39,11 @@ static inline unsigned packed_tag(uint64_t key) {
     return (uint16_t)(ledger_hash(key) >> 32) & ~(unsigned)PACKED_NUMBER_MASK;
 }
 
-// Starts to fetch the part of the index that a key needs.
+// Starts to fetch the part of the index that a key needs. Until the index is used its pages are not
+// mapped, and each fetch would walk the page tables in vain.
 static inline void packed_expect(uint64_t key) {
-    processor_prefetch_for_writing(packed_set(key));
+    if (atomic_load_explicit(&packed.owner, memory_order_relaxed))
+        processor_prefetch_for_writing(packed_set(key));
 }
 
 // The last word is never taken from, so there always is one.

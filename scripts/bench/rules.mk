@@ -33,8 +33,7 @@ BENCH_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(BENCH_PROGRAMS) $(READIN
 	$(SIM_LIBRARIES) $(if $(wildcard $(SIM_TORCH)/installed.txt),$(PYTORCH_STACK))
 
 .PHONY: build-bench bench
-build-bench:
-	@$(MAKE) --no-print-directory $(BENCH_NEEDS)
+build-bench: $$(BENCH_NEEDS)
 
 # As for test-gpu, only what is missing is built, so that a build made elsewhere can be measured.
 BENCH_MISSING = $(filter-out $(wildcard $(BENCH_NEEDS)),$(BENCH_NEEDS))

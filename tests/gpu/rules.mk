@@ -42,8 +42,7 @@ GPU_TEST_NEEDS = $(BUILD)/libgpushim.so $(BUILD)/gpushim $(GPU_PROGRAMS) $(GPU_L
 	$(filter $(BUILD)/sim/% $(BUILD)/scenarios/%,$(TEST_PROGRAMS))
 
 .PHONY: build-test-gpu test-gpu
-build-test-gpu:
-	@$(MAKE) --no-print-directory $(GPU_TEST_NEEDS)
+build-test-gpu: $$(GPU_TEST_NEEDS)
 
 # Only what is missing is built: a build carried to the GPU's machine has new file times, and that
 # machine may lack the product's headers. `make build-test-gpu` brings a build up to date.
