@@ -8,11 +8,15 @@
 
 // Beside the passages, in gate_barriers.
 enum { HELD_FOR_WINDOW = 4, HELD_FOR_PROBE = 8 };
+// Counted, not timed, so that a process that was stopped has as long again.
+enum { MORE_WAITS_IF_SEALED = 14 };
+enum { TIGHT, BREACHED, SEALED };
 
 HOT_FLAG atomic_uint gate_barriers;
 HOT_FLAG atomic_bool gate_closer_fences;
 static _Atomic uint64_t hold_deadline_ns;
-static atomic_bool breached, holds_futile, probing;
+static atomic_int tightness;
+static atomic_bool holds_futile, probing;
 static struct bell opened;
 
 static void lift(unsigned barriers) {
@@ -30,8 +34,14 @@ static bool is_held(unsigned barriers) {
     return false;
 }
 
+static bool change_tight_to(int next) {
+    int found = TIGHT;
+    return atomic_compare_exchange_strong(&tightness, &found, next) || found == next;
+}
+
 void gate_wait(struct thread *thread, enum passage passage) {
     uint64_t deadline_ns = clock_now_ns() + GATE_WAIT_NS;
+    int waits_left = MORE_WAITS_IF_SEALED;
     for (;;) {
         uint32_t heard = bell_listen(&opened);
         atomic_store(&thread->passage, passage);
@@ -41,8 +51,11 @@ void gate_wait(struct thread *thread, enum passage passage) {
         if (!held && !(closed & passage))
             return;
         if (clock_now_ns() >= deadline_ns) {
+            if (!change_tight_to(BREACHED) && waits_left--) {
+                deadline_ns = clock_now_ns() + GATE_WAIT_NS;
+                continue;
+            }
             // Whatever closed the gate is stuck: the calls after this one must not each wait too.
-            atomic_store(&breached, true);
             gate_set_holds_futile(true);
             lift(PASSAGE_ALL | HELD_FOR_PROBE);
             return;
@@ -68,7 +81,7 @@ void gate_move_fence_to_closer(void) {
 }
 
 bool gate_close(enum passage passages, uint64_t deadline_ns) {
-    atomic_store(&breached, false);
+    atomic_store(&tightness, TIGHT);
     atomic_fetch_or(&gate_barriers, passages);
     if (passages & PASSAGE_WORK && gate_closer_fences &&
         syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
@@ -85,10 +98,15 @@ bool gate_close(enum passage passages, uint64_t deadline_ns) {
 
 void gate_open(void) {
     lift(PASSAGE_ALL);
+    atomic_compare_exchange_strong(&tightness, &(int){SEALED}, TIGHT);
 }
 
 bool gate_is_tight(void) {
-    return !atomic_load(&breached);
+    return atomic_load(&tightness) != BREACHED;
+}
+
+bool gate_seal(void) {
+    return change_tight_to(SEALED);
 }
 
 bool gate_holds_structure(void) {

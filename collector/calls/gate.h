@@ -1,7 +1,7 @@
 // Holds the job's CUDA calls back for a moment. Attaching or detaching CUPTI takes the driver's
 // lock for writing, which threads that keep launching never let it have, and then waits for every
 // running kernel with all launches blocked. So it is done only behind this gate, on an idle GPU.
-// No call waits here for longer than GATE_WAIT_NS.
+// No call waits here for longer than GATE_WAIT_NS, unless the gate is sealed.
 #ifndef GPUSHIM_COLLECTOR_CALLS_GATE_H
 #define GPUSHIM_COLLECTOR_CALLS_GATE_H
 
@@ -57,6 +57,10 @@ void gate_open(void);
 
 // False once a call has grown tired of waiting and gone through since the gate was closed.
 bool gate_is_tight(void);
+
+// For when a call that went through would end the job: until the gate opens, calls wait for up to
+// 30 s. False if it is no longer tight.
+bool gate_seal(void);
 
 // Whether PASSAGE_STRUCTURE is still closed, by either thread.
 bool gate_holds_structure(void);

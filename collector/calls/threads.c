@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collector/cupti/graphs.h"
 #include "trace/common/phases.h"
 
 enum { THREAD_NAME_BYTES = 16 };
@@ -87,6 +88,7 @@ struct thread *threads_adopt(void) {
         if (slot != SLOT_NONE)
             slots_give(taken, slot);
         state_lose(LOSS_NO_RING, 1);
+        graphs_bar();
         return NULL;
     }
     atomic_store(&thread->left_behind, 0);

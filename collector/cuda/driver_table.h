@@ -219,7 +219,7 @@
         (CUgraphExec *e, CUgraph g, CUDA_GRAPH_INSTANTIATE_PARAMS *p), (e, g, p), \
         graphs_note_ready(0), graphs_note_ready(p->flags)) \
     TWO(_ptsz, 11010, cuGraphUpload, , 11010, OTHER, WORK, (CUgraphExec g, CUstream s), (g, s), \
-        graphs_note_upload(), ) \
+        graphs_bar(), ) \
     ONE(cuDevicePrimaryCtxRetain, , 7000, CONTEXT, STRUCTURE, (CUcontext *c, CUdevice d), (c, d), \
         , contexts_add(*c, d, true)) \
     ONE(cuCtxCreate, _v2, 3020, CONTEXT, STRUCTURE, (CUcontext *c, unsigned flags, CUdevice d), \

@@ -33,7 +33,7 @@ static enum { DETACHED, RECORDING, DRAINING, LEAVING, DORMANT, LENT, FAILED } st
 static bool has_buffers; // CUPTI may be holding records of ours
 static bool is_staying;  // dormant until the next window
 static int detach_count;
-static uint64_t next_flush_ns, drain_start_ns, leave_start_ns, drain_buffers, kernels_before;
+static uint64_t next_flush_ns, drain_start_ns, leave_by_ns, drain_buffers, kernels_before;
 
 static uint64_t fail(void) {
     if (atomic_load(&cupti.loaded))
@@ -158,14 +158,21 @@ static uint64_t drain(uint64_t now_ns) {
     if (!drained || !graphs_exist())
         return go_dormant(now_ns);
     stage = LEAVING;
-    leave_start_ns = now_ns;
+    leave_by_ns = now_ns + LEAVE_LIMIT_NS;
     return now_ns;
 }
 
 // Where it cannot be detached, what little a dormant CUPTI costs is the job's usual state.
 static uint64_t stay_dormant(void) {
+    static bool has_told_of_graphs;
     quiet_abandon();
+    gate_set_holds_futile(false);
     windows_set_costly(false);
+    if (graphs_exist() && !state.embedded && !has_told_of_graphs) {
+        log_note("CUPTI stays attached between windows, so the job's graphs replay more slowly "
+                 "than they would without gpushim");
+        has_told_of_graphs = true;
+    }
     if (!is_staying) {
         if (cupti_buffers_are_all_back())
             check_for_silence();
@@ -178,7 +185,7 @@ static uint64_t stay_dormant(void) {
 // Behind the gate, on an idle GPU.
 static bool disable_and_finalize(void) {
     bool flushed = cupti_session_disable() && cupti_session_flush(true);
-    if (!gate_is_tight())
+    if (!(graphs_exist() ? gate_seal() : gate_is_tight()))
         graphs_expose();
     return flushed && (!cupti_session_may_finalize() || cupti_session_finalize());
 }
@@ -216,14 +223,11 @@ static uint64_t detach(void) {
 
 // A job with graphs must not run between the disabling and the finalizing.
 static uint64_t leave(void) {
-    uint64_t now_ns = clock_now_ns();
-    if (contexts_capturing())
-        leave_start_ns = now_ns;
-    uint64_t limit_ns = leave_start_ns + LEAVE_LIMIT_NS, retry_ns = NEVER;
-    if (!may_detach() || now_ns >= limit_ns)
+    uint64_t now_ns = clock_now_ns(), retry_ns = NEVER;
+    if (!may_detach() || now_ns >= leave_by_ns)
         return go_dormant(now_ns);
     if (!quiet_try(LEAVE_HOLD_NS, &retry_ns))
-        return clock_earlier(retry_ns, limit_ns);
+        return clock_earlier(retry_ns, leave_by_ns);
     if (windows_release_cupti(drain_start_ns))
         return detach_now();
     gate_open();
@@ -384,7 +388,8 @@ bool attachment_finish(uint64_t deadline_ns) {
     bool whole = collect(deadline_ns);
     if (!whole) {
         cupti_session_flush(true);
-        whole = stage == LEAVING || stage == DORMANT;
+        whole =
+            stage == DORMANT || (stage == LEAVING && windows_last_wanted_ns() <= drain_start_ns);
     }
     if (!whole)
         windows_mark_undrained();

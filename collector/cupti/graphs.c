@@ -3,6 +3,7 @@
 #include <cupti_driver_cbid.h>
 
 #include "collector/base/slots.h"
+#include "collector/calls/threads.h"
 #include "collector/cupti/library.h"
 
 // Before CUDA 12.6 CUPTI was known to crash as it attached again, and 13.0 is the oldest tried.
@@ -25,18 +26,20 @@ enum { EXEC_NODE_SET_PARAMS = 714 };
 const uint32_t graphs_changes[] = {CHANGES(LISTED) EXEC_NODE_SET_PARAMS};
 const size_t graphs_change_count = sizeof graphs_changes / sizeof *graphs_changes;
 
-static atomic_bool exist, are_uploaded, are_exposed;
+// Uploading bars finalizing for good, as does any way round the gate.
+static atomic_bool exist, are_barred, are_exposed;
 
 void graphs_note_ready(unsigned long long flags) {
     if (!exist)
         exist = true;
     // A graph that kernels launch is uploaded too, and runs where CUPTI does not see it start.
     if (flags & (CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD | CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH))
-        are_uploaded = true;
+        are_barred = true;
 }
 
-void graphs_note_upload(void) {
-    graphs_note_ready(CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD);
+void graphs_bar(void) {
+    are_barred = true;
+    exist = true;
 }
 
 #define CASE(name) case ID(name):
@@ -50,6 +53,8 @@ HOT void graphs_note_return(uint32_t callback_id, const CUresult *result) {
     case ID(Launch_ptsz):
         if (!result || *result != CUDA_SUCCESS)
             graphs_expose();
+        if (!threads_local.thread || !threads_local.thread->driver.frame)
+            graphs_bar();
         break;
     default:
         break;
@@ -69,5 +74,5 @@ bool graphs_exist(void) {
 }
 
 bool graphs_survive_finalizing(void) {
-    return !exist || (!are_exposed && !are_uploaded && cupti.version >= OLDEST_SAFE_VERSION);
+    return !exist || (!are_exposed && !are_barred && cupti.version >= OLDEST_SAFE_VERSION);
 }

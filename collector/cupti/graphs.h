@@ -11,7 +11,9 @@
 
 // From the hooks, inside the gate. `flags` are those of the instantiation.
 void graphs_note_ready(unsigned long long flags);
-void graphs_note_upload(void);
+
+// A graph is uploaded, or a thread could use one without passing the gate.
+void graphs_bar(void);
 
 // The ids of the driver's functions that change a graph that is ready. CUPTI must report these, and
 // launches, as they return.

@@ -143,7 +143,7 @@ static void undo_setup(void) {
 }
 
 bool rival_spare_graphs(void) {
-    bool spares = cupti_session_is_attached() && !cupti_session_may_finalize();
+    bool spares = cupti_session_may_have_altered_graphs() && !cupti_session_may_finalize();
     if (spares)
         undo_setup();
     return spares;

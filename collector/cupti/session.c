@@ -30,7 +30,7 @@ static bool subscribed;
 static size_t activities_enabled;
 static uint64_t flush_count;
 
-static atomic_bool is_attached;
+static atomic_bool is_attached, has_met_graphs;
 
 void cupti_session_listen_with(struct cupti_listener other) {
     listener = other;
@@ -112,7 +112,13 @@ bool cupti_session_is_attached(void) {
     return is_attached;
 }
 
+bool cupti_session_may_have_altered_graphs(void) {
+    return is_attached || has_met_graphs;
+}
+
 void cupti_session_note_finalized(void) {
+    if (is_attached && graphs_exist())
+        has_met_graphs = true;
     is_attached = false;
     graphs_note_finalized();
 }

@@ -28,12 +28,16 @@ bool cupti_session_rest(void);
 bool cupti_session_flush(bool forced);
 uint64_t cupti_session_flush_count(void);
 
-// Not where graphs could fault, nor when we are embedded and cannot know. Ask again behind the gate.
+// Not where graphs could fault, nor when we are embedded and cannot know. Ask again behind the
+// gate.
 bool cupti_session_may_finalize(void);
 bool cupti_session_finalize(void);
 
 // Any thread. Whether we have used CUPTI since it was last finalized, by us or by another.
 bool cupti_session_is_attached(void);
 void cupti_session_note_finalized(void);
+
+// Any thread. Whether it is attached for us, or ever has been while there were graphs.
+bool cupti_session_may_have_altered_graphs(void);
 
 #endif

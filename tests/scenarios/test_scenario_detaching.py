@@ -22,29 +22,31 @@ def test_cupti_is_detached_only_so_often_and_later_windows_work(job):
     assert "CUPTI stays attached" in str(job.report())
 
 
-@pytest.mark.gpu
-def test_cupti_is_detached_from_a_job_that_keeps_replaying_a_graph(job):
+@pytest.mark.parametrize("stall_ms", [pytest.param(0, marks=pytest.mark.gpu), 2300])
+def test_cupti_is_detached_from_a_job_that_keeps_replaying_a_graph(job, stall_ms):
+    # The longer stall outlasts a call's usual patience with the gate.
     program = f"{GRAPH} {WINDOW} until-file enough [ replay 1 sync ] replay 5 sync {WINDOW}"
-    running = job.follow(program, capture="profiler-api")
+    running = job.follow(program, capture="profiler-api", SIM_CUPTI_FINALIZE_MS=stall_ms)
     running.wait_for_message("CUPTI is detached")
     (job.folder / "enough").touch()
     assert (running.finish().warnings, window_kernels(job.whole_report())) == ([], [18, 18])
 
 
-def stays_attached(job, program, kernels, **settings):
+def stays_attached(job, program, **settings):
     """The graph must still run once the time for detaching is long past."""
     program = f"{GRAPH} {program} wait disabled sleep 300 replay 5 sync {WINDOW}"
     running = job.follow(program, capture="profiler-api", **settings)
     running.hold_for_cupti("disabled")
     outcome = running.finish()
     assert "CUPTI is detached" not in outcome.stderr
-    assert (outcome.warnings, window_kernels(job.whole_report())) == ([], [kernels, 18])
+    assert (outcome.warnings, window_kernels(job.report())) == ([], [18, 18])
+    assert "graphs replay more slowly" in str(job.report()["notices"])
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("use", ["upload", "update [ launch a 9 ]", "replay-badly"])
 def test_cupti_stays_attached_to_a_graph_that_was_not_merely_replayed(job, use):
-    stays_attached(job, f"start replay 2 {use} stop sync", 18)
+    stays_attached(job, f"start replay 2 {use} stop sync")
 
 
 @pytest.mark.gpu
@@ -61,4 +63,23 @@ def test_cupti_stays_attached_to_a_graph_that_ran_while_it_was_disabled(job):
 
 
 def test_an_older_cupti_stays_attached_to_any_graph(job):
-    stays_attached(job, WINDOW, 18, SIM_CUPTI_VERSION=26)
+    stays_attached(job, WINDOW, SIM_CUPTI_VERSION=26)
+
+
+def test_cupti_stays_attached_once_a_thread_has_found_no_room_behind_the_gate(job):
+    stays_attached(job, f"at-once 4100 [ sync-context ] {WINDOW}")
+
+
+def test_frequent_captures_do_not_keep_cupti_recording(job):
+    again = "spin 220000 aside [ capture [ launch a 9 sleep 100 ] ] sleep 100"
+    program = f"{GRAPH} load spin start replay 2 spin 600000 stop until-file enough [ {again} ]"
+    running = job.follow(program, capture="profiler-api")
+    running.wait_for_message("CUPTI is disabled")
+    (job.folder / "enough").touch()
+    assert running.finish().warnings == []
+
+
+def test_a_last_window_is_undrained_though_the_one_before_had_drained(job):
+    first = "start replay 2 spin 400000 stop sleep 250 spin 5000000 sleep 600"
+    job.run(f"{GRAPH} load spin {first} start replay 3 stop", capture="profiler-api")
+    assert job.report()["windows"][1]["undrained"]

@@ -163,13 +163,16 @@ def test_their_attaching_and_our_hand_over_wait_for_nvml_to_start_a_device(job, 
 
 
 @pytest.mark.parametrize("route", ["link", "dlsym"])
-def test_their_finalizing_spares_a_graph_that_ran_while_we_were_attached(job, route):
+@pytest.mark.parametrize(("use", "state"), [("upload", "disabled"), ("", "detached")])
+def test_their_finalizing_spares_a_graph_that_ran_while_we_were_attached(job, route, use, state):
     theirs = their_session("finalizes", route, "launch theirs 3")
     window = "start replay 2 stop sync"
-    early = f"init {LOAD} capture [ launch ours 9 ] upload {window} wait disabled replay 1 sync"
+    early = f"init {LOAD} capture [ launch ours 9 ] {use} {window} wait {state} replay 1 sync"
     program = f"{early} {theirs} replay 5 sync {theirs} sleep 200 {window}"
     running = job.follow(program, capture="profiler-api")
-    running.hold_for_cupti("disabled")
+    running.hold_for_cupti(state)
     outcome = running.finish()
+    assert outcome.stderr.count("CUPTI is detached") == (state == "detached")
+    assert REAL_GPU or job.events()["detach"] == (state == "detached")
     assert_they_got(outcome, "finalizes", [3, 3])
     assert (window_kernels(job.whole_report()), outcome.warnings) == ([18, 18], [])

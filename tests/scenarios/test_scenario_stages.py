@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scenarios.harness import eventually, traced
+from tests.scenarios.harness import traced
 
 PREFILL = "stamp 100 repeat 3 [ launch gemm 2 launch attend_prompt 1 ] launch sample 1 sync"
 DECODE = "stamp 100 replay 1 launch sample 1 sync"

@@ -101,7 +101,8 @@ static void host_and_event(Graph &it) {
         CHECK(cudaEventCreate(&event));
     build(it, [&] {
         adds(it, 2, it.stream);
-        CHECK(cudaLaunchHostFunc(it.stream, [](void *) {}, nullptr));
+        CHECK(cudaLaunchHostFunc(
+            it.stream, [](void *) {}, nullptr));
         CHECK(cudaEventRecordWithFlags(event, it.stream, cudaEventRecordExternal));
         adds(it, 2, it.stream);
         CHECK(cudaStreamWaitEvent(it.stream, event, cudaEventWaitExternal));
@@ -131,8 +132,9 @@ static void trimmed(Graph &it) {
 
 // As PyTorch makes them.
 static void orphaned(Graph &it) {
-    build(it, [&] { adds(it, 9, it.stream); },
-          cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagUseNodePriority);
+    build(
+        it, [&] { adds(it, 9, it.stream); },
+        cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagUseNodePriority);
     CHECK(cudaGraphDestroy(it.graph));
     it.graph = nullptr;
 }
@@ -210,7 +212,8 @@ static void cooperative(Graph &it) {
 }
 
 static void device_launchable(Graph &it) {
-    build(it, [&] { adds(it, 5, it.stream); }, cudaGraphInstantiateFlagDeviceLaunch);
+    build(
+        it, [&] { adds(it, 5, it.stream); }, cudaGraphInstantiateFlagDeviceLaunch);
     CHECK(cudaGraphUpload(it.executable, it.stream));
 }
 

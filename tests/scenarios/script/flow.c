@@ -61,7 +61,7 @@ static void threads(const struct statement *s) {
     run_threads(number(s, 0), run_once, s->block);
 }
 
-// Threads that all start the block at the same moment.
+// Threads that all start the block at the same moment, and stay until all have ended it.
 struct crowd {
     const struct statement *block;
     pthread_barrier_t ready;
@@ -71,6 +71,7 @@ static void *run_with_crowd(void *argument) {
     struct crowd *crowd = argument;
     pthread_barrier_wait(&crowd->ready);
     script_run(crowd->block);
+    pthread_barrier_wait(&crowd->ready);
     return NULL;
 }
 

@@ -202,6 +202,7 @@ SIM_EXPORT CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle
 
 SIM_EXPORT CUptiResult cuptiFinalize(void) {
     MAY_FAIL();
+    sim_wait_until(sim_now_ns() + sim_number("SIM_CUPTI_FINALIZE_MS", 0) * 1000000);
     pthread_mutex_lock(&control_lock);
     if (atomic_exchange(&current_attachment, 0)) {
         driver->attach(NULL);
