@@ -1,9 +1,7 @@
 """Each test in table.txt passes as the product is, and fails with each of its changes.
-`make test-mutants` runs this. A change that only a GPU can show is built and kept; under
-REAL_GPU=1, only those are tried, and nothing is built."""
+`make test-mutants` runs this."""
 
 import fcntl
-import hashlib
 import os
 import re
 import shutil
@@ -14,7 +12,6 @@ import pytest
 
 from tests.faults.table import FAULTS
 from tests.paths import BUILD, REPO
-from tests.scenarios.harness import REAL_GPU
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -26,7 +23,7 @@ GUARDS = [
     pytest.param(guard, id=f"fault{fault.number:02}-{guard.test}")
     for fault in FAULTS
     for guard in fault.guards
-    if any(change.needs_gpu or not REAL_GPU for change in guard.changes)
+    if guard.changes
 ]
 
 
@@ -63,10 +60,6 @@ def build(change, folder):
     return folder
 
 
-def kept_folder(change):
-    return WORK / hashlib.sha256(str(change).encode()).hexdigest()[:12]
-
-
 def run_test(guard, products, scratch):
     """In a build folder that has these products, and the usual one's test programs. It lacks the
     sanitised command, so the tests take the plain one."""
@@ -92,20 +85,15 @@ def run_test(guard, products, scratch):
 
 @pytest.mark.parametrize("guard", GUARDS)
 def test_mutant(guard, tmp_path):
-    whole = BUILD if REAL_GPU else build(None, tmp_path / "products")
-    done = run_test(guard, whole, tmp_path / "run")
+    done = run_test(guard, build(None, tmp_path / "products"), tmp_path / "run")
     assert done.returncode == 0, f"it fails without a change:\n{done.stdout}"
     if re.search(r"^0 passed", done.stdout, re.M):
         pytest.skip(done.stdout)
     unnoticed = []
     for change in guard.changes:
-        folder = kept_folder(change) if change.needs_gpu else tmp_path / "products"
-        if not REAL_GPU:
-            build(change, folder)
-        if change.needs_gpu == REAL_GPU:
-            done = run_test(guard, folder, tmp_path / "run")
-            print(f"{change}\n{done.stdout[:1000]}")
-            if done.returncode != pytest.ExitCode.TESTS_FAILED:
-                unnoticed.append(str(change))
+        done = run_test(guard, build(change, tmp_path / "products"), tmp_path / "run")
+        print(f"{change}\n{done.stdout[:1000]}")
+        if done.returncode != pytest.ExitCode.TESTS_FAILED:
+            unnoticed.append(str(change))
     shutil.rmtree(tmp_path, ignore_errors=True)
     assert unnoticed == []

@@ -13,7 +13,6 @@ TABLE = REPO / "tests/faults/table.txt"
 @dataclass
 class Change:
     file: str
-    needs_gpu: bool
     old: str = ""
     new: str = ""
 
@@ -67,8 +66,8 @@ def read_faults():
             faults.append(Fault(int(found[1]), found[2], found[3].split()))
         elif line.startswith("test_"):
             faults[-1].guards.append(Guard(line))
-        elif found := re.fullmatch(r"    (on a GPU )?in (\S+)", line):
-            faults[-1].guards[-1].changes.append(Change(found[2], bool(found[1])))
+        elif found := re.fullmatch(r"    in (\S+)", line):
+            faults[-1].guards[-1].changes.append(Change(found[1]))
         elif found := re.fullmatch(r"    ([-+]) ?(.*)", line):
             part = "old" if found[1] == "-" else "new"
             setattr(faults[-1].guards[-1].changes[-1], part, found[2])

@@ -81,7 +81,8 @@ def test_cupti_comes_and_goes_while_threads_keep_launching(job):
     assert outcome.warnings == []
     detachments = outcome.stderr.count("CUPTI is detached")
     assert detachments >= 10
-    assert REAL_GPU or job.events()["detach"] == detachments
+    # A real driver mostly survives an intrusion, so only the simulated one can be sure of none.
+    assert REAL_GPU or (job.events()["detach"], job.events()["intrusion"]) == (detachments, 0)
 
 
 @pytest.mark.gpu

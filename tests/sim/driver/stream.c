@@ -81,6 +81,8 @@ static void await_meeting(CUstream stream) {
 void stream_run(const struct call *call, CUstream stream, struct batch *batch, uint64_t total_ns) {
     await_meeting(stream);
     throttle(stream, batch->count);
+    if (halts)
+        driver_log("intrusion");
     while (halts)
         sim_wait_until(sim_now_ns() + HALT_POLL_NS);
     batch->start_ns = reserve(stream, sim_now_ns() + LAUNCH_LATENCY_NS, total_ns);
