@@ -63,6 +63,15 @@ def check_process(report: dict[str, Any], stints: Sequence[Stint]) -> None:
         raise BenchError(f"{kernels['without_launch']} kernels have no launch")
 
 
+def check_windows(stint: Stint, windows: Sequence[dict[str, Any]]) -> None:
+    """A window that CUPTI was too late for has no count."""
+    own = [w for w in windows if stint.begin_ns < w["start_ns"] < stint.end_ns]
+    counts = [w["kernels"] if w["end_ns"] else None for w in own]
+    asked, fewest = 1 + len(stint.windows_ns), stint.job.fewest_kernels
+    if len(counts) != asked or any((count or 0) < fewest for count in counts):
+        raise BenchError(f"{asked} windows of {fewest} kernels or more were due, and had {counts}")
+
+
 def check_trace(stack: Stack, stint: Stint, stints: Sequence[Stint]) -> None:
     whole = stack.report(stint.folder)
     check_process(whole, stints)
@@ -75,14 +84,12 @@ def check_trace(stack: Stack, stint: Stint, stints: Sequence[Stint]) -> None:
     if stint.variant.loads == "all":
         stint.kernels = kernels
         right = launches >= fewest_launches(stint) and (stint.job.graph or kernels == launches)
-    elif stint.variant == AFTER:
-        windows = [w for w in whole["windows"] if stint.begin_ns < w["start_ns"] < stint.end_ns]
-        good = [w for w in windows if w["end_ns"] and w["kernels"] >= stint.job.fewest_kernels]
-        right = len(good) == len(windows) == 1 + len(stint.windows_ns)
     else:
-        right = not whole["kernels"]["count"]
+        right = stint.variant == AFTER or not whole["kernels"]["count"]
     if not right:
         raise BenchError(f"{kernels} kernels and {launches} launches were traced")
+    if stint.variant == AFTER:
+        check_windows(stint, whole["windows"])
     check_detail(stack, stint, during)
 
 

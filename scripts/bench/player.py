@@ -1,8 +1,8 @@
 """A process that runs the jobs, one after another, a few steps each time that it is asked.
 
 player FOLDER MODE CPU...: requests come from the pipe FOLDER/requests, and each gets a line of JSON
-on FOLDER/replies. They are `begin JOB`, `steps COUNT`, `window`, `end` and `stop`. The first CPU is
-for the busy threads.
+on FOLDER/replies. They are `build JOB`, `settle`, `steps COUNT`, `window`, `end` and `stop`. The
+first CPU is for the busy threads.
 """
 
 import contextlib
@@ -133,7 +133,7 @@ class Player:
         self.waited_ns += end_ns - launched_ns
         return end_ns - start_ns
 
-    def begin(self, job: str) -> Reply:
+    def build(self, job: str) -> Reply:
         self.steps_run = 0
         self.busy_threads = self.busy_threads or {threading.get_native_id(), autograd_thread()}
         # Proton must see a graph being captured.
@@ -142,6 +142,9 @@ class Player:
         # The shim takes up a graph's steps only after a second of them.
         self.steps_for(1.5 if job == "graph" else 0, 3)
         self.finish = early or MODES[self.mode](self.folder)
+        return {}
+
+    def settle(self) -> Reply:
         if self.mode == "after_window":
             self.window("1")
         self.step_ns()

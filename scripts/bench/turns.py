@@ -10,7 +10,7 @@ from scripts.bench.results import BenchError
 from scripts.bench.stack import Stack, Variables
 from scripts.bench.worker import Stint, Variant, Worker
 
-START_LIMIT_S, PEER_GRACE_S, PEER_BEGIN_LIMIT_S, END_LIMIT_S = 150, 20, 60, 40
+START_LIMIT_S, PEER_GRACE_S, PEER_BEGIN_LIMIT_S, SETTLE_LIMIT_S, END_LIMIT_S = 150, 20, 60, 40, 40
 
 Failures = dict[tuple[Job, Variant], str]
 
@@ -62,8 +62,12 @@ class Pool:
         self._attempt_all(workers, lambda worker: worker.await_start(deadline))
 
     def begin(self, job: Job) -> None:
+        """All build the job before any settles in: on a machine so crowded, CUPTI can be late for
+        a window."""
         now, limits_s = time.monotonic(), {False: START_LIMIT_S, True: PEER_BEGIN_LIMIT_S}
-        self._attempt_all(self.of(job), lambda w: w.begin(job, now + limits_s[w.variant.peer]))
+        self._attempt_all(self.of(job), lambda w: w.build(job, now + limits_s[w.variant.peer]))
+        deadline = time.monotonic() + SETTLE_LIMIT_S
+        self._attempt_all(self.of(job), lambda worker: worker.settle(deadline))
         # A profiler may wait for a quiet GPU to detach, and this is the first quiet moment.
         time.sleep(1)
         for worker in self.workers:
@@ -80,7 +84,7 @@ class Pool:
         def judge(stint: Stint, stints: Sequence[Stint]) -> None:
             try:
                 check(stint, stints)
-            except (BenchError, KeyError, ValueError) as error:
+            except (BenchError, LookupError, TypeError, ValueError) as error:
                 self._note_failure([stint.job], stint.variant, error)
 
         def stop(worker: Worker) -> None:

@@ -145,9 +145,16 @@ class Worker:
     def await_start(self, deadline: float) -> None:
         self.job_pid = self._reply(deadline)["pid"]
 
-    def begin(self, job: Job, deadline: float) -> None:
+    def build(self, job: Job, deadline: float) -> None:
         self.stints.append(Stint(self.variant, job, self.folder, time.monotonic_ns()))
-        self._ask(f"begin {job.name}", deadline)
+        self._ask(f"build {job.name}", deadline)
+
+    def settle(self, deadline: float) -> None:
+        self._ask("settle", deadline)
+
+    def begin(self, job: Job, deadline: float) -> None:
+        self.build(job, deadline)
+        self.settle(deadline)
 
     def take_turn(self, steps: int, dropped: int = 0) -> None:
         """`dropped` more steps come first, and their times are not kept."""

@@ -1,6 +1,7 @@
 """The table's plan and checks, on made-up processes and on a C program's real traces."""
 
 import dataclasses
+import re
 import time
 
 import pytest
@@ -9,7 +10,8 @@ from scripts.bench import checks, step_time, table, waves
 from scripts.bench.jobs import JOBS, TRAINING, families
 from scripts.bench.results import BenchError, Row
 from scripts.bench.stack import Stack
-from scripts.bench.variants import BARE, FLOOR, OF_PART, PEERS, UNBROKEN, WATCHING
+from scripts.bench.turns import Pool
+from scripts.bench.variants import AFTER, BARE, FLOOR, OF_PART, PEERS, UNBROKEN, WATCHING
 from scripts.bench.worker import Stint, Worker
 from tests.paths import BUILD
 
@@ -51,6 +53,22 @@ def test_a_profiler_that_counted_too_few_kernels_fails(tmp_path):
     stint.kernels -= 1
     with pytest.raises(BenchError, match="recorded 599 kernels"):
         checks.check_recording(None, stint, [stint])
+
+
+@pytest.mark.parametrize("counts", [[None], [299], [], [300, 300]])
+def test_a_window_that_is_late_short_missing_or_extra_fails(tmp_path, counts):
+    stint = Stint(AFTER, TRAINING, tmp_path, begin_ns=0, end_ns=9)
+    window = {"start_ns": 1, "end_ns": 2, "kernels": 300}
+    checks.check_windows(stint, [window])
+    with pytest.raises(BenchError, match=re.escape(f"had {counts}")):
+        checks.check_windows(stint, [window | {"kernels": count} for count in counts])
+
+
+def test_a_check_that_trips_over_an_unknown_value_fails_its_variant_and_keeps_the_times(tmp_path):
+    pool, stint = Pool(None, {}, {}), Stint(FLOOR, TRAINING, tmp_path, 0)
+    pool.left_by_peers.append(stint)
+    pool.finish(lambda stint, stints: stint.kernels > 0)
+    assert (list(pool.failures), pool.stints()) == ([(TRAINING, FLOOR)], [stint])
 
 
 def test_another_jobs_steps_do_not_count(tmp_path):
