@@ -31,7 +31,7 @@ JOBS = [
     Job("compute", "compute-bound training", 60, gpu_mib=2200, least_wait=0.25),
     Job("decode", "eager decode", 100, 5, family="decode"),
     Job("graph", "graph decode", 100, 35, details=("stack",), graph=True, family="decode"),
-    Job("threads", "8 threads", 2000, 7, details=("stack",), has_steps=False, family="threads"),
+    Job("threads", "8 threads", 2000, 7, details=("stack",), family="threads"),
 ]
 
 

@@ -43,7 +43,7 @@ def variant_row(waves: Waves, variant: Variant) -> Row:
     )
     if stints[0].kernels is not None:
         note += f"; {stints[0].kernels} kernels recorded"
-    if variant in (WATCHING, WITH_NCCL) and waves.job.has_steps:
+    if variant in (WATCHING, WITH_NCCL):
         found, ran = sum(w.steps_found for w in stints), sum(w.steps_run for w in stints)
         note += f"; {found} steps of {ran} found, by {stints[0].step_source}"
     row = Row(name, estimate.text(".3f"), note=note, data=dataclasses.asdict(estimate))

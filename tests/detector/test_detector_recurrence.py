@@ -91,6 +91,56 @@ def test_inner_sweeps_are_part_of_a_time_step():
     repeat(job, 40, advance).check("recurrence")
 
 
+@pytest.mark.parametrize("order", ["in-turn", "one-by-one", "random"])
+@pytest.mark.parametrize("threads", [2, 8])
+@pytest.mark.parametrize("wait", [Job.read, lambda job: job.event(SYNC)], ids=["read", "sync"])
+@pytest.mark.parametrize("turns", [12, 250])
+def test_turns_that_threads_share_out_are_part_of_one_step(turns, wait, threads, order):
+    job, chance = Job(), random.Random(3)
+    workers = [*range(2, 2 + threads)] * turns
+    for _ in range(30):
+        if order == "one-by-one":
+            workers.sort()
+        elif order == "random":
+            chance.shuffle(workers)
+        with job.step():
+            for worker in workers:
+                job.launch("stencil", thread=worker)
+            wait(job)
+    job.check("recurrence")
+
+
+@pytest.mark.parametrize("rounds_before", [1, 3])
+def test_threads_that_pause_after_their_first_rounds_are_given_time(rounds_before):
+    job = Job(5000)
+    for number in range(20):
+        with job.step():
+            for worker in [2, 3, 4] * 200:
+                job.launch("stencil", thread=worker)
+            job.event(SYNC)
+        if number + 1 == rounds_before:
+            job.pause(2000)
+    job.check("recurrence")
+
+
+def test_threads_that_nothing_joins_give_a_step_for_each_turn_of_each():
+    job = Job()
+    for worker in [2, 3] * 400:
+        with job.step():
+            job.launch("stencil", thread=worker)
+    job.check("recurrence")
+
+
+def test_a_solver_may_move_to_another_thread_after_each_check():
+    job = Job()
+    for step in range(600):
+        with job.step():
+            job.launch("left", "right", thread=2 + step // 50 % 3)
+            if step % 50 == 49:
+                job.read()
+    job.check("recurrence")
+
+
 @pytest.mark.parametrize("shapes", ["random", "in-turn"])
 def test_shapes_and_kernel_variants_may_change(shapes):
     job, chance = Job(), random.Random(1)

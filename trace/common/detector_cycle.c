@@ -220,6 +220,20 @@ static bool is_check(const struct history *history, const struct lap *outer,
            (inner->launches > 1 ? turns >= FEWEST_TURNS : reads && turns >= 2 * FEWEST_TURNS);
 }
 
+// Where threads share out the turns, the time from one to the next is no turn of anybody's loop.
+static bool is_shared_out(const struct history *history, struct stretch stretch, uint32_t token) {
+    const struct entry *before = NULL;
+    for (uint64_t at = stretch.from; at < stretch.to; at++) {
+        const struct entry *entry = history_at(history, at);
+        if (!entry_is_token(entry, token))
+            continue;
+        if (before && entry->thread != before->thread)
+            return true;
+        before = entry;
+    }
+    return false;
+}
+
 // A loop that reports only now and then has a cycle of reports around that of its steps.
 static struct trial find_inner(struct survey *survey, const struct history *history,
                                const struct trial *outer, bool has_programs) {
@@ -234,10 +248,12 @@ static struct trial find_inner(struct survey *survey, const struct history *hist
         uint32_t spanned = token->at_last.launches - token->first_launches;
         bool too_many = token->longest_run >= most_repeats(lap) &&
                         token->solid >= (uint64_t)most_repeats(lap) * outer_laps / 2;
+        bool is_loop =
+            (too_many || (outer->token && is_check(history, &outer->typical, lap))) &&
+            !(outer->token && is_shared_out(history, outer->typical.stretch, token->value));
         if (fits(survey, &trial, LEVEL_INNER) &&
             (uint64_t)token->solid * lap->launches * 3 >= (uint64_t)spanned * 2 &&
-            (is_whole(lap, has_programs) || too_many ||
-             (outer->token && is_check(history, &outer->typical, lap))))
+            (is_whole(lap, has_programs) || is_loop))
             return trial;
         pass_over(survey, token->count);
     }
@@ -328,13 +344,19 @@ bool cycle_find(struct survey *survey, const struct history *history, enum urgen
                 struct cycle *cycle, uint64_t *ripe_ns) {
     bool has_programs = history_traits(history, survey->stretch) & TRAIT_PROGRAM;
     struct trial trial = find_level(survey, history, LEVEL_TALKING);
-    if (!trial.token) {
+    bool is_silent = !trial.token;
+    if (is_silent) {
         trial = find_level(survey, history, LEVEL_OUTERMOST);
         if (trial.token)
             trial = fullest_of(survey, history, &trial);
     }
     trial = find_inner(survey, history, &trial, has_programs);
     if (!trial.token || !is_proven(survey, &trial, has_programs, urgency, ripe_ns))
+        return false;
+    // The cycle that joins the threads may be yet to show.
+    if (is_silent && urgency < URGENCY_FULL && !is_whole(&trial.typical, has_programs) &&
+        is_shared_out(history, (struct stretch){trial.token->first, trial.token->last + 1},
+                      trial.token->value))
         return false;
     if (trial.typical.backwards)
         trial = find_accumulation(survey, history, &trial);

@@ -60,6 +60,9 @@ const struct entry *history_add(struct history *history, const struct step_event
         .thread = thread,
     };
     if (entry_is_launch(entry) || entry->traits & (TRAIT_WAIT | TRAIT_PROGRAM)) {
+        // For a thread that only ever waits for the others, the first wait is like the rest.
+        if (!*before && entry->traits & TRAIT_WAIT)
+            *before = entry->symbol;
         entry->pair = mix(*before, entry->symbol);
         *before = entry->symbol;
     }
