@@ -28,8 +28,8 @@ enum { FRESH_SECONDS = 30, ANCESTORS_LIMIT = 64 };
 
 #define SLURM_INTERACTIVE_STEP "4294967290"
 
-static const char *const restart_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT",
-                                                "TORCHELASTIC_RESTART_COUNT", NULL};
+static const char *const job_variables[] = {"SLURM_JOB_ID", "SLURM_RESTART_COUNT", NULL};
+static const char *const restart_variables[] = {"TORCHELASTIC_RESTART_COUNT", NULL};
 static const char *const mpi_variables[] = {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid",
                                             "OMPI_MCA_orte_precondition_transports", NULL};
 static const char *const step_variables[] = {"SLURM_STEP_ID", NULL};
@@ -40,6 +40,7 @@ static const char *const shells[] = {"sh",  "bash", "dash", "zsh",  "ksh", "mksh
 
 static enum { BY_LAUNCHER, BY_ANCESTOR, BY_RENDEZVOUS } method;
 static uint64_t hash;
+static bool restarts_uncounted;
 
 static void mix(const void *bytes, size_t size) {
     hash = XXH3_64bits_withSeed(bytes, size, hash + 1);
@@ -56,7 +57,12 @@ static bool mix_variables(char *const *environment, const char *const *names) {
 }
 
 void run_id_read(char *const *environment, bool on_one_host) {
-    mix_variables(environment, restart_variables);
+    mix_variables(environment, job_variables);
+    // torchrun restarts all hosts' workers, but only a host on which one failed counts that.
+    const char *restarts = settings_lookup(environment, "TORCHELASTIC_MAX_RESTARTS");
+    restarts_uncounted = !on_one_host && restarts && strcmp(restarts, "0") != 0;
+    if (!restarts_uncounted)
+        mix_variables(environment, restart_variables);
     // A step of one task is often a shell, in which many launches follow each other.
     const char *tasks = settings_lookup(environment, "SLURM_NTASKS");
     const char *step = settings_lookup(environment, "SLURM_STEP_ID");
@@ -127,21 +133,31 @@ static void mix_ancestor(void) {
 
 struct attempt {
     long number;
-    bool fresh; // some process still writes to it
-    bool over;  // an earlier holder of our rank has been and gone
+    bool fresh;      // some process still writes to it
+    bool over;       // an earlier holder of our rank has been and gone
+    bool started_us; // a rank's helpers come and go
 };
 
+static bool is_ancestor(long pid) {
+    struct proc_status process = {.parent = proc_own_pid()};
+    for (int i = 0; i < ANCESTORS_LIMIT && proc_status(process.parent, &process); i++)
+        if (process.parent == pid)
+            return true;
+    return false;
+}
+
 // `tail` is "-rankR-HOST-PID.gpushim". A rank may have several living processes on one host.
-static bool is_former_self(const char *tail) {
+static void note_own_rank(struct attempt *attempt, const char *tail) {
     char start[SETTING_WORD_BYTES + 32];
     int rank_size = snprintf(start, sizeof start, "-rank%ld-", identity.rank);
     int size = snprintf(start, sizeof start, "-rank%ld-%s-", identity.rank, identity.host);
     if (strncmp(tail, start, (size_t)rank_size) != 0)
-        return false;
-    if (strncmp(tail, start, (size_t)size) != 0)
-        return true;
-    long pid = strtol(tail + size, NULL, 10);
-    return pid <= 0 || pid == identity.pid || (kill((pid_t)pid, 0) != 0 && errno == ESRCH);
+        return;
+    long pid = strncmp(tail, start, (size_t)size) == 0 ? strtol(tail + size, NULL, 10) : 0;
+    if (pid <= 0 || pid == identity.pid || (kill((pid_t)pid, 0) != 0 && errno == ESRCH))
+        attempt->over = true;
+    else if (is_ancestor(pid))
+        attempt->started_us = true;
 }
 
 static void consider(struct attempt *latest, DIR *folder, const char *name, const char *base) {
@@ -154,7 +170,7 @@ static void consider(struct attempt *latest, DIR *folder, const char *name, cons
         return;
     if (number > latest->number)
         *latest = (struct attempt){.number = number};
-    latest->over |= is_former_self(tail);
+    note_own_rank(latest, tail);
     struct stat file;
     if (!latest->fresh && !latest->over && fstatat(dirfd(folder), name, &file, 0) == 0)
         latest->fresh = file.st_mtime + FRESH_SECONDS >= time(NULL);
@@ -169,7 +185,7 @@ static long find_attempt(const char *base) {
         consider(&latest, folder, entry->d_name, base);
     closedir(folder);
     bool goes_on = latest.fresh || (method == BY_LAUNCHER && latest.number);
-    return goes_on && !latest.over ? latest.number : latest.number + 1;
+    return latest.started_us || (goes_on && !latest.over) ? latest.number : latest.number + 1;
 }
 
 // A launcher's task may be a shell that runs one job after another.
@@ -183,7 +199,8 @@ void run_id_make(char *out, size_t size) {
     if (method == BY_ANCESTOR)
         mix_ancestor();
     int used = snprintf(out, size, "%010" PRIx64, hash >> 24);
-    bool may_repeat = method == BY_RENDEZVOUS || (method == BY_LAUNCHER && is_run_by_shell());
+    bool may_repeat = method == BY_RENDEZVOUS ||
+                      (method == BY_LAUNCHER && (restarts_uncounted || is_run_by_shell()));
     long attempt = may_repeat ? find_attempt(out) : 1;
     if (attempt > 1)
         snprintf(out + used, size - (size_t)used, "_%ld", attempt);

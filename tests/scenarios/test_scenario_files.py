@@ -104,6 +104,41 @@ def test_jobs_that_a_shell_runs_in_one_slurm_step_are_separate_runs(job, step):
     assert len(set(run_ids(job))) == 2
 
 
+@pytest.mark.parametrize("new_port", [False, True], ids=["same port", "new port"])
+@pytest.mark.parametrize(
+    "slurm", [{}, {"SLURM_STEP_ID": 0, "SLURM_NTASKS": 2}], ids=["ssh", "srun"]
+)
+def test_each_restart_is_one_run_though_only_the_host_that_failed_counts_it(job, slurm, new_port):
+    torchrun = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 1, "TORCHELASTIC_MAX_RESTARTS": 3} | slurm
+    for attempt, counts in enumerate([(0, 0), (1, 0), (1, 1)]):
+        for rank, count in enumerate(counts):
+            own = {"RANK": rank, "MACHINE_HOST": f"n{rank}", "TORCHELASTIC_RESTART_COUNT": count}
+            program = f"init launch attempt{attempt} 1 sync"
+            job.run(program, preload=MACHINE, MASTER_PORT=9 + attempt * new_port, **own, **torchrun)
+        assert [list(job.kernels("--ranks", str(rank))) for rank in (0, 1)] == [
+            [f"attempt{attempt}"]
+        ] * 2
+    assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "slurm", [{}, {"SLURM_STEP_ID": 0, "SLURM_NTASKS": 2}], ids=["ssh", "srun"]
+)
+def test_each_restart_on_one_host_is_a_run(job, slurm):
+    torchrun = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2, "TORCHELASTIC_MAX_RESTARTS": 3} | slurm
+    for count, rank in [(0, 0), (1, 1), (1, 0)]:
+        job.run(WORK, RANK=rank, TORCHELASTIC_RESTART_COUNT=count, **torchrun)
+    assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [1, 2]
+
+
+def test_helpers_that_a_rank_starts_one_after_another_are_in_its_run(job):
+    await_file = 'until [ -e "$GPUSHIM_DIR"/*-$PPID.gpushim ]; do sleep 0.02; done'
+    program = [*WORK.split(), "system", await_file, "system", SCRIPT, "system", SCRIPT]
+    for _ in range(2):
+        job.run(program, RANK=0, WORLD_SIZE=2, MASTER_PORT=9)
+    assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [3, 3]
+
+
 @pytest.mark.parametrize("second_host", ["one", "two"], ids=["restart", "two hosts"])
 @pytest.mark.parametrize("rank", [0, None])
 def test_the_same_run_rank_and_pid_overwrite_nothing(job, second_host, rank):
