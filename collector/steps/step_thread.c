@@ -20,19 +20,41 @@
 #define SETTLE_NS MILLISECOND
 // A thread that has lost its processor for less than this is not taken for an idle job.
 #define IDLE_MARGIN_NS (20 * MILLISECOND)
-enum { EDGES_KEPT = 1024, LAST_CALLS = 64 };
+#define ROOM_WAIT_NS (200 * MILLISECOND)
+enum { EDGES_KEPT = 1024, LAST_CALLS = 64, BURST_STEPS = 32 };
 
 static struct detector *detector;
 static struct request catch_up, hand_in, copy_calls, finish;
 static struct record_recent last_calls[LAST_CALLS];
 static size_t last_call_count;
-static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number;
+static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number, steps_in_burst;
 
 // What the job's threads counted for the latest steps that they ended. It stays exact when other
 // events are dropped.
 static struct edge { uint64_t number, time_ns, launches, sync_ns; } edges[EDGES_KEPT];
 
+static bool pool_is_crowded(void) {
+    return 2 * atomic_load(&state.host_pool.pages_used) > state.host_pool.page_count;
+}
+
+// Once a loop is recognised, all its steps so far are told at once, and they may be more than the
+// pool holds. A wait that runs out is not repeated until there has been room.
+static void await_room(void) {
+    static bool is_futile;
+    uint64_t deadline_ns = clock_now_ns() + ROOM_WAIT_NS;
+    while (pool_is_crowded()) {
+        is_futile |= clock_now_ns() >= deadline_ns;
+        if (is_futile)
+            return;
+        bell_ring(&state.flush_bell);
+        bell_sleep(200 * MICROSECOND);
+    }
+    is_futile = false;
+}
+
 static void write_step(const struct record_step *step) {
+    if (++steps_in_burst % BURST_STEPS == 0)
+        await_room();
     struct record_step *record =
         state_reserve(&state.step_ring, &state.host_pool, RECORD_STEP, sizeof *record);
     if (!record)
@@ -141,6 +163,7 @@ static void on_event(struct event *event) {
 static uint64_t work(bool everything, bool handing_in, bool last) {
     uint64_t now_ns = clock_now_ns(), events_before = events_fed, launches_before = launches_fed;
     uint64_t until_ns = everything ? NEVER : handing_in ? now_ns : now_ns - SETTLE_NS;
+    steps_in_burst = 0;
     unsigned dropped = events_take_dropped();
     if (dropped)
         phase_log_lose(dropped, clock_now_ns());

@@ -266,3 +266,10 @@ def test_threads_that_have_ended_leave_their_room_to_later_steps(job):
     program = f"init load a {ended} repeat 50 [ launch a 3 sync step sleep 1 ]"
     job.run(program, capture="watch", buffer="256k")
     assert [(s["step"], s["launches"]) for s in job.steps()][1:] == [(n, 3) for n in range(1, 51)]
+
+
+def test_more_steps_than_the_buffer_holds_can_be_told_at_once(job):
+    # These launches all fit among the step thread's events, however late that thread is.
+    job.run("init launch stencil 20000 sync", capture="watch", buffer="64k", SIM_KERNEL_NS=0)
+    assert [step["step"] for step in job.steps()] == list(range(20000))
+    assert job.whole_report()["lost"] == 0
