@@ -135,7 +135,7 @@ struct attempt {
     long number;
     bool fresh;      // some process still writes to it
     bool over;       // an earlier holder of our rank has been and gone
-    bool started_us; // a rank's helpers come and go
+    bool started_us; // one of its processes did
 };
 
 static bool is_ancestor(long pid) {
@@ -146,18 +146,26 @@ static bool is_ancestor(long pid) {
     return false;
 }
 
-// `tail` is "-rankR-HOST-PID.gpushim". A rank may have several living processes on one host.
-static void note_own_rank(struct attempt *attempt, const char *tail) {
+// Pids wrap, and a file server's clock may be ahead, so both must say so.
+static bool began_after_us(long pid, const struct stat *file) {
+    struct proc_status own;
+    if (pid <= identity.pid || !proc_status(proc_own_pid(), &own))
+        return false;
+    uint64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
+    uint64_t start_ns = boot_ns + own.start_ticks * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    return (uint64_t)file->st_mtim.tv_sec * SECOND + (uint64_t)file->st_mtim.tv_nsec >= start_ns;
+}
+
+// The pid in a `tail` of "-rankR-HOST-PID.gpushim": 0 for another host's, and -1 for another
+// rank's.
+static long holder_of_our_rank(const char *tail) {
     char start[SETTING_WORD_BYTES + 32];
     int rank_size = snprintf(start, sizeof start, "-rank%ld-", identity.rank);
     int size = snprintf(start, sizeof start, "-rank%ld-%s-", identity.rank, identity.host);
     if (strncmp(tail, start, (size_t)rank_size) != 0)
-        return;
+        return -1;
     long pid = strncmp(tail, start, (size_t)size) == 0 ? strtol(tail + size, NULL, 10) : 0;
-    if (pid <= 0 || pid == identity.pid || (kill((pid_t)pid, 0) != 0 && errno == ESRCH))
-        attempt->over = true;
-    else if (is_ancestor(pid))
-        attempt->started_us = true;
+    return pid > 0 ? pid : 0;
 }
 
 static void consider(struct attempt *latest, DIR *folder, const char *name, const char *base) {
@@ -170,10 +178,20 @@ static void consider(struct attempt *latest, DIR *folder, const char *name, cons
         return;
     if (number > latest->number)
         *latest = (struct attempt){.number = number};
-    note_own_rank(latest, tail);
-    struct stat file;
-    if (!latest->fresh && !latest->over && fstatat(dirfd(folder), name, &file, 0) == 0)
-        latest->fresh = file.st_mtime + FRESH_SECONDS >= time(NULL);
+    long pid = holder_of_our_rank(tail);
+    if (pid < 0 && (latest->fresh || latest->over))
+        return;
+    struct stat file = {0};
+    bool fresh =
+        fstatat(dirfd(folder), name, &file, 0) == 0 && file.st_mtime + FRESH_SECONDS >= time(NULL);
+    latest->fresh |= fresh;
+    if (pid < 0)
+        return;
+    // A rank may have several processes on one host, and its helpers come and go.
+    if (!pid || pid == identity.pid || (kill((pid_t)pid, 0) != 0 && errno == ESRCH))
+        latest->over |= !began_after_us(pid, &file);
+    else
+        latest->started_us |= fresh && is_ancestor(pid);
 }
 
 static long find_attempt(const char *base) {

@@ -20,14 +20,16 @@
 #define SETTLE_NS MILLISECOND
 // A thread that has lost its processor for less than this is not taken for an idle job.
 #define IDLE_MARGIN_NS (20 * MILLISECOND)
-#define ROOM_WAIT_NS (200 * MILLISECOND)
+// For a whole burst of steps. At exit it leaves CUPTI most of the time that they share.
+#define ROOM_WAIT_NS (400 * MILLISECOND)
 enum { EDGES_KEPT = 1024, LAST_CALLS = 64, BURST_STEPS = 32 };
 
 static struct detector *detector;
 static struct request catch_up, hand_in, copy_calls, finish;
 static struct record_recent last_calls[LAST_CALLS];
 static size_t last_call_count;
-static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number, steps_in_burst;
+static uint64_t fed_ns, events_fed, edges_fed, launches_fed, next_number, steps_in_burst,
+    patience_ns;
 
 // What the job's threads counted for the latest steps that they ended. It stays exact when other
 // events are dropped.
@@ -41,9 +43,8 @@ static bool pool_is_crowded(void) {
 // pool holds. A wait that runs out is not repeated until there has been room.
 static void await_room(void) {
     static bool is_futile;
-    uint64_t deadline_ns = clock_now_ns() + ROOM_WAIT_NS;
     while (pool_is_crowded()) {
-        is_futile |= clock_now_ns() >= deadline_ns;
+        is_futile |= clock_now_ns() >= patience_ns;
         if (is_futile)
             return;
         bell_ring(&state.flush_bell);
@@ -164,6 +165,7 @@ static uint64_t work(bool everything, bool handing_in, bool last) {
     uint64_t now_ns = clock_now_ns(), events_before = events_fed, launches_before = launches_fed;
     uint64_t until_ns = everything ? NEVER : handing_in ? now_ns : now_ns - SETTLE_NS;
     steps_in_burst = 0;
+    patience_ns = now_ns + ROOM_WAIT_NS;
     unsigned dropped = events_take_dropped();
     if (dropped)
         phase_log_lose(dropped, clock_now_ns());

@@ -123,20 +123,29 @@ def test_threads_that_pause_after_their_first_rounds_are_given_time(rounds_befor
     job.check("recurrence")
 
 
-def test_threads_that_nothing_joins_give_a_step_for_each_turn_of_each():
-    job = Job()
-    for worker in [2, 3] * 400:
+def test_threads_that_nothing_joins_have_their_steps_after_five_seconds():
+    job = Job(MS)
+    for worker in [2, 3] * 4000:
         with job.step():
             job.launch("stencil", thread=worker)
-    job.check("recurrence")
+    assert job.check("recurrence")[0].told_at < 6000 * MS
 
 
-def test_a_solver_may_move_to_another_thread_after_each_check():
-    job = Job()
-    for step in range(600):
+@pytest.mark.parametrize("kernels", [["stencil"], ["left", "right"]])
+def test_a_loop_that_moves_to_a_worker_after_its_warm_up_is_told_no_later(kernels):
+    job = Job(MS)
+    for step in range(3000):
         with job.step():
-            job.launch("left", "right", thread=2 + step // 50 % 3)
-            if step % 50 == 49:
+            job.launch(*kernels, thread=1 + (step > 2))
+    assert job.check("recurrence")[0].told_at < 1500 * MS
+
+
+def test_a_pool_may_run_each_turn_on_any_of_its_threads():
+    job, chance = Job(), random.Random(4)
+    for step in range(3000):
+        with job.step():
+            job.launch("left", "right", thread=chance.randrange(2, 6))
+            if step % 100 == 99:
                 job.read()
     job.check("recurrence")
 

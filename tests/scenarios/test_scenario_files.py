@@ -1,5 +1,6 @@
 """File names, ranks, run ids, segments, and files that are cut or damaged."""
 
+import os
 import re
 import shlex
 import signal
@@ -137,6 +138,20 @@ def test_helpers_that_a_rank_starts_one_after_another_are_in_its_run(job):
     for _ in range(2):
         job.run(program, RANK=0, WORLD_SIZE=2, MASTER_PORT=9)
     assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [3, 3]
+
+
+def test_a_helper_may_use_cuda_before_its_rank_does(job):
+    job.run(["system", SCRIPT, *WORK.split()], RANK=0, WORLD_SIZE=2, MASTER_PORT=9)
+    assert (len(job.files()), len(set(run_ids(job)))) == (2, 1)
+
+
+def test_an_old_file_with_the_pid_of_an_ancestor_is_of_another_run(job):
+    job.run(WORK, RANK=0, WORLD_SIZE=2, MASTER_PORT=9)
+    (file,) = job.files()
+    os.utime(file, (0, 0))
+    file.rename(file.with_name(re.sub(r"\d+(?=\.gpushim)", str(os.getpid()), file.name)))
+    job.run(WORK, RANK=0, WORLD_SIZE=2, MASTER_PORT=9)
+    assert len(set(run_ids(job))) == 2
 
 
 @pytest.mark.parametrize("second_host", ["one", "two"], ids=["restart", "two hosts"])

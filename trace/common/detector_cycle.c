@@ -220,18 +220,21 @@ static bool is_check(const struct history *history, const struct lap *outer,
            (inner->launches > 1 ? turns >= FEWEST_TURNS : reads && turns >= 2 * FEWEST_TURNS);
 }
 
-// Where threads share out the turns, the time from one to the next is no turn of anybody's loop.
-static bool is_shared_out(const struct history *history, struct stretch stretch, uint32_t token) {
+// Where threads launch one kernel side by side, the time from one launch to the next is no turn of
+// anybody's loop. Longer turns that change threads may be a pool's, one at a time.
+static bool is_shared_out(const struct history *history, const struct trial *trial,
+                          struct stretch stretch, uint32_t handovers) {
+    if (trial->typical.launches != 1)
+        return false;
     const struct entry *before = NULL;
-    for (uint64_t at = stretch.from; at < stretch.to; at++) {
+    for (uint64_t at = stretch.from; at < stretch.to && handovers; at++) {
         const struct entry *entry = history_at(history, at);
-        if (!entry_is_token(entry, token))
+        if (!entry_is_token(entry, trial->token->value))
             continue;
-        if (before && entry->thread != before->thread)
-            return true;
+        handovers -= before && entry->thread != before->thread;
         before = entry;
     }
-    return false;
+    return !handovers;
 }
 
 // A loop that reports only now and then has a cycle of reports around that of its steps.
@@ -248,9 +251,8 @@ static struct trial find_inner(struct survey *survey, const struct history *hist
         uint32_t spanned = token->at_last.launches - token->first_launches;
         bool too_many = token->longest_run >= most_repeats(lap) &&
                         token->solid >= (uint64_t)most_repeats(lap) * outer_laps / 2;
-        bool is_loop =
-            (too_many || (outer->token && is_check(history, &outer->typical, lap))) &&
-            !(outer->token && is_shared_out(history, outer->typical.stretch, token->value));
+        bool is_loop = (too_many || (outer->token && is_check(history, &outer->typical, lap))) &&
+                       !(outer->token && is_shared_out(history, &trial, outer->typical.stretch, 1));
         if (fits(survey, &trial, LEVEL_INNER) &&
             (uint64_t)token->solid * lap->launches * 3 >= (uint64_t)spanned * 2 &&
             (is_whole(lap, has_programs) || is_loop))
@@ -312,27 +314,31 @@ static bool may_be_tuning(const struct lap *lap) {
 }
 
 // Tuning goes on to other kernels, where a job's loop stays the same.
-static uint64_t time_needed_ns(const struct trial *trial, bool distinct) {
+static uint64_t time_needed_ns(const struct trial *trial, bool sure) {
     if (may_be_tuning(&trial->typical))
         return trial->token->as_first * 2 >= trial->token->solid ? SILENT_SURE_NS : TUNING_NS;
-    return distinct ? SURE_NS : SILENT_SURE_NS;
+    return sure ? SURE_NS : SILENT_SURE_NS;
 }
 
-static bool is_proven(const struct survey *survey, const struct trial *trial, bool has_programs,
-                      enum urgency urgency, uint64_t *ripe_ns) {
+static bool is_proven(const struct survey *survey, const struct history *history,
+                      const struct trial *trial, bool has_programs, enum urgency urgency,
+                      uint64_t *ripe_ns) {
     const struct token *token = trial->token;
     const struct lap *lap = &trial->typical;
-    bool distinct = (talks(token) && !is_layer(lap)) || is_whole(lap, has_programs) ||
-                    token->longest_run >= MOST_LAYERS;
+    bool complete = (talks(token) && !is_layer(lap)) || is_whole(lap, has_programs);
+    bool distinct = complete || token->longest_run >= MOST_LAYERS;
     if (urgency >= URGENCY_FULL)
         return distinct || !(lap->traits & TRAIT_MODEL) ||
                (token->solid >= SURE_LAPS && !is_layer(lap));
     if (lap->backwards && token->solid < MOST_ACCUMULATED)
         return false;
-    if (urgency == URGENCY_IDLE && distinct && !may_be_tuning(lap))
+    // The cycle that joins the threads may be yet to show. One handover is only a warm-up's.
+    struct stretch span = {token->first, token->last + 1};
+    bool sure = distinct && (complete || !is_shared_out(history, trial, span, 2));
+    if (urgency == URGENCY_IDLE && sure && !may_be_tuning(lap))
         return token->solid >= SURE_LAPS || lap->traits & (TRAIT_SAMPLING | TRAIT_REPLAY);
     bool running = survey->total.launches - token->at_last.launches <= 2 * lap->launches;
-    uint64_t needed_ns = time_needed_ns(trial, distinct);
+    uint64_t needed_ns = time_needed_ns(trial, sure);
     bool unbroken = token->longest_run + 2 >= token->solid;
     if (!running || token->solid < SURE_LAPS || (!distinct && (lap->attentions == 1 || !unbroken)))
         return false;
@@ -344,19 +350,13 @@ bool cycle_find(struct survey *survey, const struct history *history, enum urgen
                 struct cycle *cycle, uint64_t *ripe_ns) {
     bool has_programs = history_traits(history, survey->stretch) & TRAIT_PROGRAM;
     struct trial trial = find_level(survey, history, LEVEL_TALKING);
-    bool is_silent = !trial.token;
-    if (is_silent) {
+    if (!trial.token) {
         trial = find_level(survey, history, LEVEL_OUTERMOST);
         if (trial.token)
             trial = fullest_of(survey, history, &trial);
     }
     trial = find_inner(survey, history, &trial, has_programs);
-    if (!trial.token || !is_proven(survey, &trial, has_programs, urgency, ripe_ns))
-        return false;
-    // The cycle that joins the threads may be yet to show.
-    if (is_silent && urgency < URGENCY_FULL && !is_whole(&trial.typical, has_programs) &&
-        is_shared_out(history, (struct stretch){trial.token->first, trial.token->last + 1},
-                      trial.token->value))
+    if (!trial.token || !is_proven(survey, history, &trial, has_programs, urgency, ripe_ns))
         return false;
     if (trial.typical.backwards)
         trial = find_accumulation(survey, history, &trial);
