@@ -1,6 +1,7 @@
 """CPython's own tests, in processes that have each started the simulated stack."""
 
 import os
+import statistics
 from xml.etree import ElementTree
 
 import pytest
@@ -59,4 +60,7 @@ def test_outcomes_equal_the_bare_runs(tmp_path, module):
     assert different or len(set(statuses.values())) == 1, statuses
     assert "passed" in outcomes["bare"].values()
     assert not jobs["bare"].files() and jobs["watching"].files()
-    assert jobs["tracing"].kernels()["first"] > 0
+    # The newest run may be an orphan that a test has left running.
+    traced = jobs["tracing"]
+    run = statistics.mode(file.name.partition("-rank")[0] for file in traced.files())
+    assert traced.kernels(path=f"{traced.out}@{run}")["first"] > 0
