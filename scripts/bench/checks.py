@@ -93,13 +93,15 @@ def check_trace(stack: Stack, stint: Stint, stints: Sequence[Stint]) -> None:
     check_detail(stack, stint, during)
 
 
-def check_recording(stack: Stack, stint: Stint, stints: Sequence[Stint]) -> None:
+def check_recording(
+    stack: Stack, stint: Stint, stints: Sequence[Stint], *, counts_steps: bool = True
+) -> None:
     """`stints` are all those of its process."""
     if stint.variant.loads in ("watch", "all"):
         check_trace(stack, stint, stints)
     if stint.kernels is not None and stint.kernels < fewest_kernels(stint):
         raise BenchError(f"it recorded {stint.kernels} kernels of at least {fewest_kernels(stint)}")
-    if stint.variant in (WATCHING, WITH_NCCL) and stint.job.has_steps:
+    if stint.variant in (WATCHING, WITH_NCCL) and counts_steps:
         check_steps(stack, stint)
     if stint.variant == WITH_NCCL:
         check_nccl(stack, stint)

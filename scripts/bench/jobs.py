@@ -15,7 +15,6 @@ class Job:
     gpu_mib: int = 1100
     details: tuple[str, ...] = ALL_DETAILS  # those that most of its kernels can have
     graph: bool = False
-    has_steps: bool = True
     least_wait: float = 0  # the share of a bare step that waits for the GPU
     family: str = "training"  # jobs of one family run in the same processes
 

@@ -31,8 +31,7 @@ def start_s(stack: Stack, job: Job, variant: Variant) -> float:
     finally:
         worker.close()
     # So few steps need not be found.
-    stint = dataclasses.replace(worker.stints[0], job=dataclasses.replace(job, has_steps=False))
-    check_recording(stack, stint, [stint])
+    check_recording(stack, worker.stints[0], worker.stints, counts_steps=False)
     return taken_s
 
 

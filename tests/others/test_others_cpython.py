@@ -8,6 +8,7 @@ import pytest
 
 from tests.others.modes import differences, run_in_each_mode, tally
 from tests.paths import BUILD
+from tests.scenarios.harness import run_ids
 
 PYTHON = os.environ.get("CPYTHON") or BUILD / "others/python"
 LIMIT_S = 900
@@ -62,5 +63,5 @@ def test_outcomes_equal_the_bare_runs(tmp_path, module):
     assert not jobs["bare"].files() and jobs["watching"].files()
     # The newest run may be an orphan that a test has left running.
     traced = jobs["tracing"]
-    run = statistics.mode(file.name.partition("-rank")[0] for file in traced.files())
+    run = statistics.mode(run_ids(traced))
     assert traced.kernels(path=f"{traced.out}@{run}")["first"] > 0

@@ -283,5 +283,9 @@ def traced(steps):
     return [step["step"] for step in steps if step["traced"]]
 
 
+def run_ids(job):
+    return [re.match(r"(.*)-rank\d+-", file.name)[1] for file in job.files()]
+
+
 def window_kernels(report):
     return [window["kernels"] for window in report["windows"]]

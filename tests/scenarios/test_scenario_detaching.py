@@ -8,6 +8,14 @@ GRAPH = "init load a capture [ launch a 9 ]"
 WINDOW = "start replay 2 stop sync"
 
 
+def run_until(job, program, message, **settings):
+    """The program's `until-file enough` goes on until the shim has said that."""
+    running = job.follow(program, capture="profiler-api", **settings)
+    running.wait_for_message(message)
+    (job.folder / "enough").touch()
+    return running.finish()
+
+
 def test_cupti_is_detached_only_so_often_and_later_windows_work(job):
     window = "start launch inside 2 stop sync"
     program = f"init repeat 32 [ {window} wait gone ] repeat 3 [ {window} sleep 250 ]"
@@ -26,10 +34,8 @@ def test_cupti_is_detached_only_so_often_and_later_windows_work(job):
 def test_cupti_is_detached_from_a_job_that_keeps_replaying_a_graph(job, stall_ms):
     # The longer stall outlasts a call's usual patience with the gate.
     program = f"{GRAPH} {WINDOW} until-file enough [ replay 1 sync ] replay 5 sync {WINDOW}"
-    running = job.follow(program, capture="profiler-api", SIM_CUPTI_FINALIZE_MS=stall_ms)
-    running.wait_for_message("CUPTI is detached")
-    (job.folder / "enough").touch()
-    assert (running.finish().warnings, window_kernels(job.whole_report())) == ([], [18, 18])
+    outcome = run_until(job, program, "CUPTI is detached", SIM_CUPTI_FINALIZE_MS=stall_ms)
+    assert (outcome.warnings, window_kernels(job.whole_report())) == ([], [18, 18])
 
 
 def stays_attached(job, program, **settings):
@@ -54,10 +60,7 @@ def test_cupti_stays_attached_to_a_graph_that_ran_while_it_was_disabled(job):
     # The GPU is never idle for as long as the shim is willing to wait.
     busy = "spin 600000 stop until-file enough [ spin 220000 sleep 200 ] replay 1 sync"
     program = f"{GRAPH} load spin start replay 2 {busy} sleep 300 replay 5 sync {WINDOW}"
-    running = job.follow(program, capture="profiler-api")
-    running.wait_for_message("CUPTI is disabled")
-    (job.folder / "enough").touch()
-    outcome = running.finish()
+    outcome = run_until(job, program, "CUPTI is disabled")
     assert "CUPTI is detached" not in outcome.stderr
     assert (outcome.warnings, window_kernels(job.whole_report())) == ([], [19, 18])
 
@@ -73,10 +76,7 @@ def test_cupti_stays_attached_once_a_thread_has_found_no_room_behind_the_gate(jo
 def test_frequent_captures_do_not_keep_cupti_recording(job):
     again = "spin 220000 aside [ capture [ launch a 9 sleep 100 ] ] sleep 100"
     program = f"{GRAPH} load spin start replay 2 spin 600000 stop until-file enough [ {again} ]"
-    running = job.follow(program, capture="profiler-api")
-    running.wait_for_message("CUPTI is disabled")
-    (job.folder / "enough").touch()
-    assert running.finish().warnings == []
+    assert run_until(job, program, "CUPTI is disabled").warnings == []
 
 
 def test_a_last_window_is_undrained_though_the_one_before_had_drained(job):

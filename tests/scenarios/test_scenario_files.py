@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.scenarios.harness import JOBS, MIB, SHIM
+from tests.scenarios.harness import JOBS, MIB, SHIM, run_ids
 
 WORK = "init launch a 5 sync"
 MACHINE = [SHIM, JOBS / "machine.so"]
@@ -18,10 +18,9 @@ RANK_VARIABLES = {
     "mpich": ("PMI_RANK", "MPI_LOCALRANKID"),
     "slurm": ("SLURM_PROCID", "SLURM_LOCALID"),
 }
-
-
-def run_ids(job):
-    return [re.match(r"(.*)-rank\d+-", file.name)[1] for file in job.files()]
+by_ssh_and_srun = pytest.mark.parametrize(
+    "slurm", [{}, {"SLURM_STEP_ID": 0, "SLURM_NTASKS": 2}], ids=["ssh", "srun"]
+)
 
 
 def test_a_file_is_named_for_its_prefix_run_rank_host_and_process(job):
@@ -106,9 +105,7 @@ def test_jobs_that_a_shell_runs_in_one_slurm_step_are_separate_runs(job, step):
 
 
 @pytest.mark.parametrize("new_port", [False, True], ids=["same port", "new port"])
-@pytest.mark.parametrize(
-    "slurm", [{}, {"SLURM_STEP_ID": 0, "SLURM_NTASKS": 2}], ids=["ssh", "srun"]
-)
+@by_ssh_and_srun
 def test_each_restart_is_one_run_though_only_the_host_that_failed_counts_it(job, slurm, new_port):
     torchrun = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 1, "TORCHELASTIC_MAX_RESTARTS": 3} | slurm
     for attempt, counts in enumerate([(0, 0), (1, 0), (1, 1)]):
@@ -122,9 +119,7 @@ def test_each_restart_is_one_run_though_only_the_host_that_failed_counts_it(job,
     assert sorted(map(run_ids(job).count, set(run_ids(job)))) == [2, 2, 2]
 
 
-@pytest.mark.parametrize(
-    "slurm", [{}, {"SLURM_STEP_ID": 0, "SLURM_NTASKS": 2}], ids=["ssh", "srun"]
-)
+@by_ssh_and_srun
 def test_each_restart_on_one_host_is_a_run(job, slurm):
     torchrun = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2, "TORCHELASTIC_MAX_RESTARTS": 3} | slurm
     for count, rank in [(0, 0), (1, 1), (1, 0)]:

@@ -237,6 +237,18 @@ static bool is_shared_out(const struct history *history, const struct trial *tri
     return !handovers;
 }
 
+// Whether the inner laps are a loop's turns, and not the layers or sweeps of an outer one.
+static bool is_own_loop(const struct history *history, const struct trial *inner,
+                        const struct trial *outer, uint32_t outer_laps) {
+    const struct lap *lap = &inner->typical;
+    bool too_many = inner->token->longest_run >= most_repeats(lap) &&
+                    inner->token->solid >= (uint64_t)most_repeats(lap) * outer_laps / 2;
+    if (!outer->token)
+        return too_many;
+    return (too_many || is_check(history, &outer->typical, lap)) &&
+           !is_shared_out(history, inner, outer->typical.stretch, 1);
+}
+
 // A loop that reports only now and then has a cycle of reports around that of its steps.
 static struct trial find_inner(struct survey *survey, const struct history *history,
                                const struct trial *outer, bool has_programs) {
@@ -249,13 +261,9 @@ static struct trial find_inner(struct survey *survey, const struct history *hist
         struct trial trial = try_token(survey, token, history);
         const struct lap *lap = &trial.typical;
         uint32_t spanned = token->at_last.launches - token->first_launches;
-        bool too_many = token->longest_run >= most_repeats(lap) &&
-                        token->solid >= (uint64_t)most_repeats(lap) * outer_laps / 2;
-        bool is_loop = (too_many || (outer->token && is_check(history, &outer->typical, lap))) &&
-                       !(outer->token && is_shared_out(history, &trial, outer->typical.stretch, 1));
         if (fits(survey, &trial, LEVEL_INNER) &&
             (uint64_t)token->solid * lap->launches * 3 >= (uint64_t)spanned * 2 &&
-            (is_whole(lap, has_programs) || is_loop))
+            (is_whole(lap, has_programs) || is_own_loop(history, &trial, outer, outer_laps)))
             return trial;
         pass_over(survey, token->count);
     }
