@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collector/base/loader.h"
+#include "collector/base/workers.h"
 #include "collector/calls/gate.h"
 #include "collector/calls/ranges.h"
 #include "collector/control.h"
@@ -130,6 +131,7 @@ static void stop_tracing(void) {
     if (!is_ours())
         return;
     int saved = errno;
+    workers_stay_from_now();
     if (threads_local.thread && !threads_local.thread->writing) {
         ranges_abandon(threads_local.thread);
         ranges_abandon_started(threads_local.thread);

@@ -102,7 +102,7 @@ static const char *start_collector(void) {
         return NULL;
     if (!loader_find_name(DRIVER_LIBRARY, &(struct loaded_object){0}) &&
         !dlopen(DRIVER_LIBRARY ".1", RTLD_LAZY | RTLD_LOCAL)) {
-        dlerror();
+        loader_forget_error();
         return "there is no NVIDIA driver: " DRIVER_LIBRARY ".1 cannot be loaded";
     }
     collector_ready();

@@ -27,7 +27,7 @@ void *loader_symbol(void *handle, const char *name) {
     }
     void *address = lookup(handle, name);
     if (!address)
-        dlerror();
+        loader_forget_error();
     return address;
 }
 
@@ -115,7 +115,7 @@ bool loader_find_name(const char *start, struct loaded_object *object) {
 void *loader_keep(const struct loaded_object *object) {
     void *handle = dlopen(object->path[0] ? object->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
     if (!handle)
-        dlerror();
+        loader_forget_error();
     return handle;
 }
 
@@ -140,6 +140,7 @@ static void load(void *argument) {
     request->handle = dlopen(request->path, RTLD_LAZY | RTLD_LOCAL);
     if (!request->handle)
         snprintf(request->error, request->error_size, "%s", dlerror());
+    loader_forget_error();
 }
 
 void *loader_load(const char *path, char *error, size_t error_size) {

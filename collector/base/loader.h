@@ -3,10 +3,18 @@
 #ifndef GPUSHIM_COLLECTOR_BASE_LOADER_H
 #define GPUSHIM_COLLECTOR_BASE_LOADER_H
 
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "collector/base/libc_lookup.h"
+
+// The first call takes the calling thread's error, and the second frees it. Otherwise libc would as
+// the thread ends, by when a leak checker has lost sight of it.
+static inline void loader_forget_error(void) {
+    dlerror();
+    dlerror();
+}
 
 // With RTLD_NEXT, the definition that follows the shim's in the global scope.
 void *loader_symbol(void *handle, const char *name);

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "collector/base/loader.h"
 #include "collector/calls/threads.h"
 
 // Newer than the oldest headers that we build with; the same on every processor.
@@ -54,10 +55,24 @@ static void *enter(void *argument) {
     if (worker->private_files)
         make_files_private();
     worker->run(worker->argument);
+    loader_forget_error(); // a library that it used may have left one
     return NULL;
 }
 
-static bool create(const struct worker *worker, pthread_t *thread) {
+static atomic_bool process_is_ending;
+
+void workers_stay_from_now(void) {
+    process_is_ending = true;
+}
+
+static void *enter_detached(void *argument) {
+    enter(argument);
+    while (process_is_ending)
+        pause();
+    return NULL;
+}
+
+static bool create(const struct worker *worker, void *(*entry)(void *), pthread_t *thread) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -66,22 +81,22 @@ static bool create(const struct worker *worker, pthread_t *thread) {
     pthread_attr_t modest;
     pthread_attr_init(&modest);
     pthread_attr_setstacksize(&modest, STACK_BYTES);
-    int error = pthread_create(thread, &modest, enter, (void *)worker);
+    int error = pthread_create(thread, &modest, entry, (void *)worker);
     pthread_attr_destroy(&modest);
     if (error)
-        error = pthread_create(thread, NULL, enter, (void *)worker);
+        error = pthread_create(thread, NULL, entry, (void *)worker);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error == 0;
 }
 
 bool workers_start(const struct worker *worker) {
     pthread_t thread;
-    return create(worker, &thread) && pthread_detach(thread) == 0;
+    return create(worker, enter_detached, &thread) && pthread_detach(thread) == 0;
 }
 
 bool workers_run(const struct worker *worker) {
     pthread_t thread;
-    return create(worker, &thread) && pthread_join(thread, NULL) == 0;
+    return create(worker, enter, &thread) && pthread_join(thread, NULL) == 0;
 }
 
 void workers_run_here(const struct worker *worker) {

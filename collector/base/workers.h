@@ -22,6 +22,10 @@ bool workers_files_are_private(void);
 // The worker must outlive its thread.
 bool workers_start(const struct worker *worker);
 
+// For when the process ends: a thread that runs out of work then sleeps. If it ended, the driver's
+// destructors for it would run beside the exit handlers that take the driver apart.
+void workers_stay_from_now(void);
+
 // Returns when the worker has.
 bool workers_run(const struct worker *worker);
 

@@ -6,7 +6,7 @@ JOB_PROGRAMS := $(addprefix $(JOB_FOLDER)/,script routes routes-per-thread looku
 	runtime-shared runtime-per-thread runtime-static plugin-12.so plugin-13.so \
 	interposer.so interposer-dlsym.so machine.so profiler-link.so profiler-dlsym.so constructor.so)
 JOB_PROGRAMS += $(addprefix $(JOB_FOLDER)/,libc10.so libc10_cuda.so owner.so nccl-user.so \
-	allocator.so blocks blocks-asan interposer-dlvsym.so)
+	allocator.so blocks blocks-asan interposer-dlvsym.so slow-ends.so)
 TEST_PROGRAMS += $(JOB_PROGRAMS)
 
 SANITIZED_JOBS := scenarios/script scenarios/libc10_cuda.so sim/libcupti.so.13 sim/libnvidia-ml.so.1 \
@@ -86,6 +86,9 @@ $(JOB_FOLDER)/nccl-user.so: tests/scenarios/jobs/nccl_user.c $(BUILD)/sim/libncc
 	$(job_link) -shared
 
 $(JOB_FOLDER)/allocator.so: tests/scenarios/jobs/allocator.c $(JOB_DRIVER)
+	$(job_link) -shared
+
+$(JOB_FOLDER)/slow-ends.so: tests/scenarios/jobs/slow_ends.c
 	$(job_link) -shared
 
 $(JOB_FOLDER)/blocks: tests/scenarios/jobs/blocks.c $(BUILD)/sim/libcudart.so.13
