@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collector/cupti/graphs.h"
 #include "trace/common/phases.h"
 
 enum { THREAD_NAME_BYTES = 16 };
@@ -17,6 +16,7 @@ _Thread_local struct thread_local_part threads_local;
 static slot_word taken[SLOT_WORDS(THREADS_LIMIT)];
 static _Atomic(struct thread *) pool[THREADS_LIMIT];
 static atomic_size_t pool_count;
+static atomic_bool any_refused;
 static pthread_key_t exit_key;
 static void (*exit_handler)(struct thread *);
 
@@ -88,13 +88,17 @@ struct thread *threads_adopt(void) {
         if (slot != SLOT_NONE)
             slots_give(taken, slot);
         state_lose(LOSS_NO_RING, 1);
-        graphs_bar();
+        any_refused = true;
         return NULL;
     }
     atomic_store(&thread->left_behind, 0);
     identify(thread);
     threads_local.thread = thread;
     return thread;
+}
+
+bool threads_any_refused(void) {
+    return any_refused;
 }
 
 size_t threads_count(void) {

@@ -83,6 +83,9 @@ static inline struct thread *threads_current(void) {
     return LIKELY(threads_local.thread) ? threads_local.thread : threads_adopt();
 }
 
+// Whether a thread has ever found it so. Its calls then go round the gate.
+bool threads_any_refused(void);
+
 // For walking the pool from any thread. An entry below the count may still be NULL.
 size_t threads_count(void);
 struct thread *threads_at(size_t index);

@@ -69,10 +69,13 @@ void graphs_note_finalized(void) {
     are_exposed = false;
 }
 
+// A thread without a slot may have made one unseen.
 bool graphs_exist(void) {
-    return exist;
+    return exist || threads_any_refused();
 }
 
 bool graphs_survive_finalizing(void) {
+    if (threads_any_refused())
+        return false;
     return !exist || (!are_exposed && !are_barred && cupti.version >= OLDEST_SAFE_VERSION);
 }

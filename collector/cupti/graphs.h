@@ -12,7 +12,7 @@
 // From the hooks, inside the gate. `flags` are those of the instantiation.
 void graphs_note_ready(unsigned long long flags);
 
-// A graph is uploaded, or a thread could use one without passing the gate.
+// A graph is uploaded, or has been launched without passing the gate.
 void graphs_bar(void);
 
 // The ids of the driver's functions that change a graph that is ready. CUPTI must report these, and

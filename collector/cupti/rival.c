@@ -31,7 +31,7 @@ static struct setup {
 } setup;
 
 static atomic_int claims_under_way, lasting_subscribers;
-static atomic_bool follows_calls, recording, settled = true, attached, suspended, we_use_cupti;
+static atomic_bool follows_calls, recording, settled = true, has_set_up, suspended, we_use_cupti;
 static _Atomic uint64_t kinds, last_call_ns;
 
 static _Thread_local struct {
@@ -58,7 +58,7 @@ bool rival_enter(const char *function, bool claims) {
         if (!call.was_active || we_use_cupti || suspended)
             tell_control();
         call.was_active = true;
-        attached = true;
+        has_set_up = true;
         graphs_expose();
         call.was_settled = atomic_exchange(&settled, false);
     }
@@ -155,7 +155,7 @@ void rival_finalized(bool was_spared) {
     setup = (struct setup){0};
     kinds = 0;
     lasting_subscribers = 0;
-    follows_calls = recording = attached = false;
+    follows_calls = recording = has_set_up = false;
     settled = true;
 }
 
@@ -198,7 +198,7 @@ void rival_let_in(void) {
 
 // It may never have registered buffers, so the flush may fail.
 void rival_suspend(void) {
-    if (!atomic_exchange(&attached, false))
+    if (!atomic_exchange(&has_set_up, false))
         return;
     cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     undo_setup();

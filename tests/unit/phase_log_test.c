@@ -1,6 +1,5 @@
 #include <sys/prctl.h>
 
-#include "collector/cupti/graphs.h"
 #include "collector/memory/tensor_totals.h"
 #include "collector/steps/events.h"
 #include "collector/steps/phase_log.h"
@@ -14,10 +13,6 @@ unsigned state_recorded = RECORDS_MEMORY;
 
 bool tensors_host_is_lost(void) {
     return false;
-}
-
-void graphs_bar(void) {
-    fail_msg("a thread found no slot");
 }
 
 static void start(void) {
