@@ -110,6 +110,30 @@ def test_turns_that_threads_share_out_are_part_of_one_step(turns, wait, threads,
     job.check("recurrence")
 
 
+@pytest.mark.parametrize("order", ["in-turn", "one-by-one"])
+@pytest.mark.parametrize("turns", [12, 500])
+def test_each_round_may_have_new_threads(turns, order):
+    job = Job()
+    for first in range(2, 600, 4):
+        workers = [*range(first, first + 4)] * turns
+        with job.step():
+            for worker in sorted(workers) if order == "one-by-one" else workers:
+                job.launch("stencil", thread=worker)
+            job.event(SYNC)
+    job.check("recurrence")
+
+
+@pytest.mark.parametrize("other", [4, 257, 65537])
+def test_a_thread_is_not_taken_for_one_whose_id_ends_alike(other):
+    job = Job()
+    for step in range(200):
+        with job.step():
+            for worker in [2, other if step % 9 == 8 else 3] * 12:
+                job.launch("stencil", thread=worker)
+            job.event(SYNC)
+    job.check("recurrence")
+
+
 @pytest.mark.parametrize("rounds_before", [1, 3])
 def test_threads_that_pause_after_their_first_rounds_are_given_time(rounds_before):
     job = Job(5000)

@@ -1,6 +1,6 @@
 #include "trace/common/detector_history.h"
 
-enum { FLUSH_BLOCKS = 4096, TIMED_RUNS = 8 };
+enum { FLUSH_BLOCKS = 4096, TIMED_RUNS = 8, THREAD_PROBES = 8 };
 
 static uint32_t mix(uint32_t a, uint32_t b) {
     uint64_t product = (((uint64_t)a << 32 | b) + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -43,10 +43,23 @@ static bool is_being_timed(struct history *history, const struct entry *launch) 
     return history->flushes >= TIMED_RUNS && launch->kind == EVENT_LAUNCH;
 }
 
+// A new thread starts afresh, in the place of the neighbour that has been silent longest.
+static struct history_thread *thread_of(struct history *history, uint32_t id) {
+    struct history_thread *oldest = NULL;
+    for (uint32_t i = 0; i < THREAD_PROBES; i++) {
+        struct history_thread *thread = &history->threads[(id + i) % HISTORY_THREADS];
+        if (thread->id == id)
+            return thread;
+        if (!oldest || thread->end < oldest->end)
+            oldest = thread;
+    }
+    *oldest = (struct history_thread){.id = id};
+    return oldest;
+}
+
 const struct entry *history_add(struct history *history, const struct step_event *event) {
-    uint8_t thread = event->thread % HISTORY_THREADS;
-    uint32_t *before = &history->threads[thread].symbol;
-    bool *uploading = &history->threads[thread].uploading;
+    struct history_thread *thread = thread_of(history, event->thread);
+    thread->end = history->end + 1;
     bool named = event->kind <= EVENT_GRAPH || event->kind == EVENT_RANGE;
     bool spans = event->kind == EVENT_SYNC || event->kind == EVENT_RANGE;
     struct entry *entry = &history->entries[history->end++ % HISTORY_ENTRIES];
@@ -55,21 +68,19 @@ const struct entry *history_add(struct history *history, const struct step_event
         .amount = spans ? event->span_ns : event->amount,
         .symbol = mix(event->kind, named ? event->identity : 0),
         .span_ns = event->span_ns < UINT32_MAX ? (uint32_t)event->span_ns : UINT32_MAX,
-        .traits = (uint16_t)traits_of(event, *uploading),
+        .traits = (uint16_t)traits_of(event, thread->uploading),
         .kind = event->kind,
-        .thread = thread,
+        .thread = (uint8_t)(thread - history->threads),
     };
     if (entry_is_launch(entry) || entry->traits & (TRAIT_WAIT | TRAIT_PROGRAM)) {
-        // For a thread that only ever waits for the others, the first wait is like the rest.
-        if (!*before && entry->traits & TRAIT_WAIT)
-            *before = entry->symbol;
-        entry->pair = mix(*before, entry->symbol);
-        *before = entry->symbol;
+        // For a thread that only ever waits, or launches one kernel, the first is like the rest.
+        entry->pair = mix(thread->symbol ? thread->symbol : entry->symbol, entry->symbol);
+        thread->symbol = entry->symbol;
     }
     if (entry_is_launch(entry) && is_being_timed(history, entry))
         entry->traits |= TRAIT_SETUP;
     if (event->kind <= EVENT_SYNC)
-        *uploading = event->kind == EVENT_COPY_TO_DEVICE;
+        thread->uploading = event->kind == EVENT_COPY_TO_DEVICE;
     return entry;
 }
 

@@ -20,7 +20,8 @@ struct entry {
     uint32_t pair;    // that and what its thread did before, or 0 if it can't mark a cycle
     uint32_t span_ns; // capped
     uint16_t traits;
-    uint8_t kind, thread;
+    uint8_t kind;
+    uint8_t thread; // its slot in the history
 };
 
 struct history {
@@ -28,8 +29,9 @@ struct history {
     uint32_t flush_pair, flushes; // a kernel that follows a large fill, and how often in a row
     uint64_t timed_blocks;
     bool flushed;
-    struct {
-        uint32_t symbol;
+    struct history_thread {
+        uint64_t end; // past its latest entry
+        uint32_t id, symbol;
         bool uploading;
     } threads[HISTORY_THREADS];
     struct entry entries[HISTORY_ENTRIES];
