@@ -23,7 +23,7 @@
 #include "collector/output/identity.h"
 #include "collector/state.h"
 
-// A running process writes to its trace several times within this.
+// A running process is never this much later with a write to its trace than GPUSHIM_FLUSH says.
 enum { FRESH_SECONDS = 30, ANCESTORS_LIMIT = 64 };
 
 #define SLURM_INTERACTIVE_STEP "4294967290"
@@ -182,8 +182,8 @@ static void consider(struct attempt *latest, DIR *folder, const char *name, cons
     if (pid < 0 && (latest->fresh || latest->over))
         return;
     struct stat file = {0};
-    bool fresh =
-        fstatat(dirfd(folder), name, &file, 0) == 0 && file.st_mtime + FRESH_SECONDS >= time(NULL);
+    time_t oldest = time(NULL) - (time_t)(state.settings.flush_ns / SECOND) - FRESH_SECONDS;
+    bool fresh = fstatat(dirfd(folder), name, &file, 0) == 0 && file.st_mtime >= oldest;
     latest->fresh |= fresh;
     if (pid < 0)
         return;

@@ -140,6 +140,15 @@ def test_a_helper_may_use_cuda_before_its_rank_does(job):
     assert (len(job.files()), len(set(run_ids(job)))) == (2, 1)
 
 
+@pytest.mark.parametrize(("flush", "runs"), [("500ms", 2), ("10m", 1)])
+def test_a_file_may_be_as_old_as_the_flush_period_and_still_be_of_our_run(job, flush, runs):
+    job.run(WORK, RANK=0, WORLD_SIZE=2, MASTER_PORT=9, flush=flush)
+    (file,) = job.files()
+    os.utime(file, (file.stat().st_mtime - 120,) * 2)
+    job.run(WORK, RANK=1, WORLD_SIZE=2, MASTER_PORT=9, flush=flush)
+    assert len(set(run_ids(job))) == runs
+
+
 def test_an_old_file_with_the_pid_of_an_ancestor_is_of_another_run(job):
     job.run(WORK, RANK=0, WORLD_SIZE=2, MASTER_PORT=9)
     (file,) = job.files()
