@@ -153,6 +153,15 @@ def test_a_folder_gets_a_file_for_each_stage_and_loses_no_kernel(tmp_path):
     assert exported_kernels(trace.end().write().path, tmp_path / "c") == both | rest
 
 
+@pytest.mark.parametrize("form", ["chrome", "perfetto", "pprof", "rpd"])
+@pytest.mark.parametrize(("ranks", "start"), [(1, "warning: The"), (2, "Each of 2 processes: The")])
+def test_a_process_counts_once_in_a_note_however_many_stages_it_has(tmp_path, form, ranks, start):
+    for rank in range(ranks):
+        serving(tmp_path / "in", rank=rank).write()
+    said = gpushim("export", tmp_path / "in", "-f", form, "-o", f"{tmp_path}/out/").stderr
+    assert f"{start} trace stops" in said
+
+
 def test_a_window_that_got_nothing_is_listed_and_traces_nothing(tmp_path):
     trace = Trace(tmp_path, capture="watch", settings={"STAGES": "prefill:3,decode:2"})
     trace.window(MS, MS, 0, t.BY_STAGE, t.STOPPED, stage=t.PREFILL, label="prefill", steps_wanted=3)

@@ -7,14 +7,17 @@
 #include <stdio.h>
 #include <string.h>
 
+// A new one is about no process yet.
+static struct note *find_like(struct notes *notes, const struct note *note) {
+    size_t index = dictionary_add(&notes->texts, note->text);
+    if (index == notes->list.count)
+        *LIST_ADD(notes->list) = (struct note){
+            .text = notes->texts.texts.items[index], .rank = note->rank, .noun = note->noun};
+    return &notes->list.items[index];
+}
+
 static void add_note(struct notes *notes, struct note note) {
-    size_t index = dictionary_add(&notes->texts, note.text);
-    note.text = notes->texts.texts.items[index];
-    if (index == notes->list.count) {
-        *LIST_ADD(notes->list) = note;
-        return;
-    }
-    struct note *kept = &notes->list.items[index];
+    struct note *kept = find_like(notes, &note);
     kept->processes += note.processes;
     capped_add(&kept->count, note.count);
 }
@@ -50,6 +53,21 @@ void notes_say(struct notes *notes, struct maybe rank, const char *format, ...) 
 void notes_merge(struct notes *into, const struct notes *from) {
     for (size_t i = 0; i < from->list.count; i++)
         add_note(into, from->list.items[i]);
+}
+
+void notes_begin_part(struct notes *part, const struct notes *whole) {
+    for (size_t i = 0; i < whole->list.count; i++)
+        if (!whole->list.items[i].rank.known && !whole->list.items[i].noun)
+            find_like(part, &whole->list.items[i]);
+}
+
+void notes_join_part(struct notes *parts, const struct notes *part) {
+    for (size_t i = 0; i < part->list.count; i++) {
+        const struct note *note = &part->list.items[i];
+        struct note *kept = find_like(parts, note);
+        kept->processes = greater(kept->processes, note->processes);
+        capped_add(&kept->count, note->count);
+    }
 }
 
 void notes_free(struct notes *notes) {

@@ -32,6 +32,11 @@ char *note_sentence(const struct note *note);
 void notes_merge(struct notes *into, const struct notes *from);
 void notes_free(struct notes *notes);
 
+// For reading the same processes a part at a time. Each part's notes begin with what `whole` says
+// of the run. Joined, they count a process once, and can be merged into `whole`.
+void notes_begin_part(struct notes *part, const struct notes *whole);
+void notes_join_part(struct notes *parts, const struct notes *part);
+
 // Cuts, damage and losses. Call it after reading, which is what finds damage.
 void notes_on_health(struct notes *notes, const struct trace *trace);
 // The same, but that the job goes on does not matter to its own windows, once closed.

@@ -119,22 +119,35 @@ static bool earns_file(const struct export_request *request) {
     return found;
 }
 
+static void write_stage(const char *start, const struct format *format,
+                        struct export_request request, struct notes *of_stages) {
+    struct notes own = {0};
+    notes_begin_part(&own, request.notes);
+    request.notes = &own;
+    write_into(start, format, &request);
+    notes_join_part(of_stages, &own);
+    notes_free(&own);
+}
+
 // False if nothing that was traced has a stage.
 static bool write_stages(const char *start, const struct format *format,
                          struct export_request request) {
     struct filter filter = *request.filter;
+    struct notes notes = {0};
     bool staged = false;
     request.filter = &filter;
     filter.by_stage = true;
     for (filter.stage = STAGE_PREFILL; filter.stage < STAGE_LIMIT; filter.stage++) {
         if (earns_file(&request)) {
-            write_into(start, format, &request);
+            write_stage(start, format, request, &notes);
             staged = true;
         }
     }
     filter.stage = STAGE_NONE;
     if (staged && earns_file(&request))
-        write_into(start, format, &request);
+        write_stage(start, format, request, &notes);
+    notes_merge(request.notes, &notes);
+    notes_free(&notes);
     return staged;
 }
 
