@@ -132,6 +132,12 @@ static void run(void *unused) {
     cupti_may_hold_more = false;
     request_finish(&flush_cupti, UINT64_MAX);
     request_finish(&finish, UINT64_MAX);
+    // The job's last thread may yet end without ending the process.
+    for (;;) {
+        uint32_t heard = bell_listen(&state.control_bell);
+        end_process_if_asked();
+        bell_wait(&state.control_bell, heard, NEVER);
+    }
 }
 
 static void attach_now(void *unused) {

@@ -169,7 +169,7 @@ static uint64_t stay_dormant(void) {
     gate_set_holds_futile(false);
     windows_set_costly(false);
     if (graphs_exist() && !state.embedded && !has_told_of_graphs) {
-        log_note("CUPTI stays attached between windows, so the job's graphs replay more slowly "
+        log_note("CUPTI stays attached between windows, so any CUDA graphs replay more slowly "
                  "than they would without gpushim");
         has_told_of_graphs = true;
     }

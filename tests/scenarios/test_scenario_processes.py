@@ -154,8 +154,13 @@ def test_the_process_ends_with_the_jobs_last_thread(job, capture):
     assert job.kernels() == {"b": 7}
 
 
-def test_the_process_ends_when_main_is_the_last_thread_to_exit(job):
-    job.run("init launch a 5 pthread_exit")
+@pytest.mark.parametrize(
+    "program",
+    ["init launch a 5 pthread_exit", "atexit [ pthread_exit ] init launch a 5"],
+    ids=["in main", "after tracing has stopped"],
+)
+def test_the_process_ends_when_main_is_the_last_thread_to_exit(job, program):
+    job.run(program)
     assert job.whole_report()["kernels"]["count"] == 5
 
 
