@@ -7,8 +7,6 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
-#define EXPORT __attribute__((visibility("default")))
-
 enum { PAGE_BYTES = 2 << 20, BLOCKS_LIMIT = 16 };
 
 static struct block {

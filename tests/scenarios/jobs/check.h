@@ -1,11 +1,13 @@
-// What every scenario job shares: stopping at the first failure, and the text of its kernels.
-// Any thread.
+// What every scenario job shares: exporting a function, stopping at the first failure, and the text
+// of its kernels. Any thread.
 #ifndef GPUSHIM_SCENARIOS_CHECK_H
 #define GPUSHIM_SCENARIOS_CHECK_H
 
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
 
 enum { JOB_FAILED = 70, DRIVER_SHUTTING_DOWN = 4 };
 

@@ -7,7 +7,6 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#define EXPORT __attribute__((visibility("default")))
 #define LAUNCH_PARAMETERS                                                                  \
     (CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, \
      unsigned bz, unsigned shared, CUstream stream, void **parameters, void **extra)

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "tests/scenarios/jobs/check.h"
 
 EXPORT int uname(struct utsname *names) {
     int result = (int)syscall(SYS_uname, names);

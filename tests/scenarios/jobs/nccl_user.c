@@ -2,7 +2,7 @@
 #include "tests/scenarios/jobs/check.h"
 #include "tests/sim/nccl/nccl.h"
 
-__attribute__((visibility("default"))) void reduce_once(void) {
+EXPORT void reduce_once(void) {
     ncclUniqueId id;
     ncclComm_t comm;
     CUdeviceptr buffer;

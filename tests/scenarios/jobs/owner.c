@@ -4,7 +4,7 @@
 
 #include "tests/scenarios/jobs/check.h"
 
-__attribute__((visibility("default"))) void owner_allocate(void) {
+EXPORT void owner_allocate(void) {
     CUdeviceptr address;
     CUmemGenericAllocationHandle handle;
     CUmemAllocationProp where = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -15,7 +15,7 @@ __attribute__((visibility("default"))) void owner_allocate(void) {
 }
 
 // For `lookups`, which loads this library privately: only its own scope has the driver.
-__attribute__((visibility("default"))) void plugin_run(void) {
+EXPORT void plugin_run(void) {
     CUcontext context;
     __typeof__(cuMemAlloc) *allocate = dlsym(RTLD_DEFAULT, "cuMemAlloc_v2");
     EXPECT(allocate);

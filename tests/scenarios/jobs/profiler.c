@@ -11,8 +11,6 @@
 
 #include "tests/scenarios/jobs/check.h"
 
-#define EXPORT __attribute__((visibility("default")))
-
 enum { BUFFER_BYTES = 12345 * 8, SECOND_NS = 1000000000 };
 
 #ifdef BY_DLSYM

@@ -125,7 +125,7 @@ static void sweep(void) {
 
 #ifdef PLUGIN
 
-__attribute__((visibility("default"))) void plugin_run(void) {
+EXPORT void plugin_run(void) {
     sweep();
 }
 
@@ -136,7 +136,7 @@ __attribute__((constructor)) static void run_early(void) {
 }
 
 // Not a tail call: the lookup's scope is that of the library that it returns to.
-__attribute__((visibility("default"))) int plugin_finds(const char *name) {
+EXPORT int plugin_finds(const char *name) {
     return dlsym(RTLD_DEFAULT, name) != NULL;
 }
 

@@ -11,7 +11,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "tests/scenarios/jobs/check.h"
 
 enum { POLL_US = 1000, PROCESS_END_US = 200000 };
 
@@ -31,8 +31,7 @@ static void end_thread(void *round) {
     char name[16] = "", line[32];
     prctl(PR_GET_NAME, name);
     size_t size = (size_t)snprintf(line, sizeof line, "ends %s\n", name);
-    if (write(STDOUT_FILENO, line, size) < 0 && errno != EBADF) // it may have no descriptors
-        abort();
+    EXPECT(write(STDOUT_FILENO, line, size) >= 0 || errno == EBADF); // it may have no descriptors
     while (awaited != pthread_self())
         usleep(POLL_US);
 }
@@ -57,8 +56,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
                           void *argument) {
     __typeof__(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
     struct start *start = malloc(sizeof *start);
-    if (!start)
-        abort();
+    EXPECT(start);
     *start = (struct start){run, argument};
     return real(thread, attributes, enter, start);
 }
