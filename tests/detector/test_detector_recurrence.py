@@ -123,6 +123,19 @@ def test_each_round_may_have_new_threads(turns, order):
     job.check("recurrence")
 
 
+@pytest.mark.parametrize(
+    ("kernels", "waits"), [("aab", False), ("abaac", False), ("bbaca", True), ("aabb", False)]
+)
+def test_a_loop_may_start_with_a_kernel_that_it_launches_twice_in_a_row(kernels, waits):
+    job = Job()
+    for _ in range(200):
+        with job.step():
+            job.launch(*(f"gemm_{name}" if name == "a" else name for name in kernels))
+            if waits:
+                job.event(SYNC)
+    job.check("recurrence")
+
+
 @pytest.mark.parametrize("other", [4, 257, 65537])
 def test_a_thread_is_not_taken_for_one_whose_id_ends_alike(other):
     job = Job()

@@ -73,10 +73,15 @@ const struct entry *history_add(struct history *history, const struct step_event
         .thread = (uint8_t)(thread - history->threads),
     };
     if (entry_is_launch(entry) || entry->traits & (TRAIT_WAIT | TRAIT_PROGRAM)) {
-        // For a thread that only ever waits, or launches one kernel, the first is like the rest.
-        entry->pair = mix(thread->symbol ? thread->symbol : entry->symbol, entry->symbol);
+        // For a thread that only waits, or joins in launching one kernel, the first is like the
+        // rest.
+        if (!thread->symbol && (entry->traits & TRAIT_WAIT || entry->symbol == history->launched))
+            thread->symbol = entry->symbol;
+        entry->pair = mix(thread->symbol, entry->symbol);
         thread->symbol = entry->symbol;
     }
+    if (entry_is_launch(entry))
+        history->launched = entry->symbol;
     if (entry_is_launch(entry) && is_being_timed(history, entry))
         entry->traits |= TRAIT_SETUP;
     if (event->kind <= EVENT_SYNC)

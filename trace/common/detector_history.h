@@ -28,6 +28,7 @@ struct history {
     uint64_t end;
     uint32_t flush_pair, flushes; // a kernel that follows a large fill, and how often in a row
     uint64_t timed_blocks;
+    uint32_t launched; // the latest launch's symbol, on any thread
     bool flushed;
     struct history_thread {
         uint64_t end; // past its latest entry
