@@ -1,9 +1,11 @@
 #include "collector/control.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "collector/base/clock.h"
 #include "collector/base/loader.h"
+#include "collector/base/proc.h"
 #include "collector/base/request.h"
 #include "collector/base/workers.h"
 #include "collector/calls/gate.h"
@@ -25,20 +27,34 @@
 #define UNFINISHED_WORK_WAIT_NS SECOND
 
 static struct request first_round, meet_rival, collect, flush_cupti, finish;
-static atomic_bool ending_process, cupti_may_hold_more;
+static atomic_bool ending_process, has_last_thread, cupti_may_hold_more;
 static void (*before_cupti_exits)(void);
 
+static void replace_last_thread(void *unused) {
+    (void)unused;
+    has_last_thread = false;
+    bell_ring(&state.control_bell);
+}
+
+// Stands in for the job's last thread: its handlers take its signals, and may end this thread too.
 static void end_process(void *unused) {
     (void)unused;
+    sigset_t mask;
+    if (proc_main_signal_mask(&mask))
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    // With pthread_cleanup_push the compiler would drop the handler, sure that exit never unwinds.
+    pthread_key_t key;
+    if (pthread_key_create(&key, replace_last_thread) == 0)
+        pthread_setspecific(key, &has_last_thread);
     exit(0);
 }
 
 // Exit handlers wait for this thread and need the job's descriptors, so they get a new one.
 static void end_process_if_asked(void) {
     static const struct worker last = {WORKER_PREFIX "exit", end_process, NULL, false};
-    static bool started;
-    if (!started && atomic_load(&ending_process))
-        started = workers_start(&last);
+    if (atomic_load(&ending_process) && !atomic_exchange(&has_last_thread, true) &&
+        !workers_start(&last))
+        has_last_thread = false;
 }
 
 // A finished window is saved once CUPTI has reported all that was launched before it finished.

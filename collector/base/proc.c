@@ -96,6 +96,21 @@ bool proc_thread_status(long thread, struct proc_status *status) {
     return read_status(path, status);
 }
 
+bool proc_main_signal_mask(sigset_t *mask) {
+    static const char key[] = "\nSigBlk:";
+    char text[8192];
+    proc_read("/proc/self/status", text, sizeof text);
+    const char *line = strstr(text, key);
+    if (!line || !strchr(line + 1, '\n'))
+        return false;
+    sigemptyset(mask);
+    uint64_t bits = strtoull(line + strlen(key), NULL, 16);
+    for (int number = 1; bits; number++, bits >>= 1)
+        if (bits & 1)
+            sigaddset(mask, number);
+    return true;
+}
+
 static unsigned count_our_threads(void) {
     DIR *listing = opendir("/proc/self/task");
     if (!listing)

@@ -2,6 +2,7 @@
 #ifndef GPUSHIM_COLLECTOR_BASE_PROC_H
 #define GPUSHIM_COLLECTOR_BASE_PROC_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,6 +29,9 @@ int proc_own_pid(void);
 
 // 0 if unknown.
 uint64_t proc_resident_bytes(void);
+
+// What the main thread blocks, or did as it ended. False if unknown.
+bool proc_main_signal_mask(sigset_t *mask);
 
 // True once the main thread has ended and only our threads are left.
 bool proc_job_is_gone(void);

@@ -156,8 +156,13 @@ def test_the_process_ends_with_the_jobs_last_thread(job, capture):
 
 @pytest.mark.parametrize(
     "program",
-    ["init launch a 5 pthread_exit", "atexit [ pthread_exit ] init launch a 5"],
-    ids=["in main", "after tracing has stopped"],
+    [
+        "init launch a 5 pthread_exit",
+        "atexit [ pthread_exit ] init launch a 5",
+        "atexit [ pthread_exit ] atexit [ pthread_exit ] init launch a 5 pthread_exit",
+        "init launch a 5 atexit [ pthread_exit ] pthread_exit",
+    ],
+    ids=["in main", "after tracing has stopped", "and in late handlers", "and in an early handler"],
 )
 def test_the_process_ends_when_main_is_the_last_thread_to_exit(job, program):
     job.run(program)
@@ -179,6 +184,18 @@ def test_a_job_that_waits_for_sigterm_gets_it(job, start):
     running.resume()
     assert running.finish(7).stdout == "ready\nsaved\n"
     assert job.whole_report()["kernels"]["count"] == 5
+
+
+@pytest.mark.parametrize(
+    ("block", "status"), [("", -signal.SIGTERM), ("block-term", 0)], ids=["open", "blocked"]
+)
+def test_handlers_that_follow_the_last_thread_have_the_jobs_signal_mask(job, block, status):
+    running = job.start(f"atexit [ wait ready ] init launch a 5 {block} pthread_exit")
+    running.expect("ready")
+    running.process.terminate()
+    if block:
+        running.resume()
+    assert running.finish(None).status == status
 
 
 def test_a_job_that_does_not_handle_sigterm_dies_of_it(job):
