@@ -43,8 +43,13 @@ class Job:
         self.lines = []
         self.launched = 0
         self.truth = []
+        self.stalls = {}
+
+    def stall_after(self, calls, ms):
+        self.stalls[len(self.lines) + calls] = ms
 
     def event(self, kind, name="", amount=0, span=0, thread=1):
+        self.pause(self.stalls.pop(len(self.lines), 0))
         self.now += self.call_ns
         self.launched += kind in (LAUNCH, GRAPH)
         self.lines.append(f"{kind} {self.now} {span} {amount} {thread} {name}\n")

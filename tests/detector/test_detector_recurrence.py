@@ -136,6 +136,49 @@ def test_a_loop_may_start_with_a_kernel_that_it_launches_twice_in_a_row(kernels,
     job.check("recurrence")
 
 
+def generate_eagerly(job, first):
+    scoring = [native(f"score_{number}") for number in range(6)]
+    stopping = [native(f"stop_{number}") for number in range(9)]
+    if first:
+        job.upload()
+        job.launch(*stopping[5:], scoring[1])
+        job.read()
+    job.forward(layers=8)
+    job.launch(*scoring, ARGMAX, *stopping)
+    job.read()
+
+
+def generate_by_graph(job, first):
+    if first:
+        job.forward(layers=8)
+        job.launch(FILL, FILL)
+        job.capture()
+        job.forward(layers=8)
+    else:
+        job.launch(FILL)
+        job.event(GRAPH, "1")
+    job.launch(ARGMAX)
+    job.read()
+
+
+@pytest.mark.parametrize(
+    ("generate", "calls_a_step"), [(generate_eagerly, 68), (generate_by_graph, 5)]
+)
+def test_generation_is_cut_after_its_read_wherever_the_job_stalls(generate, calls_a_step):
+    wrong = []
+    for calls in range(calls_a_step):
+        job = Job()
+        for token in range(30):
+            if token == 9:
+                job.stall_after(calls, ms=700)
+            with job.step():
+                generate(job, first=token == 0)
+        # The step that stalls may be told before its read is over.
+        if [step.end for step in job.detect()[10:]] != [truth.end for truth in job.truth[10:]]:
+            wrong.append(calls)
+    assert wrong == []
+
+
 @pytest.mark.parametrize("other", [4, 257, 65537])
 def test_a_thread_is_not_taken_for_one_whose_id_ends_alike(other):
     job = Job()

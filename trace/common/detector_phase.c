@@ -90,14 +90,16 @@ static uint64_t wait_before(const struct history *history, struct stretch lap, u
 uint64_t outline_wait_after(const struct history *history, uint64_t cut) {
     if (is_after_wait(history, cut))
         return 0;
-    for (unsigned launches = 0; cut < history->end && launches <= SNAP_LAUNCHES;) {
+    for (unsigned launches = 0; launches <= SNAP_LAUNCHES;) {
+        if (cut == history->end)
+            return OUTLINE_YET_TO_COME;
         const struct entry *entry = history_at(history, cut++);
         if (entry->kind == EVENT_COPY_TO_DEVICE ||
             (entry_is_launch(entry) && !(entry->traits & TRAIT_LIGHT)))
             return 0;
         if (is_after_wait(history, cut))
             return cut;
-        launches += entry_is_launch(entry);
+        launches = entry->traits & TRAIT_SAMPLING ? 0 : launches + entry_is_launch(entry);
     }
     return 0;
 }
@@ -114,8 +116,10 @@ uint64_t outline_find_cut(struct survey *scratch, const struct history *history,
     for (uint64_t cut = cuts.from; cut <= cuts.to; cut++)
         if (is_after_wait(history, cut))
             return cut;
-    uint64_t cut = ends_in_update ? 0 : wait_before(history, lap, cuts.from);
-
+    // Where the anchor opens a step of generation, the wait before the lap is the one at its end.
+    bool wraps = cuts.from == lap.from && entry_is_launch(anchor) &&
+                 history_traits(history, lap) & TRAIT_SAMPLING;
+    uint64_t cut = ends_in_update ? 0 : wait_before(history, lap, wraps ? lap.to : cuts.from);
     if (cut)
         return cut;
     for (cut = cuts.from; cut <= cuts.to; cut++)

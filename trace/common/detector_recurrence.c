@@ -5,7 +5,8 @@ enum {
     FULL_ENTRIES = HISTORY_ENTRIES * 3 / 4,
     RARE_SEARCH_ENTRIES = HISTORY_ENTRIES * 4,
     FREE_SURVEYED = HISTORY_ENTRIES * 8, // past that, searches get a share of the stream
-    LOST_LAPS = 16, // after so many laps' worth of entries with no anchor, the search resumes
+    LOST_LAPS = 16,    // after so many laps' worth of entries with no anchor, the search resumes
+    READ_ENTRIES = 32, // from the last of a model to the read that ends its step, at most
     FEW = 4,
     ANCHOR_REACH = 256,
     STALE_ENTRIES = 1024,
@@ -102,9 +103,9 @@ static struct anchor choose_anchor(struct survey *survey, const struct history *
     return best;
 }
 
-// A step is the end of one lap and the start of the next.
-static void adopt(struct recurrence *recurrence, struct steps *steps, struct survey *survey,
-                  const struct cycle *cycle) {
+// A step is the end of one lap and the start of the next. False if its end is yet to come.
+static bool adopt(struct recurrence *recurrence, struct steps *steps, struct survey *survey,
+                  const struct cycle *cycle, enum urgency urgency) {
     const struct history *history = &steps->history;
     struct stretch all = survey->stretch, lap = cycle->laps[0];
     struct stretch first = {all.from, all.from == steps->done ? cycle->first + 1 : all.from};
@@ -113,8 +114,11 @@ static void adopt(struct recurrence *recurrence, struct steps *steps, struct sur
     // Generation ends a step by reading whether to stop, with kernels that also open a request.
     struct stretch later = {outline_wait_after(history, step.from),
                             outline_wait_after(history, step.to)};
-    if (later.from && later.to && (later.from >= lap.to) == (later.to >= cycle->laps[1].to) &&
-        history_traits(history, lap) & TRAIT_SAMPLING) {
+    bool reads = later.from && later.to && history_traits(history, lap) & TRAIT_SAMPLING;
+    if (reads && later.to == OUTLINE_YET_TO_COME) {
+        if (urgency != URGENCY_END)
+            return false;
+    } else if (reads && (later.from >= lap.to) == (later.to >= cycle->laps[1].to)) {
         step = later;
         lap = cycle->laps[later.from >= lap.to];
     }
@@ -127,6 +131,7 @@ static void adopt(struct recurrence *recurrence, struct steps *steps, struct sur
     recurrence->worked = !anchor.merit;
     recurrence->followed = anchor.merit ? all.from : cycle->first;
     recurrence->first = true;
+    return true;
 }
 
 static void end_step(struct recurrence *recurrence, struct steps *steps, uint64_t end) {
@@ -214,9 +219,10 @@ bool recurrence_search(struct recurrence *recurrence, struct steps *steps, struc
     plan_search(recurrence, steps);
     if (ripe_ns && history->end)
         recurrence->search_ns = history_at(history, history->end - 1)->time_ns + ripe_ns;
-    if (found)
-        adopt(recurrence, steps, survey, &cycle);
-    return found;
+    if (!found || adopt(recurrence, steps, survey, &cycle, urgency))
+        return found;
+    recurrence->search_place = history->end + READ_ENTRIES;
+    return false;
 }
 
 void recurrence_drop(struct recurrence *recurrence, const struct history *history) {
