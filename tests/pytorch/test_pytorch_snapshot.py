@@ -36,7 +36,10 @@ def layout(data):
     }
 
 
-@pytest.mark.parametrize("allocator", ["default", "expandable"])
+# An expandable segment takes all of the GPU's memory before it gives up.
+@pytest.mark.parametrize(
+    "allocator", ["default", pytest.param("expandable", marks=pytest.mark.alone)]
+)
 def test_a_snapshot_of_running_out_is_pytorchs_own(pytorch, allocator):
     settings = {"capture": "all", "record": "+stacks", "PYTORCH_ALLOC_CONF": ALLOCATORS[allocator]}
     pytorch.run("snapshots.py", **settings)
