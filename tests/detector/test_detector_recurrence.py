@@ -179,6 +179,17 @@ def test_generation_is_cut_after_its_read_wherever_the_job_stalls(generate, call
     assert wrong == []
 
 
+@pytest.mark.parametrize("reads_every", [1000, 10**6], ids=["seldom", "never"])
+def test_a_loop_that_samples_need_not_read(reads_every):
+    job = Job()
+    for turn in range(1, 40_001):
+        with job.step():
+            job.launch(native("distance"), ARGMAX, native("index"), native("add"))
+            if turn % reads_every == 0:
+                job.read()
+    assert job.check("recurrence")[0].told_at < 6000 * MS
+
+
 @pytest.mark.parametrize("other", [4, 257, 65537])
 def test_a_thread_is_not_taken_for_one_whose_id_ends_alike(other):
     job = Job()

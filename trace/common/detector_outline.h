@@ -25,10 +25,8 @@ struct outline {
 uint64_t outline_find_cut(struct survey *scratch, const struct history *history,
                           struct stretch first, struct stretch lap, bool ends_in_update);
 
-#define OUTLINE_YET_TO_COME UINT64_MAX
-
-// The cut after a wait that only a few small kernels, and any sampling among them, part from this
-// one. It is 0 if there is none or this is one, and OUTLINE_YET_TO_COME if the history ends first.
+// The cut after a wait that only a few small kernels part from this one, or twice as many if one
+// of them samples. It is 0 if there is none or this is one.
 uint64_t outline_wait_after(const struct history *history, uint64_t cut);
 
 // `tail` follows an anchor, and `head` runs from the start of a step to its anchor.

@@ -90,16 +90,17 @@ static uint64_t wait_before(const struct history *history, struct stretch lap, u
 uint64_t outline_wait_after(const struct history *history, uint64_t cut) {
     if (is_after_wait(history, cut))
         return 0;
-    for (unsigned launches = 0; launches <= SNAP_LAUNCHES;) {
-        if (cut == history->end)
-            return OUTLINE_YET_TO_COME;
+    unsigned most = SNAP_LAUNCHES;
+    for (unsigned launches = 0; cut < history->end && launches <= most;) {
         const struct entry *entry = history_at(history, cut++);
         if (entry->kind == EVENT_COPY_TO_DEVICE ||
             (entry_is_launch(entry) && !(entry->traits & TRAIT_LIGHT)))
             return 0;
         if (is_after_wait(history, cut))
             return cut;
-        launches = entry->traits & TRAIT_SAMPLING ? 0 : launches + entry_is_launch(entry);
+        launches += entry_is_launch(entry);
+        if (entry->traits & TRAIT_SAMPLING)
+            most = 2 * SNAP_LAUNCHES;
     }
     return 0;
 }

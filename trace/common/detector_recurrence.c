@@ -5,8 +5,7 @@ enum {
     FULL_ENTRIES = HISTORY_ENTRIES * 3 / 4,
     RARE_SEARCH_ENTRIES = HISTORY_ENTRIES * 4,
     FREE_SURVEYED = HISTORY_ENTRIES * 8, // past that, searches get a share of the stream
-    LOST_LAPS = 16,    // after so many laps' worth of entries with no anchor, the search resumes
-    READ_ENTRIES = 32, // from the last of a model to the read that ends its step, at most
+    LOST_LAPS = 16, // after so many laps' worth of entries with no anchor, the search resumes
     FEW = 4,
     ANCHOR_REACH = 256,
     STALE_ENTRIES = 1024,
@@ -103,26 +102,39 @@ static struct anchor choose_anchor(struct survey *survey, const struct history *
     return best;
 }
 
-// A step is the end of one lap and the start of the next. False if its end is yet to come.
-static bool adopt(struct recurrence *recurrence, struct steps *steps, struct survey *survey,
-                  const struct cycle *cycle, enum urgency urgency) {
+// Generation ends a step by reading whether to stop, with kernels that also open a request. `own`
+// is the place of the cycle's token in the step.
+static void move_to_reads(const struct history *history, const struct cycle *cycle, uint64_t oldest,
+                          struct stretch *step, uint64_t *own) {
+    const struct stretch *laps = cycle->laps;
+    uint64_t from = outline_wait_after(history, step->from);
+    uint64_t to = outline_wait_after(history, step->to), size = laps[0].to - laps[0].from;
+    if (!from || from > step->to)
+        return;
+    bool passes_token = from >= laps[0].to;
+    if (to && passes_token == (to >= laps[1].to)) {
+        *step = (struct stretch){from, to};
+        *own = laps[passes_token].to - 1;
+    } else if (!to && step->from > oldest + size &&
+               outline_wait_after(history, step->from - size) == from - size) {
+        // The last read is yet to come, so the step before serves.
+        *step = (struct stretch){from - size, from};
+        *own = laps[passes_token].to - 1 - size;
+    }
+}
+
+// A step is the end of one lap and the start of the next.
+static void adopt(struct recurrence *recurrence, struct steps *steps, struct survey *survey,
+                  const struct cycle *cycle) {
     const struct history *history = &steps->history;
     struct stretch all = survey->stretch, lap = cycle->laps[0];
     struct stretch first = {all.from, all.from == steps->done ? cycle->first + 1 : all.from};
     struct stretch step = {outline_find_cut(survey, history, first, lap, false),
                            outline_find_cut(survey, history, first, cycle->laps[1], false)};
-    // Generation ends a step by reading whether to stop, with kernels that also open a request.
-    struct stretch later = {outline_wait_after(history, step.from),
-                            outline_wait_after(history, step.to)};
-    bool reads = later.from && later.to && history_traits(history, lap) & TRAIT_SAMPLING;
-    if (reads && later.to == OUTLINE_YET_TO_COME) {
-        if (urgency != URGENCY_END)
-            return false;
-    } else if (reads && (later.from >= lap.to) == (later.to >= cycle->laps[1].to)) {
-        step = later;
-        lap = cycle->laps[later.from >= lap.to];
-    }
-    struct anchor anchor = choose_anchor(survey, history, cycle, step, lap.to - 1);
+    uint64_t own = lap.to - 1;
+    if (history_traits(history, lap) & TRAIT_SAMPLING)
+        move_to_reads(history, cycle, all.from, &step, &own);
+    struct anchor anchor = choose_anchor(survey, history, cycle, step, own);
     outline_learn(&recurrence->outline, history, (struct stretch){anchor.place + 1, step.to},
                   (struct stretch){step.from, anchor.place + 1});
     recurrence->token = anchor.token;
@@ -131,7 +143,6 @@ static bool adopt(struct recurrence *recurrence, struct steps *steps, struct sur
     recurrence->worked = !anchor.merit;
     recurrence->followed = anchor.merit ? all.from : cycle->first;
     recurrence->first = true;
-    return true;
 }
 
 static void end_step(struct recurrence *recurrence, struct steps *steps, uint64_t end) {
@@ -219,10 +230,9 @@ bool recurrence_search(struct recurrence *recurrence, struct steps *steps, struc
     plan_search(recurrence, steps);
     if (ripe_ns && history->end)
         recurrence->search_ns = history_at(history, history->end - 1)->time_ns + ripe_ns;
-    if (!found || adopt(recurrence, steps, survey, &cycle, urgency))
-        return found;
-    recurrence->search_place = history->end + READ_ENTRIES;
-    return false;
+    if (found)
+        adopt(recurrence, steps, survey, &cycle);
+    return found;
 }
 
 void recurrence_drop(struct recurrence *recurrence, const struct history *history) {
