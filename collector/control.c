@@ -36,12 +36,24 @@ static void replace_last_thread(void *unused) {
     bell_ring(&state.control_bell);
 }
 
-// Stands in for the job's last thread: its handlers take its signals, and may end this thread too.
+// The last thread's mask is not known, and without us the process would be gone by now. So only a
+// new request to stop gets through, and only if the main thread took those.
+static void accept_requests_to_stop(void) {
+    static const int requests[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+    sigset_t blocked, pending, accepted;
+    if (!proc_main_signal_mask(&blocked) || sigpending(&pending) != 0)
+        return;
+    sigemptyset(&accepted);
+    for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
+        if (!sigismember(&blocked, requests[i]) && !sigismember(&pending, requests[i]))
+            sigaddset(&accepted, requests[i]);
+    pthread_sigmask(SIG_UNBLOCK, &accepted, NULL);
+}
+
+// Stands in for the job's last thread. A handler may be slow, or end this thread too.
 static void end_process(void *unused) {
     (void)unused;
-    sigset_t mask;
-    if (proc_main_signal_mask(&mask))
-        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    accept_requests_to_stop();
     // With pthread_cleanup_push the compiler would drop the handler, sure that exit never unwinds.
     pthread_key_t key;
     if (pthread_key_create(&key, replace_last_thread) == 0)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.paths import REPO
-from tests.scenarios.harness import DISK, REAL_GPU, SHIM
+from tests.scenarios.harness import DISK, REAL_GPU, SHIM, eventually
 
 EXECS = ["execl", "execlp", "execle", "execv", "execvp", "execvpe", "execve", "fexecve"]
 ENDINGS = {
@@ -189,13 +189,24 @@ def test_a_job_that_waits_for_sigterm_gets_it(job, start):
 @pytest.mark.parametrize(
     ("block", "status"), [("", -signal.SIGTERM), ("block-term", 0)], ids=["open", "blocked"]
 )
-def test_handlers_that_follow_the_last_thread_have_the_jobs_signal_mask(job, block, status):
+def test_sigterm_ends_handlers_that_follow_the_last_thread(job, block, status):
     running = job.start(f"atexit [ wait ready ] init launch a 5 {block} pthread_exit")
     running.expect("ready")
     running.process.terminate()
     if block:
         running.resume()
     assert running.finish(None).status == status
+
+
+def test_a_signal_that_the_last_thread_blocked_does_not_end_the_job(job):
+    running = job.start("init launch a 5 detached [ block-term wait ready say done ] pthread_exit")
+    running.expect("ready")
+    status = Path(f"/proc/{running.process.pid}/status")
+    eventually(lambda: "zombie" in status.read_text(), "the main thread has ended")
+    running.process.terminate()
+    running.resume()
+    assert running.finish().stdout == "ready\ndone\n"
+    assert job.whole_report()["kernels"]["count"] == 5
 
 
 def test_a_job_that_does_not_handle_sigterm_dies_of_it(job):
