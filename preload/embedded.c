@@ -20,7 +20,7 @@
 #include "preload/torch_hooks.h"
 
 // Guards the changes to other libraries, and what follows. Never held with the GIL wanted.
-static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
+static struct patient_lock lock;
 static atomic_bool follows_tensors;
 
 // Another copy has a flag of its own, which it raises before it looks, as we do.

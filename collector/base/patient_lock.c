@@ -5,19 +5,31 @@
 
 #define PATIENCE_NS (2 * SECOND)
 
-bool patient_lock_take(struct patient_lock *lock) {
-    if (pthread_mutex_trylock(&lock->mutex) == 0) {
-        atomic_store_explicit(&lock->stuck, false, memory_order_relaxed);
-        return true;
+static bool wait_and_take(struct patient_lock *lock) {
+    uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+    bool taken;
+    lock->waiting++;
+    for (;;) {
+        uint32_t heard = bell_listen(&lock->given);
+        taken = !atomic_exchange(&lock->held, true);
+        if (taken || clock_now_ns() >= deadline_ns)
+            break;
+        bell_wait(&lock->given, heard, deadline_ns);
     }
-    struct timespec until = clock_timespec(clock_read_ns(CLOCK_REALTIME) + PATIENCE_NS);
-    if (!atomic_load(&lock->stuck) && pthread_mutex_timedlock(&lock->mutex, &until) == 0)
-        return true;
-    atomic_store(&lock->stuck, true);
-    state_lose(LOSS_NO_RING, 1);
-    return false;
+    lock->waiting--;
+    return taken;
+}
+
+bool patient_lock_take(struct patient_lock *lock) {
+    bool taken = !atomic_exchange(&lock->held, true) || (!lock->stuck && wait_and_take(lock));
+    atomic_store_explicit(&lock->stuck, !taken, memory_order_relaxed);
+    if (!taken)
+        state_lose(LOSS_NO_RING, 1);
+    return taken;
 }
 
 void patient_lock_give(struct patient_lock *lock) {
-    pthread_mutex_unlock(&lock->mutex);
+    lock->held = false;
+    if (lock->waiting)
+        bell_ring(&lock->given);
 }

@@ -3,13 +3,13 @@
 #ifndef GPUSHIM_COLLECTOR_BASE_PATIENT_LOCK_H
 #define GPUSHIM_COLLECTOR_BASE_PATIENT_LOCK_H
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
+#include "collector/base/bell.h"
 
+// Zeroed, it is free. It is no pthread mutex, since glibc 2.28 times those by the wall clock.
 struct patient_lock {
-    pthread_mutex_t mutex;
-    atomic_bool stuck;
+    atomic_bool held, stuck;
+    atomic_uint waiting;
+    struct bell given;
 };
 
 // False, and counted as a lost record, if the holder does not let go.

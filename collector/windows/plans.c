@@ -21,7 +21,7 @@ enum { PLANS_LIMIT = 32, AUTO_FIRST_STEP = 100, AUTO_STEPS = 5, STEPS_AFTER_SLOW
 enum { MOST_PLANS_OF_A_REQUEST = 4 };
 
 // Guards what follows. Taken before the windows' lock, and only by our own threads.
-static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
+static struct patient_lock lock;
 static struct plan plans[PLANS_LIMIT];
 static size_t plan_count; // those beyond are unused
 static struct pace pace;

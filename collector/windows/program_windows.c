@@ -1,5 +1,6 @@
 #include "collector/windows/program_windows.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "collector/base/clock.h"
@@ -19,7 +20,7 @@
 enum { OPEN_LIMIT = 32 };
 
 // Guards what follows. Taken before the windows' lock.
-static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
+static struct patient_lock lock;
 static struct entry {
     struct kept_window window; // its start is 0 until it has begun
     pthread_t owner;

@@ -9,7 +9,7 @@ enum { UNSAVED_LIMIT = 256 };
 
 // Makes its holder the producer of the window ring. Taken last of all locks, and never by the
 // flush thread.
-static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
+static struct patient_lock lock;
 static struct kept_window unsaved[UNSAVED_LIMIT];
 static _Atomic uint64_t finished_count;
 static uint64_t saved_count;

@@ -12,7 +12,7 @@ HOT_FLAG struct window_flags window_flags;
 atomic_uint windows_in_demand;
 
 // Guards what follows. Taken after the plans' lock and before the window log's.
-static struct patient_lock lock = {PTHREAD_MUTEX_INITIALIZER, false};
+static struct patient_lock lock;
 static struct schedule schedule;
 static atomic_bool chosen;
 static bool running, wanted, window_is_open, in_program_window;

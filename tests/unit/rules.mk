@@ -25,6 +25,7 @@ $(call unit_test,rounding,$(UNIT_FORMAT),asan)
 $(call unit_test,damage,$(UNIT_FORMAT),asan)
 $(call unit_test,payload,$(UNIT_FORMAT),asan)
 $(call unit_test,ring,collector/base/ring.c collector/base/slots.c collector/base/bell.c,asan tsan)
+$(call unit_test,patient_lock,collector/base/patient_lock.c collector/base/bell.c,asan tsan)
 $(call unit_test,starts,collector/cuda/starts.c,asan)
 $(call unit_test,ledger,$(addprefix collector/,memory/ledger.c memory/packed.c base/slots.c),asan tsan)
 $(call unit_test,phase_log,$(UNIT_COMMON) $(addprefix collector/,steps/phase_log.c steps/events.c \
