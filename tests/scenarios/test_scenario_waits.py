@@ -17,7 +17,10 @@ def test_the_critical_path_follows_recorded_waits(job):
     assert job.run(f"init load spin aside [ ] {RELAY}", capture="all").warnings == []
     answer = job.json("breakdown")
     assert answer["path_waits"] == {"recorded": 2, "inferred": 0}
-    assert answer["all"]["path_ns"]["compute"] == pytest.approx(53e6, rel=0.02)
+    # Kernels last longer than they spin while other processes have the GPU.
+    kernels_ns = job.report()["kernels"]["total_ns"]
+    assert kernels_ns > 52.9e6
+    assert answer["all"]["path_ns"]["compute"] == pytest.approx(kernels_ns, rel=0.001)
 
 
 @pytest.mark.gpu

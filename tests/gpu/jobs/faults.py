@@ -195,8 +195,9 @@ def exposed_communication(mended):
 
 @loop()
 def tiny_kernels(mended):
-    work, rows = products(1), torch.ones(2000, 256, device="cuda")
-    graph = captured(lambda: [part.add_(1) for part in ([rows] if mended else rows.unbind())])
+    """The GPU must set the pace, and a slow host takes 2 us a kernel to launch a traced graph."""
+    work, sums = products(3), torch.ones(MIB, device="cuda")
+    graph = captured(lambda: [sums.add_(part) for part in ([2000] if mended else [1] * 2000)])
 
     def step(number):
         graph.replay()  # tiny-kernels
