@@ -195,7 +195,7 @@ def test_sigterm_ends_handlers_that_follow_the_last_thread(job, block, status):
     running.process.terminate()
     if block:
         running.resume()
-    assert running.finish(None).status == status
+    running.finish(status)
 
 
 def test_a_signal_that_the_last_thread_blocked_does_not_end_the_job(job):
